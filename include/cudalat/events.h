@@ -1,0 +1,349 @@
+/*
+ * The event table: all that the library records and the tool reads.
+ *
+ * It yields the structs below, the CTF metadata and the LTTng-UST provider. The order of events,
+ * fields and enumerators is the trace format: add at the end, and raise CUDALAT_FORMAT_VERSION for
+ * any other change. N(type, name) is a number and T(name) a string; strings come last.
+ *
+ * Times are nanoseconds of the process's CLOCK_MONOTONIC. An id of 0 means none or unknown.
+ */
+#ifndef CUDALAT_EVENTS_H
+#define CUDALAT_EVENTS_H
+
+#include <stdint.h>
+
+#define CUDALAT_FORMAT_VERSION 1
+
+/* What a call does, as far as the order of work and its usual duration go. */
+enum cudalat_class {
+	CUDALAT_CLASS_OTHER,
+	CUDALAT_CLASS_LAUNCH,
+	CUDALAT_CLASS_GRAPH_LAUNCH,
+	CUDALAT_CLASS_HOST_FUNCTION,
+	CUDALAT_CLASS_COPY,
+	CUDALAT_CLASS_SET,
+	CUDALAT_CLASS_EVENT_RECORD,
+	CUDALAT_CLASS_EVENT_QUERY,
+	CUDALAT_CLASS_EVENT_SYNC,
+	CUDALAT_CLASS_EVENT_DESTROY,
+	CUDALAT_CLASS_STREAM_WAIT,   /* for the event in `value` */
+	CUDALAT_CLASS_STREAM_OPAQUE, /* work or a wait in a stream that leaves no device record */
+	CUDALAT_CLASS_STREAM_CREATE,
+	CUDALAT_CLASS_STREAM_DESTROY,
+	CUDALAT_CLASS_STREAM_QUERY,
+	CUDALAT_CLASS_STREAM_SYNC,
+	CUDALAT_CLASS_CAPTURE_BEGIN,
+	CUDALAT_CLASS_CAPTURE_END,
+	CUDALAT_CLASS_CONTEXT_SYNC,
+	CUDALAT_CLASS_CONTEXT, /* initialising; making, changing or destroying a context */
+	CUDALAT_CLASS_ALLOC,
+	CUDALAT_CLASS_FREE,
+	CUDALAT_CLASS_PIN,
+	CUDALAT_CLASS_UNPIN,
+	CUDALAT_CLASS_MAP,
+	CUDALAT_CLASS_MODULE_LOAD,
+	CUDALAT_CLASS_MODULE_UNLOAD,
+	CUDALAT_CLASS_FUNCTION_LOAD, /* asking a module for a kernel, which may load it */
+	CUDALAT_CLASS_GRAPH_BUILD,
+	CUDALAT_CLASS_QUERY,
+	CUDALAT_CLASS_COUNT
+};
+
+enum cudalat_call_flag {
+	/* A device record is due. Not set for failed, empty or captured calls, or without CUPTI. */
+	CUDALAT_CALL_EXPECTS_OPERATION = 1 << 0,
+	CUDALAT_CALL_CAPTURED = 1 << 1,	    /* went into a graph and did not run */
+	CUDALAT_CALL_BLOCKING = 1 << 2,	    /* a copy or set without "Async" */
+	CUDALAT_CALL_FIRST_LAUNCH = 1 << 3, /* of this kernel or graph, as far as was seen */
+	CUDALAT_CALL_NESTED = 1 << 4,	    /* made inside a runtime call that is recorded too */
+	CUDALAT_CALL_MAY_OVERLAP = 1 << 5,  /* programmatic dependent launch */
+	CUDALAT_CALL_PAGEABLE = 1 << 6,	    /* a slow copy, whose host memory was found pageable */
+};
+
+enum cudalat_stream_kind {
+	CUDALAT_STREAM_UNKNOWN, /* its creation was not seen */
+	CUDALAT_STREAM_LEGACY,
+	CUDALAT_STREAM_PER_THREAD,
+	CUDALAT_STREAM_BLOCKING,
+	CUDALAT_STREAM_NON_BLOCKING,
+};
+
+enum cudalat_operation_kind {
+	CUDALAT_OPERATION_KERNEL,
+	CUDALAT_OPERATION_GRAPH,
+	CUDALAT_OPERATION_SET,
+	CUDALAT_OPERATION_HOST_FUNCTION, /* timed on the host; no GPU operation */
+	CUDALAT_OPERATION_COPY_HTOD,
+	CUDALAT_OPERATION_COPY_DTOH,
+	CUDALAT_OPERATION_COPY_DTOD,
+	CUDALAT_OPERATION_COPY_HTOH,
+	CUDALAT_OPERATION_COPY_PTOP,
+	CUDALAT_OPERATION_COPY_OTHER,
+};
+
+enum cudalat_operation_flag {
+	CUDALAT_OPERATION_PAIRED = 1 << 0,     /* its call was seen, so queue_ns holds */
+	CUDALAT_OPERATION_BAD_TIME = 1 << 1,   /* zero, reversed or impossible times */
+	CUDALAT_OPERATION_GRAPH_NODE = 1 << 2, /* one of many with this correlation */
+};
+
+enum cudalat_memory {
+	CUDALAT_MEMORY_UNKNOWN,
+	CUDALAT_MEMORY_PAGEABLE,
+	CUDALAT_MEMORY_PINNED,
+	CUDALAT_MEMORY_DEVICE,
+	CUDALAT_MEMORY_MANAGED,
+};
+
+/* The low bits of the driver's context flags. */
+enum cudalat_scheduling {
+	CUDALAT_SCHEDULING_AUTO = 0,
+	CUDALAT_SCHEDULING_SPIN = 1,
+	CUDALAT_SCHEDULING_YIELD = 2,
+	CUDALAT_SCHEDULING_BLOCKING = 4,
+	CUDALAT_SCHEDULING_UNKNOWN = 255,
+};
+
+enum cudalat_span_kind {
+	CUDALAT_SPAN_TRACER,	    /* cudalat's own work, on thread `tid` */
+	CUDALAT_SPAN_TRACER_FLUSH,  /* cudalat had CUPTI hand over its records, or start or stop */
+	CUDALAT_SPAN_CUPTI,	    /* CUPTI's own work; `detail` is its overhead kind */
+	CUDALAT_SPAN_FUNCTION_LOAD, /* the driver loaded a kernel lazily */
+	CUDALAT_SPAN_MODULE_LOAD,   /* the runtime loaded a module lazily */
+	CUDALAT_SPAN_COMPILE,	    /* the driver compiled PTX */
+	CUDALAT_SPAN_QUEUE_FULL,    /* a call waited for room in the command buffer */
+	CUDALAT_SPAN_PYTHON_GC,	    /* `detail` is the generation */
+	CUDALAT_SPAN_SWITCHED_OUT,  /* GPU `detail` ran another context */
+};
+
+enum cudalat_mark_kind {
+	CUDALAT_MARK_PUSH, /* ranges that nest on one thread, within one `id` (the NVTX domain) */
+	CUDALAT_MARK_POP,
+	CUDALAT_MARK_START, /* ranges matched by `id` */
+	CUDALAT_MARK_END,
+	CUDALAT_MARK_INSTANT,
+	CUDALAT_MARK_STEP, /* step `id` of the series `text` begins, and the one before it ends */
+};
+
+enum cudalat_loss_kind {
+	CUDALAT_LOSS_CALLS,	  /* a thread's ring was full */
+	CUDALAT_LOSS_OPERATIONS,  /* CUPTI or the library dropped device records */
+	CUDALAT_LOSS_EVIDENCE,	  /* other events found a ring full */
+	CUDALAT_LOSS_OUTPUT,	  /* events of any type that the sink could not take */
+	CUDALAT_LOSS_OVERWRITTEN, /* from a reader: `count` chunks gave way to newer ones */
+	CUDALAT_LOSS_DAMAGE,	  /* from a reader: `count` bytes could not be read */
+};
+
+/* What a trace can show. Each counts as unseen until a `sight` event says otherwise. */
+enum cudalat_sense {
+	CUDALAT_SENSE_DEVICE_TIMES,
+	CUDALAT_SENSE_ORDERING, /* event and synchronize calls are recorded */
+	CUDALAT_SENSE_DRIVER_OVERHEAD,
+	CUDALAT_SENSE_THREAD_TIMES,
+	CUDALAT_SENSE_CPU_QUOTA,
+	CUDALAT_SENSE_STACKS,
+	CUDALAT_SENSE_PYTHON, /* also "seen" in a process that has no Python */
+	CUDALAT_SENSE_NEIGHBOURS,
+	CUDALAT_SENSE_GPU_SWITCHES,
+	CUDALAT_SENSE_MARKS,
+	CUDALAT_SENSE_TRACER, /* the tracer's own work is timed */
+	CUDALAT_SENSE_COUNT
+};
+
+enum cudalat_tally_kind {
+	CUDALAT_TALLY_BEGIN,	  /* the tallies that follow replace all earlier counts */
+	CUDALAT_TALLY_API,	  /* `count` calls of the api `value` */
+	CUDALAT_TALLY_OPERATIONS, /* GPU operations */
+	CUDALAT_TALLY_PAIRED,
+	CUDALAT_TALLY_BAD_TIMES,
+	CUDALAT_TALLY_DROPPED,
+	CUDALAT_TALLY_CALL_NS, /* `count` durations of about `value`; the largest is exact */
+	CUDALAT_TALLY_QUEUE_NS,
+	CUDALAT_TALLY_DELAY_NS, /* of operations that awaited nothing but their own stream */
+	CUDALAT_TALLY_GAP_NS,
+	CUDALAT_TALLY_WAKE_NS,
+	CUDALAT_TALLY_END, /* without it, the tallies are incomplete and void */
+};
+
+#define CUDALAT_NO_DEVICE 255
+#define CUDALAT_NO_CHANNEL 65535
+
+/* clang-format off */
+
+/*
+ * Definitions. Each precedes its first use in every chunk, so readers meet them many times.
+ * Ids are never reused within a process.
+ */
+
+/*
+ * `began_ns` is when recording began and `born_ns` when the process did. `clock_offset_ns` is its
+ * time namespace's offset: subtract it to compare processes with one `boot_id`. `rank` is -1 if
+ * unknown. `attached` says that CUDA was in use before. `mode` is "full", "calls" or an import's
+ * format. `call_cost_ns` is what recording one call was measured to cost, or 0.
+ */
+#define CUDALAT_FIELDS_process(N, T) \
+	N(uint32_t, format) N(int32_t, process_id) N(int32_t, host_process_id) N(int32_t, rank) \
+	N(int64_t, born_ns) N(int64_t, began_ns) N(int64_t, clock_offset_ns) \
+	N(uint32_t, call_cost_ns) N(uint8_t, attached) \
+	T(mode) T(program) T(host) T(boot_id) T(container) T(version)
+
+/* One instant on both clocks; repeated when the wall clock steps. */
+#define CUDALAT_FIELDS_clock(N, T) N(int64_t, at_ns) N(int64_t, wall_ns)
+
+/* A CUDA variable in the job's environment, or the driver's or CUPTI's version. */
+#define CUDALAT_FIELDS_setting(N, T) T(name) T(value)
+
+/* From `at_ns` on, an enum cudalat_sense is `seen` or not. `reason` says why not, and the remedy. */
+#define CUDALAT_FIELDS_sight(N, T) N(int64_t, at_ns) N(uint8_t, sense) N(uint8_t, seen) T(reason)
+
+/* `id` is the process's ordinal, from 0. `numa_node` is -1 if unknown. */
+#define CUDALAT_FIELDS_device(N, T) \
+	N(uint8_t, id) N(uint16_t, multiprocessors) N(uint8_t, copy_engines) N(int16_t, numa_node) \
+	T(uuid) T(name)
+
+#define CUDALAT_FIELDS_context(N, T) N(uint32_t, id) N(uint8_t, device) N(uint8_t, scheduling)
+
+/* A stream as the calls name it; `kind` is an enum cudalat_stream_kind. */
+#define CUDALAT_FIELDS_stream(N, T) N(uint32_t, id) N(uint32_t, context) N(uint8_t, kind)
+
+/* `name` has no _v2 or _ptsz suffix. */
+#define CUDALAT_FIELDS_api(N, T) N(uint16_t, id) N(uint8_t, call_class) T(name)
+
+/* `name` is mangled. `stack` is that of its first launch. `parameter_bytes` is 0 if unknown. */
+#define CUDALAT_FIELDS_kernel(N, T) \
+	N(uint32_t, id) N(uint32_t, stack) N(uint32_t, parameter_bytes) T(name)
+
+/* `build_id` is hexadecimal. */
+#define CUDALAT_FIELDS_module(N, T) N(uint32_t, id) T(build_id) T(path)
+
+/* `depth` 0 is innermost. `address` is a return address less its module's load bias. */
+#define CUDALAT_FIELDS_frame(N, T) \
+	N(uint32_t, stack) N(uint16_t, depth) N(uint32_t, module) N(uint64_t, address)
+
+#define CUDALAT_FIELDS_python_frame(N, T) \
+	N(uint32_t, stack) N(uint16_t, depth) N(uint32_t, line) T(function) T(file)
+
+/* `affinity` is a CPU list such as "0-3,8". */
+#define CUDALAT_FIELDS_thread(N, T) N(int32_t, tid) T(name) T(affinity)
+
+/* What happened. Only calls are in order, by exit and nearly; the rest comes late and unordered. */
+
+/*
+ * `stream` is 0 for a call that has none; a context synchronize carries its context's legacy
+ * stream. `value` is the bytes copied, set, allocated or pinned, or the handle of the event or
+ * graph. `result` is CUDA's return code; 600 from a query is "not ready". `correlation` is 0 in
+ * mode calls and for calls that start no work.
+ */
+#define CUDALAT_FIELDS_call(N, T) \
+	N(int64_t, enter_ns) N(int64_t, exit_ns) N(uint64_t, correlation) N(uint64_t, value) \
+	N(int32_t, tid) N(uint32_t, stream) N(uint32_t, kernel) N(uint16_t, api) \
+	N(uint16_t, result) N(uint8_t, flags)
+
+/*
+ * The work that a call started; it follows its call in the trace. One call may have several.
+ * `device_stream` is CUPTI's number for the stream, the one that users see. `size` is a kernel's
+ * blocks or else bytes; `capacity` is how many such blocks the device holds at once, or 0.
+ */
+#define CUDALAT_FIELDS_operation(N, T) \
+	N(int64_t, start_ns) N(int64_t, end_ns) N(int64_t, queue_ns) N(uint64_t, correlation) \
+	N(uint64_t, size) N(uint32_t, kernel) N(uint32_t, device_stream) N(uint16_t, capacity) \
+	N(uint16_t, channel) N(uint8_t, device) N(uint8_t, kind) N(uint8_t, flags) \
+	N(uint8_t, source_memory) N(uint8_t, target_memory)
+
+/* `kind` is an enum cudalat_span_kind. `tid` and `correlation` are 0 where unknown. */
+#define CUDALAT_FIELDS_span(N, T) \
+	N(int64_t, start_ns) N(int64_t, end_ns) N(uint64_t, correlation) N(int32_t, tid) \
+	N(uint32_t, detail) N(uint8_t, kind)
+
+/*
+ * How a thread spent an interval that ends with a slow call, or with a slow gap between two of its
+ * calls, and begins at most about a millisecond before it. What is neither running nor runnable
+ * was sleep. `runnable_ns` is -1 if unknown. `system_ns` is as coarse as the kernel's tick.
+ * `children_ns` is the CPU time of child processes that were reaped meanwhile.
+ */
+#define CUDALAT_FIELDS_thread_time(N, T) \
+	N(int64_t, start_ns) N(int64_t, end_ns) N(int64_t, running_ns) N(int64_t, runnable_ns) \
+	N(int64_t, system_ns) N(int64_t, children_ns) N(int32_t, tid) N(uint32_t, minor_faults) \
+	N(uint32_t, major_faults) N(uint32_t, sleeps) N(uint32_t, preemptions) N(int16_t, cpu) \
+	N(int16_t, numa_node)
+
+/* The stack of the call that thread `tid` entered at `enter_ns`. */
+#define CUDALAT_FIELDS_site(N, T) N(int64_t, enter_ns) N(int32_t, tid) N(uint32_t, stack)
+
+/* `kind` is an enum cudalat_mark_kind. */
+#define CUDALAT_FIELDS_mark(N, T) \
+	N(int64_t, at_ns) N(uint64_t, id) N(int32_t, tid) N(uint8_t, kind) T(text)
+
+/* Between two readings, the cgroup's quota ran out in `periods` periods. */
+#define CUDALAT_FIELDS_throttle(N, T) \
+	N(int64_t, start_ns) N(int64_t, end_ns) N(int64_t, throttled_ns) N(uint32_t, periods) \
+	N(uint32_t, quota_us) N(uint32_t, period_us) T(cgroup)
+
+/* Another process had a context on `device`. `process_id` is 0 if it cannot be told. */
+#define CUDALAT_FIELDS_neighbour(N, T) \
+	N(int64_t, at_ns) N(int32_t, process_id) N(uint8_t, device) T(program) T(container)
+
+/*
+ * The launch with this `correlation`, or else the next by thread `tid` after `at_ns`, is collective
+ * number `sequence` of its communicator.
+ */
+#define CUDALAT_FIELDS_collective(N, T) \
+	N(int64_t, at_ns) N(uint64_t, correlation) N(uint64_t, communicator) N(uint64_t, sequence) \
+	N(int32_t, tid) N(int32_t, ranks) T(name)
+
+/* How far to trust it. */
+
+/*
+ * Still under way at `at_ns`, and repeated while it lasts: a call that has not returned or, with
+ * `returned` set, a stream's oldest launch whose work is not known to have ended.
+ */
+#define CUDALAT_FIELDS_unfinished(N, T) \
+	N(int64_t, at_ns) N(int64_t, enter_ns) N(uint64_t, correlation) N(int32_t, tid) \
+	N(uint32_t, stream) N(uint32_t, kernel) N(uint16_t, api) N(uint8_t, returned)
+
+/* `kind` is an enum cudalat_loss_kind. Nothing may be concluded from silence in the interval. */
+#define CUDALAT_FIELDS_loss(N, T) \
+	N(int64_t, start_ns) N(int64_t, end_ns) N(uint64_t, count) N(uint8_t, kind) T(reason)
+
+/*
+ * The watermark. Calls that returned before `at_ns` have been written; so have the operations of
+ * calls that returned before `complete_ns`, unless they never will be. `awaited` launches have no
+ * device record yet. `last` is set once, when recording ends in good order.
+ */
+#define CUDALAT_FIELDS_progress(N, T) \
+	N(int64_t, at_ns) N(int64_t, complete_ns) N(uint32_t, awaited) N(uint8_t, last)
+
+/* The whole run so far, at the head of each chunk once old chunks give way. */
+#define CUDALAT_FIELDS_tally(N, T) N(int64_t, value) N(uint64_t, count) N(uint8_t, kind)
+
+#define CUDALAT_EVENTS(E) \
+	E(PROCESS, process) E(CLOCK, clock) E(SETTING, setting) E(SIGHT, sight) E(DEVICE, device) \
+	E(CONTEXT, context) E(STREAM, stream) E(API, api) E(KERNEL, kernel) E(MODULE, module) \
+	E(FRAME, frame) E(PYTHON_FRAME, python_frame) E(THREAD, thread) E(CALL, call) \
+	E(OPERATION, operation) E(SPAN, span) E(THREAD_TIME, thread_time) E(SITE, site) \
+	E(MARK, mark) E(THROTTLE, throttle) E(NEIGHBOUR, neighbour) E(COLLECTIVE, collective) \
+	E(UNFINISHED, unfinished) E(LOSS, loss) E(PROGRESS, progress) E(TALLY, tally)
+
+#define CUDALAT_ENUMERATOR(NAME, name) CUDALAT_EVENT_##NAME,
+enum cudalat_event_type { CUDALAT_EVENTS(CUDALAT_ENUMERATOR) CUDALAT_EVENT_COUNT };
+
+/* Packed, so that a struct's numbers are the very bytes of its payload. */
+#define CUDALAT_NUMBER_MEMBER(type, name) type name;
+#define CUDALAT_TEXT_MEMBER(name) const char *name;
+#define CUDALAT_STRUCT(NAME, name) \
+	struct __attribute__((packed)) cudalat_##name { \
+		CUDALAT_FIELDS_##name(CUDALAT_NUMBER_MEMBER, CUDALAT_TEXT_MEMBER) \
+	};
+CUDALAT_EVENTS(CUDALAT_STRUCT)
+
+#define CUDALAT_UNION_MEMBER(NAME, name) struct cudalat_##name name;
+struct cudalat_event {
+	enum cudalat_event_type type;
+	union {
+		CUDALAT_EVENTS(CUDALAT_UNION_MEMBER)
+	};
+};
+
+/* clang-format on */
+
+#endif

@@ -1,0 +1,1 @@
+LIBRARY := $(BUILD)/lib/libcudalat.so

@@ -1,0 +1,32 @@
+/* Manners for living in someone else's process. */
+#ifndef GUEST_H
+#define GUEST_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+/* Reaching it never allocates. Keep it small: a library loaded late has about 1 kB of such room. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* One line on standard error, without stdio or allocation, leaving errno alone. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* A thread that takes none of the job's signals, and whose CUDA calls are not recorded. */
+bool guest_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+/*
+ * For a thread of ours that uses no descriptor of the job's or of a shared library's: gives it an
+ * empty table of its own, where the kernel allows, so that the two can never mix up a number.
+ */
+void guest_own_descriptors(void);
+
+/*
+ * libunwind, LTTng-UST and NVML keep descriptors, which a job may close and then reuse. Watch
+ * before loading one of them, and use it no more once the descriptors are not intact.
+ */
+void guest_watch_descriptors(void);
+bool guest_descriptors_intact(void);
+
+#endif

@@ -1,0 +1,22 @@
+# Each test/unit/test_*.c is a cmocka program; the other files there are helpers that they share.
+UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard test/unit/test_*.c))
+UNIT_HELPERS := $(BUILD)/obj/test/unit.a
+
+$(call under,test/unit): OWN_CFLAGS = $(TOOL_CFLAGS) -I.
+
+$(UNIT_HELPERS): $(call objects,$(filter-out test/unit/test_%,$(wildcard test/unit/*.c)))
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_HELPERS) $(TOOL_ARCHIVE) | setup-dev
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(TOOL_LIBS) -lcmocka -o $@
+
+# Other folders add what their tests run to test-programs, which is built plain and sanitized.
+.PHONY: test test-programs
+test-programs: all $(UNIT_PROGRAMS)
+
+test: setup-dev
+	$(MAKE) test-programs
+	$(MAKE) test-programs BUILD=$(BUILD)/asan SANITIZE=address,undefined
+	CUDALAT_BUILD=$(BUILD) $(VENV)/bin/pytest test/unit test/e2e $(PYTEST_FLAGS)

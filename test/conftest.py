@@ -1,0 +1,28 @@
+"""Shared fixtures, and the closing count."""
+
+import pytest
+from paths import BUILD, ROOT
+
+
+@pytest.fixture(params=["plain", "asan"])
+def build(request):
+    """Runs a test against the plain build and against the one with ASan and UBSan."""
+    return BUILD if request.param == "plain" else BUILD / "asan"
+
+
+@pytest.fixture
+def shared_traces():
+    folder = ROOT.parent / "shared" / "traces"
+    if not folder.is_dir():
+        pytest.skip("the public traces are not in ../shared/traces")
+    return folder
+
+
+def pytest_unconfigure(config):
+    stats = config.pluginmanager.get_plugin("terminalreporter").stats
+    passed, failed, errors, skipped = (
+        len(stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
+    )
+    print(
+        f"{passed} passed, {failed + errors} failed" + (f", {skipped} skipped" if skipped else "")
+    )

@@ -1,0 +1,17 @@
+TOOL := $(BUILD)/bin/cudalat
+TOOL_PACKAGES := glib-2.0 babeltrace2 libdw yajl zlib sqlite3
+TOOL_CFLAGS = -Itools $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(TOOL_PACKAGES)))
+TOOL_LIBS = $(shell pkg-config --libs $(TOOL_PACKAGES)) -liberty -lm -pthread
+# All but main(), so that tests and benchmarks can link it.
+TOOL_ARCHIVE := $(BUILD)/obj/tools.a
+
+$(call under,tools): OWN_CFLAGS = $(TOOL_CFLAGS)
+
+$(TOOL_ARCHIVE): $(call objects,$(wildcard tools/*/*.c tools/*/*/*.c))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(TOOL): $(call objects,tools/main.c) $(TOOL_ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(TOOL_LIBS) -o $@
+
+all: $(TOOL)

@@ -1,0 +1,39 @@
+/*
+ * Traces of every format, as one source of events for each traced process.
+ *
+ * A source yields the events of <cudalat/events.h> in the order that the library writes them:
+ * `process` first, definitions before their use, calls by exit, an operation after its call, and a
+ * `progress` watermark at least every few thousand calls. Readers of other formats translate.
+ */
+#ifndef READ_SOURCE_H
+#define READ_SOURCE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <cudalat/events.h>
+
+#include "../util/error.h"
+
+struct source {
+	/* The next event, valid with its strings until the next call; NULL at the end. */
+	const struct cudalat_event *(*next)(struct source *source);
+	void (*close)(struct source *source);
+	const char *path;
+	/* How much has been read, from 0 to 1. */
+	double done;
+};
+
+struct sources {
+	struct source **items;
+	size_t count;
+};
+
+/*
+ * Opens each path: a trace folder, a folder of traces or another profiler's file. With no path, the
+ * newest trace in the current folder. Damage found later comes as `loss` events, not as an error.
+ */
+bool sources_open(struct sources *sources, char *const paths[], size_t count, struct error *error);
+void sources_close(struct sources *sources);
+
+#endif

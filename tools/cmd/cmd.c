@@ -1,0 +1,65 @@
+#include "cmd.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "render/safe.h"
+#include "util/units.h"
+
+int complain(const char *format, ...)
+{
+	g_autofree char *message = NULL;
+	g_autofree char *safe = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	message = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	safe = safe_text(message);
+	fprintf(stderr, "cudalat: %s\n", safe);
+	return STATUS_TROUBLE;
+}
+
+bool option_duration(const char *option, const char *text, int64_t *ns)
+{
+	if (!text || parse_duration(text, ns))
+		return true;
+	complain("%s: '%s' is not a duration such as 175us, 1ms or 30s", option, text);
+	return false;
+}
+
+bool option_count(const char *option, const char *text, uint64_t *count)
+{
+	if (!text || g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT32, count, NULL))
+		return true;
+	complain("%s: '%s' is not a whole number from 0 to %d", option, text, G_MAXINT32);
+	return false;
+}
+
+bool option_choice(const char *option, const char *text, const char *choices, unsigned int *index)
+{
+	g_auto(GStrv) names = g_strsplit(choices, "|", -1);
+
+	if (!text)
+		return true;
+	for (unsigned int i = 0; names[i]; i++) {
+		if (strcmp(text, names[i]) == 0) {
+			if (index)
+				*index = i;
+			return true;
+		}
+	}
+	complain("%s: '%s' is not one of %s", option, text, choices);
+	return false;
+}
+
+char *new_trace_path(void)
+{
+	g_autoptr(GDateTime) now = g_date_time_new_now_local();
+	g_autofree char *date = g_date_time_format(now, "%Y%m%d-%H%M%S");
+	g_autofree char *name = g_strdup_printf("cudalat-%s-%d", date, getpid());
+
+	return g_canonicalize_filename(name, NULL);
+}

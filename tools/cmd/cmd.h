@@ -1,0 +1,55 @@
+/* What the verbs share: their description, their options and their messages. */
+#ifndef CMD_CMD_H
+#define CMD_CMD_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum status {
+	STATUS_DONE,
+	STATUS_OVER_LIMIT,
+	STATUS_TROUBLE, /* wrong usage, or input or output that cannot be used */
+};
+
+struct verb {
+	const char *name;
+	const char *operands;
+	const char *summary;
+	/* Ends with G_OPTION_ENTRY_NULL. */
+	const GOptionEntry *options;
+	/* The operands are a command, whose options are its own. */
+	bool takes_command;
+	/* Called once the options are stored; `operands` ends with NULL. Returns the exit status.
+	 */
+	int (*run)(char **operands, size_t count);
+};
+
+/* Values are stored as typed, in a `char *`, for the option_*() functions below to check. */
+#define VALUE_OPTION(name, letter, text, placeholder, help)                     \
+	{                                                                       \
+		name, letter, 0, G_OPTION_ARG_FILENAME, text, help, placeholder \
+	}
+#define FLAG_OPTION(name, flag, help)                           \
+	{                                                       \
+		name, 0, 0, G_OPTION_ARG_NONE, flag, help, NULL \
+	}
+
+extern const struct verb run_verb;
+
+/* Prints "cudalat: " and one line of safe text on standard error. Returns STATUS_TROUBLE. */
+int complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Each complains of a bad `text`. If it is NULL, the option was not given and the result stays. */
+bool option_duration(const char *option, const char *text, int64_t *ns);
+bool option_count(const char *option, const char *text, uint64_t *count);
+/* `choices` is such as "full|calls|off". `index` may be NULL. */
+bool option_choice(const char *option, const char *text, const char *choices, unsigned int *index);
+
+/* The absolute path of a new dated trace folder in the current one; it is not made. g_free() it. */
+char *new_trace_path(void);
+
+/* Prints the usual text report on standard output, or complains. Returns the exit status. */
+int report_traces(char *const paths[], size_t count);
+
+#endif

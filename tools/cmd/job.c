@@ -1,0 +1,114 @@
+#include "job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cmd.h"
+
+#define LIBRARY_NAME "libcudalat.so"
+
+static void prepend(char ***environment, const char *name, const char *first)
+{
+	const char *rest = g_environ_getenv(*environment, name);
+	g_autofree char *value = g_strjoin(":", first, rest && *rest ? rest : NULL, NULL);
+
+	*environment = g_environ_setenv(*environment, name, value, TRUE);
+}
+
+bool job_preload(char ***environment, struct error *error)
+{
+	g_autofree char *tool = g_file_read_link("/proc/self/exe", NULL);
+	g_autofree char *folder = NULL;
+	g_autofree char *library = NULL;
+
+	if (!tool)
+		return fail(error, "cannot find " LIBRARY_NAME " without /proc");
+	folder = g_canonicalize_filename("../../lib", tool);
+	library = g_build_filename(folder, LIBRARY_NAME, NULL);
+	if (access(library, R_OK) != 0)
+		return fail(error, "cannot read %s: %s", library, g_strerror(errno));
+	if (strpbrk(folder, ":;"))
+		return fail(error, "cannot preload %s: the loader splits paths at : and ;",
+			    library);
+	/* A space separates entries in LD_PRELOAD, but not in the search path. */
+	if (strchr(folder, ' '))
+		prepend(environment, "LD_LIBRARY_PATH", folder);
+	prepend(environment, "LD_PRELOAD", strchr(folder, ' ') ? LIBRARY_NAME : library);
+	/* A program built with ASan otherwise refuses to start behind a preload. */
+	prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+	return true;
+}
+
+/* The terminal signals the whole process group, and a second Ctrl-C means more than one. */
+static bool job_has_it_too(const siginfo_t *signal, pid_t job)
+{
+	if (signal->si_code != SI_KERNEL)
+		return signal->si_pid == job;
+	/* A hang-up goes to the session's leader alone. */
+	return signal->si_signo != SIGHUP || getsid(0) != getpid();
+}
+
+static int wait_and_forward(pid_t job, const sigset_t *signals)
+{
+	siginfo_t signal;
+	int status = 0;
+
+	while (waitpid(job, &status, WNOHANG) == 0)
+		if (sigwaitinfo(signals, &signal) > 0 && signal.si_signo != SIGCHLD &&
+		    !job_has_it_too(&signal, job))
+			kill(job, signal.si_signo);
+	/* What the job died of, such as Ctrl-C, must not end its report too. */
+	while (sigtimedwait(signals, NULL, &(struct timespec){ 0 }) > 0)
+		;
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static struct job_result not_started(const char *program, int code)
+{
+	complain("cannot run %s: %s", program, g_strerror(code));
+	return (struct job_result){ .status = code == ENOENT ? 127 : 126 };
+}
+
+/* GLib's spawning would reset ignored signals, and so undo nohup. */
+struct job_result job_run(char *const command[], char *const environment[])
+{
+	static const int awaited[] = {
+		SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
+	};
+	struct job_result result = { .started = true };
+	sigset_t signals, old_mask;
+	sighandler_t on_child;
+	int failure[2], code = 0;
+	pid_t job;
+
+	if (pipe2(failure, O_CLOEXEC) != 0)
+		return not_started(command[0], errno);
+	sigemptyset(&signals);
+	for (size_t i = 0; i < G_N_ELEMENTS(awaited); i++)
+		sigaddset(&signals, awaited[i]);
+	sigprocmask(SIG_BLOCK, &signals, &old_mask);
+	on_child = signal(SIGCHLD, SIG_DFL);
+
+	job = fork();
+	if (job == 0) {
+		signal(SIGCHLD, on_child);
+		sigprocmask(SIG_SETMASK, &old_mask, NULL);
+		execvpe(command[0], command, environment);
+		code = errno;
+		_exit(write(failure[1], &code, sizeof(code)) > 0 ? 0 : 126);
+	}
+	if (job < 0)
+		code = errno;
+	close(failure[1]);
+	if (job > 0)
+		result.status = wait_and_forward(job, &signals);
+	if (job < 0 || read(failure[0], &code, sizeof(code)) > 0)
+		result = not_started(command[0], code);
+	close(failure[0]);
+	sigprocmask(SIG_SETMASK, &old_mask, NULL);
+	return result;
+}

@@ -1,0 +1,21 @@
+/* Running the user's command, with or without the library. */
+#ifndef CMD_JOB_H
+#define CMD_JOB_H
+
+#include <stdbool.h>
+
+#include "util/error.h"
+
+struct job_result {
+	bool started;
+	/* As a shell gives it: the exit status, 128 plus a fatal signal, or else 126 or 127. */
+	int status;
+};
+
+/* Makes an environment from g_get_environ() preload the library that lies beside this tool. */
+bool job_preload(char ***environment, struct error *error);
+
+/* Waits for the command, passing signals on to it. Complains if it cannot be started. */
+struct job_result job_run(char *const command[], char *const environment[]);
+
+#endif

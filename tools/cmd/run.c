@@ -1,0 +1,144 @@
+/* cudalat run: records a command and reports on it. */
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cmd.h"
+#include "job.h"
+#include "util/units.h"
+
+#define MODES "full|calls|off"
+#define SINKS "auto|file|lttng"
+#define GRAPHS "whole|nodes"
+#define SMALLEST_MAX_SIZE (4u << 20)
+
+static char *output, *mode, *sink, *max_size, *graphs;
+static gboolean no_report;
+
+static const GOptionEntry options[] = {
+	VALUE_OPTION("output", 'o', &output, "DIR", "Trace folder (a new dated one here)"),
+	VALUE_OPTION("mode", 0, &mode, MODES,
+		     "Device times too, host side only, or dormant (full)"),
+	VALUE_OPTION("sink", 0, &sink, SINKS, "Where events go (auto)"),
+	VALUE_OPTION("max-size", 0, &max_size, "SIZE", "Disk bound per process, or unlimited (1G)"),
+	VALUE_OPTION("graphs", 0, &graphs, GRAPHS, "Time each graph, or each node (whole)"),
+	FLAG_OPTION("no-report", &no_report, "Only record"),
+	G_OPTION_ENTRY_NULL,
+};
+
+static bool check_options(void)
+{
+	uint64_t bytes;
+
+	if (output && !*output) {
+		complain("--output: the folder's name is empty");
+		return false;
+	}
+	if (max_size && strcmp(max_size, "unlimited") != 0 &&
+	    (!parse_size(max_size, &bytes) || bytes < SMALLEST_MAX_SIZE)) {
+		complain("--max-size: '%s' is neither a size of at least 4M, such as 256M or 2G, "
+			 "nor 'unlimited'",
+			 max_size);
+		return false;
+	}
+	if (max_size && g_ascii_isdigit(*max_size))
+		max_size[strlen(max_size) - 1] = g_ascii_toupper(max_size[strlen(max_size) - 1]);
+	return option_choice("--mode", mode, MODES, NULL) &&
+	       option_choice("--sink", sink, SINKS, NULL) &&
+	       option_choice("--graphs", graphs, GRAPHS, NULL);
+}
+
+/* Absolute, since the job may change its folder before it first uses CUDA. */
+static char *trace_path(void)
+{
+	const char *chosen = output ? output : g_getenv("CUDALAT_OUTPUT");
+	g_autofree char *here = g_get_current_dir();
+
+	if (!chosen || !*chosen)
+		return new_trace_path();
+	return g_path_is_absolute(chosen) ? g_strdup(chosen) : g_build_filename(here, chosen, NULL);
+}
+
+static char **job_environment(const char *trace)
+{
+	const char *const settings[][2] = {
+		{ "CUDALAT_OUTPUT", trace },  { "CUDALAT_MODE", mode },
+		{ "CUDALAT_SINK", sink },     { "CUDALAT_MAX_SIZE", max_size },
+		{ "CUDALAT_GRAPHS", graphs },
+	};
+	char **environment = g_get_environ();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+		if (settings[i][1])
+			environment =
+				g_environ_setenv(environment, settings[i][0], settings[i][1], TRUE);
+	return environment;
+}
+
+/* Why a folder cannot be written or made, as an errno; 0 if it can. */
+static int why_unwritable(const char *path)
+{
+	g_autofree char *folder = g_build_filename(path, "/", NULL);
+
+	while (access(folder, W_OK | X_OK) != 0) {
+		if (errno != ENOENT || strcmp(folder, "/") == 0)
+			return errno;
+		folder[strlen(folder) - 1] = '\0';
+		strrchr(folder, '/')[1] = '\0';
+	}
+	return 0;
+}
+
+static void report_on_job(const char *program, char *trace, char **environment)
+{
+	g_autoptr(GDir) folder = g_dir_open(trace, 0, NULL);
+	int trouble = why_unwritable(trace);
+
+	/* A closed pipe must not replace the job's status. */
+	signal(SIGPIPE, SIG_IGN);
+	if (folder && g_dir_read_name(folder))
+		complain("the trace is in %s", trace);
+	else if (g_strcmp0(g_environ_getenv(environment, "CUDALAT_MODE"), "off") == 0)
+		complain("no report: in mode off, only `cudalat attach` records");
+	else if (g_strcmp0(g_environ_getenv(environment, "CUDALAT_SINK"), "lttng") == 0)
+		complain("no report: give `cudalat report` the LTTng session's folder");
+	else if (trouble)
+		complain("no report: cannot write to %s: %s", trace, g_strerror(trouble));
+	else
+		complain("no report: %s left no trace, so it made no CUDA call that could be "
+			 "recorded",
+			 program);
+}
+
+static int run(char **command, size_t count)
+{
+	g_auto(GStrv) environment = NULL;
+	g_autofree char *trace = NULL;
+	struct job_result result;
+	struct error error;
+	bool traced;
+
+	if (count == 0)
+		return complain("run needs a command, as in `cudalat run -- ./app`");
+	if (!check_options())
+		return STATUS_TROUBLE;
+	trace = trace_path();
+	environment = job_environment(trace);
+	traced = job_preload(&environment, &error);
+	if (!traced)
+		complain("%s; running %s untraced", error.text, command[0]);
+	result = job_run(command, environment);
+	if (traced && result.started && !no_report)
+		report_on_job(command[0], trace, environment);
+	return result.status;
+}
+
+const struct verb run_verb = {
+	.name = "run",
+	.operands = "-- CMD...",
+	.summary = "Record a command, then print its report",
+	.options = options,
+	.takes_command = true,
+	.run = run,
+};

@@ -1,0 +1,40 @@
+#include "safe.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+static bool is_visible(gunichar character)
+{
+	GUnicodeType type = g_unichar_type(character);
+
+	return g_unichar_isprint(character) && type != G_UNICODE_LINE_SEPARATOR &&
+	       type != G_UNICODE_PARAGRAPH_SEPARATOR;
+}
+
+char *safe_text(const char *text)
+{
+	GString *safe = g_string_new(NULL);
+
+	while (*text) {
+		unsigned char byte = (unsigned char)*text;
+		gunichar character;
+
+		if (g_ascii_isprint(byte)) {
+			g_string_append_c(safe, *text++);
+			continue;
+		}
+		character = g_utf8_get_char_validated(text, -1);
+		if (byte < 0x80 || !g_unichar_validate(character)) {
+			g_string_append_printf(safe, "\\x%02x", byte);
+			text++;
+			continue;
+		}
+		if (is_visible(character))
+			g_string_append_unichar(safe, character);
+		else
+			g_string_append_printf(safe, character > 0xffff ? "\\U%08x" : "\\u%04x",
+					       character);
+		text = g_utf8_next_char(text);
+	}
+	return g_string_free(safe, FALSE);
+}

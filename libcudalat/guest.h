@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -12,6 +13,15 @@
 
 /* One line on standard error, without stdio or allocation, leaving errno alone. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Notes the CPUs that the process was given, before it pins its threads. */
+void guest_preload(void);
+
+/*
+ * Zeroed memory that a forked child gets zeroed again, so that a fork leaves us no pages to copy.
+ * NULL if there is none. With `prefault`, using it takes no page fault.
+ */
+void *guest_map(size_t bytes, bool prefault);
 
 /* A thread that takes none of the job's signals, and whose CUDA calls are not recorded. */
 bool guest_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);

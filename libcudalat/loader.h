@@ -2,6 +2,9 @@
 #ifndef LOADER_H
 #define LOADER_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
 /* dlopen with RTLD_NOW | RTLD_LOCAL and `flags`, such as RTLD_NOLOAD. */
 void *loader_open(const char *name, int flags);
 
@@ -9,6 +12,25 @@ void *loader_open(const char *name, int flags);
 void *loader_open_companion(const char *name);
 
 void *loader_symbol(void *handle, const char *name);
+
+/* glibc's dlsym, for a caller that wants its errors left for the job to read. */
+typedef void *dlsym_function(void *handle, const char *name);
+dlsym_function *loader_dlsym(void);
+
+/* What the code at `caller` would be bound to without this library. `version` may be NULL. */
+void *loader_next(const char *name, const char *version, const void *caller);
+
+struct loaded_object {
+	uintptr_t start, end;
+	const char *path; /* empty for the program */
+	unsigned order;	  /* of loading */
+};
+
+bool loader_object_at(const void *address, struct loaded_object *object);
+bool loader_is_ours(const void *address);
+
+/* The path of the first loaded object whose file name starts with `prefix`, or NULL. */
+const char *loader_find_loaded(const char *prefix);
 
 /* The absolute path of libcudalat.so. */
 const char *loader_own_path(void);

@@ -1,0 +1,46 @@
+/* When the library records: from CUDA's start to the exit, or from an attach to its detach. */
+#ifndef SESSION_H
+#define SESSION_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "settings.h"
+#include "sink/store.h"
+
+enum session_state {
+	SESSION_WAITING, /* for CUDA to start */
+	SESSION_OVER,	 /* for good: exiting, a forked child, a setuid program */
+	SESSION_DORMANT,
+	SESSION_STARTING,  /* or stopping: events are taken, calls are not */
+	SESSION_CALLBACKS, /* CUPTI's callbacks stand in for the hooks */
+	SESSION_HOOKED,
+};
+
+extern _Atomic enum session_state current_session_state;
+
+/* Counts recordings, so that what a thread remembers of an earlier one can be told apart. */
+extern _Atomic unsigned session_number;
+
+static inline enum session_state session_state(void)
+{
+	return atomic_load_explicit(&current_session_state, memory_order_acquire);
+}
+
+/* From the hooks, on finding the driver initialised while SESSION_WAITING. */
+void session_begin(void);
+
+bool session_cuda_started(void);
+
+struct session_request {
+	enum mode mode;
+	bool hooked; /* false if the library was loaded too late to interpose */
+	const struct store *store;
+	const char *cupti; /* to use if the job has none; may be NULL */
+};
+
+/* Returns NULL, or why it is refused. A job that records already goes on with its own trace too. */
+const char *session_attach(const struct session_request *request);
+void session_detach(void);
+
+#endif

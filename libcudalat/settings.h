@@ -1,0 +1,42 @@
+/* The CUDALAT_* variables, read once when the library is loaded. */
+#ifndef SETTINGS_H
+#define SETTINGS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum mode {
+	MODE_OFF,
+	MODE_CALLS,
+	MODE_FULL,
+};
+
+enum sink {
+	SINK_AUTO,
+	SINK_FILE,
+	SINK_LTTNG,
+};
+
+#define SIZE_UNLIMITED UINT64_MAX
+
+struct settings {
+	enum mode mode;
+	enum sink sink;
+	uint64_t max_size;
+	bool graph_nodes;
+	bool realtime_clock;
+	bool other_tool; /* one that the driver itself will inject, such as Nsight */
+	char output[PATH_MAX];
+	char cupti[PATH_MAX];
+};
+
+extern struct settings settings;
+
+/* Also sets CUDALAT_OUTPUT to an absolute path, so that child processes join the same trace. */
+void settings_read(void);
+
+/* Names each bad value. This waits for CUDA to start, as other processes must stay silent. */
+void settings_complain(void);
+
+#endif

@@ -1,0 +1,1 @@
+"""What tracing costs on a GPU: `make bench-gpu BENCH_FLAGS=--help`."""

@@ -1,0 +1,156 @@
+/* Reads a workload's name from one pipe, runs it briefly, and writes microseconds to another. */
+#include <algorithm>
+#include <vector>
+
+#include "example.h"
+
+/* Few enough never to fill the launch queue. */
+#define BATCH 400
+#define THREADS 16
+
+static cudaStream_t stream;
+static pthread_barrier_t barrier;
+
+__global__ void empty(void)
+{
+}
+
+static void launch_batch(cudaStream_t into, int launches)
+{
+	for (int i = 0; i < launches; i++)
+		empty<<<1, 1, 0, into>>>();
+}
+
+static double us_since(int64_t start_ns, int count)
+{
+	return (now_ns() - start_ns) / 1e3 / count;
+}
+
+static double launch(void)
+{
+	int64_t start_ns = now_ns();
+
+	launch_batch(stream, BATCH);
+	return us_since(start_ns, BATCH);
+}
+
+static double launch_and_synchronize(void)
+{
+	int64_t start_ns = now_ns();
+
+	for (int i = 0; i < 150; i++) {
+		launch_batch(stream, 1);
+		CHECK(cudaStreamSynchronize(stream));
+	}
+	return us_since(start_ns, 150);
+}
+
+static double graph_of_100(void)
+{
+	static cudaGraphExec_t executable;
+	cudaGraph_t graph;
+
+	if (!executable) {
+		CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+		launch_batch(stream, 100);
+		CHECK(cudaStreamEndCapture(stream, &graph));
+		CHECK(cudaGraphInstantiate(&executable, graph));
+	}
+	int64_t start_ns = now_ns();
+
+	for (int i = 0; i < 15; i++)
+		CHECK(cudaGraphLaunch(executable, stream));
+	CHECK(cudaStreamSynchronize(stream));
+	return us_since(start_ns, 15);
+}
+
+/* The p99.99 of all the launches timed so far, in this turn and earlier ones. */
+static double tail(void)
+{
+	static std::vector<int64_t> call_ns;
+
+	for (int batch = 0; batch < 12; batch++) {
+		int64_t at_ns[BATCH + 1] = { now_ns() };
+
+		for (int i = 0; i < BATCH; i++) {
+			launch_batch(stream, 1);
+			at_ns[i + 1] = now_ns();
+		}
+		for (int i = 0; i < BATCH; i++)
+			call_ns.push_back(at_ns[i + 1] - at_ns[i]);
+		CHECK(cudaStreamSynchronize(stream));
+	}
+	auto rank = call_ns.end() - 1 - call_ns.size() / 10000;
+
+	std::nth_element(call_ns.begin(), rank, call_ns.end());
+	return *rank / 1e3;
+}
+
+static void launch_on_cue(int64_t)
+{
+	for (cudaStream_t own = new_stream();; CHECK(cudaStreamSynchronize(own))) {
+		pthread_barrier_wait(&barrier);
+		launch_batch(own, BATCH / 4);
+		pthread_barrier_wait(&barrier);
+	}
+}
+
+/* Wall time over the launches of all threads together. */
+static double many_threads(void)
+{
+	static struct background threads[THREADS];
+
+	if (!threads[0].running) {
+		pthread_barrier_init(&barrier, NULL, THREADS + 1);
+		for (int i = 0; i < THREADS; i++)
+			start(&threads[i], launch_on_cue, 0);
+	}
+	int64_t start_ns = now_ns();
+
+	pthread_barrier_wait(&barrier);
+	pthread_barrier_wait(&barrier);
+	return us_since(start_ns, THREADS * BATCH / 4);
+}
+
+static double run(const char *name)
+{
+	static const struct {
+		const char *name;
+		double (*run)(void);
+	} workloads[] = {
+		{ "launch", launch }, { "sync", launch_and_synchronize }, { "graph", graph_of_100 },
+		{ "tail", tail },     { "threads", many_threads },
+	};
+
+	for (const auto &workload : workloads)
+		if (!strcmp(name, workload.name))
+			return workload.run();
+	fprintf(stderr, "no workload is called %s\n", name);
+	exit(2);
+}
+
+int main(int argc, char **argv)
+{
+	FILE *commands = argc == 3 ? fopen(argv[1], "r") : NULL;
+	FILE *replies = commands ? fopen(argv[2], "w") : NULL;
+	char name[32];
+
+	if (!replies) {
+		fprintf(stderr, "usage: %s COMMAND_PIPE REPLY_PIPE\n", argv[0]);
+		return 2;
+	}
+	stream = new_stream();
+	fprintf(replies, "%d\n", getpid());
+	fflush(replies);
+	while (fscanf(commands, "%31s", name) == 1) {
+		/* Another process has just had the GPU and this CPU's caches. */
+		launch_batch(stream, 100);
+		CHECK(cudaStreamSynchronize(stream));
+		double us = run(name);
+
+		CHECK(cudaGetLastError());
+		CHECK(cudaDeviceSynchronize());
+		fprintf(replies, "%f\n", us);
+		fflush(replies);
+	}
+}

@@ -1,0 +1,60 @@
+"""The benchmark's PyTorch workloads. It speaks as bench/worker.cu does."""
+
+import gc
+import os
+import sys
+import time
+
+import torch
+from gpt2 import GPT2, random_tokens
+
+model = GPT2()
+token, batch = random_tokens(1, 1), random_tokens(4, 512)
+counter = torch.zeros(1, device="cuda")
+
+
+def microseconds(function, repeats):
+    # Another process has just had the GPU and this CPU's caches.
+    function()
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        function()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) / repeats * 1e6
+
+
+def add():
+    return microseconds(lambda: counter.add_(1), 400)
+
+
+@torch.no_grad()
+def forward():
+    return microseconds(lambda: model(token), 2)
+
+
+def train():
+    result = microseconds(lambda: model.train_step(batch), 1)
+    # The GPU cannot hold the activations of all the workers at once.
+    torch.cuda.empty_cache()
+    return result
+
+
+def serve(command_pipe, reply_pipe):
+    workloads = {"add": add, "forward": forward, "train": train}
+    model.train_step(random_tokens(1, 32))
+    forward()
+    torch.cuda.empty_cache()
+    if os.environ.get("BENCH_TORCH_PROFILER"):
+        profiler = torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA])
+        profiler.start()
+    gc.disable()
+    with open(command_pipe) as commands, open(reply_pipe, "w", buffering=1) as replies:
+        print(os.getpid(), file=replies)
+        for name in commands:
+            print(workloads[name.strip()](), file=replies)
+    if os.environ.get("BENCH_TORCH_PROFILER"):
+        os._exit(0)  # Nobody reads the profile, and it takes long to put together.
+
+
+serve(*sys.argv[1:])

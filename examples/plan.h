@@ -112,6 +112,11 @@ static inline void print_plan(const struct plan *plan)
 		       stall->end_ns);
 }
 
+static inline void stall_starts_here(struct plan *plan)
+{
+	plan->stalls[plan->done].start_ns = now_ns();
+}
+
 /* Drives an example's loop. Printing waits until the end, since it would be a stall too. */
 static inline bool next_step(struct plan *plan)
 {
@@ -126,7 +131,7 @@ static inline bool next_step(struct plan *plan)
 	}
 	if (plan->done < plan->count && plan->stalls[plan->done].step == plan->step) {
 		plan->stall_ns = plan->stalls[plan->done].length_ns;
-		plan->stalls[plan->done].start_ns = now_ns();
+		stall_starts_here(plan);
 	}
 	return true;
 }

@@ -1,0 +1,45 @@
+/* One chunk file of cudalat's own format, as the events of its intact packets. */
+#ifndef READ_CHUNK_H
+#define READ_CHUNK_H
+
+#include <stdbool.h>
+
+#include <cudalat/packet.h>
+
+/* What was passed over. It adds up until the owner clears it, and keeps the first reason. */
+struct damage {
+	uint64_t bytes;
+	char reason[160];
+};
+
+struct chunk {
+	int fd;
+	uint32_t number;
+	uint64_t size;
+	struct damage *damage;
+	bool thrifty; /* one of many open chunks, so it keeps no whole packet in memory */
+
+	/* A part of the file. */
+	unsigned char *window;
+	uint64_t window_at;
+	size_t window_bytes, window_capacity;
+
+	/* The packet being read; its next event lies `at`. */
+	struct cudalat_packet_header packet;
+	uint64_t at, packet_end;
+	bool begun, unchecked;
+	uint64_t checked_in_vain;
+
+	struct cudalat_event event;
+};
+
+/* Sets errno on failure. The file may then be deleted without harm to the reader. */
+bool chunk_open(struct chunk *chunk, const char *folder, uint32_t number, struct damage *damage);
+/* NULL at the end. */
+const struct cudalat_event *chunk_next(struct chunk *chunk);
+void chunk_close(struct chunk *chunk);
+
+void damage_add(struct damage *damage, uint64_t bytes, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+#endif

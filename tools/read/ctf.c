@@ -1,0 +1,226 @@
+/* cudalat's own traces: the chunks of one process in order, with a `loss` for all that is amiss. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "chunk.h"
+#include "formats.h"
+
+/* Above this many open processes, memory counts for more than a second read of each packet. */
+#define FEW_READERS 16
+
+struct reader {
+	struct source source;
+	char *folder, *host;
+	GArray *numbers; /* of the chunks that were there at the start, ascending */
+	unsigned opened;
+	struct chunk chunk;
+	bool recycles; /* the flight recorder has been deleting chunks */
+
+	bool introduced;
+	int64_t complete_ns, latest_ns;
+	uint64_t overwritten;
+	struct damage damage, reported;
+	/* The process, two losses and the event that follows them. */
+	struct cudalat_event queue[4];
+	unsigned queued, taken;
+};
+
+static unsigned open_readers;
+
+static uint32_t number_at(const struct reader *reader, unsigned index)
+{
+	return g_array_index(reader->numbers, uint32_t, index);
+}
+
+static bool has_tallies(const char *folder, uint32_t number)
+{
+	const struct cudalat_event *event;
+	struct damage ignored = { 0 };
+	struct chunk chunk;
+	bool found = false;
+
+	if (!chunk_open(&chunk, folder, number, &ignored))
+		return false;
+	while (!found && (event = chunk_next(&chunk)) && event->type != CUDALAT_EVENT_CALL)
+		found = event->type == CUDALAT_EVENT_TALLY;
+	chunk_close(&chunk);
+	return found;
+}
+
+/* Once chunks give way every new one has tallies, though the last may be barely begun. */
+static bool was_recycled(struct reader *reader)
+{
+	unsigned count = reader->numbers->len;
+
+	for (unsigned i = count; !reader->recycles && i > 0 && i + 2 > count; i--)
+		reader->recycles = has_tallies(reader->folder, number_at(reader, i - 1));
+	return reader->recycles;
+}
+
+static bool open_next_chunk(struct reader *reader)
+{
+	while (reader->opened < reader->numbers->len) {
+		uint32_t due = reader->opened ? number_at(reader, reader->opened - 1) + 1 : 0;
+		uint32_t number = number_at(reader, reader->opened++);
+
+		if (number > due && was_recycled(reader))
+			reader->overwritten += number - due;
+		else if (number > due)
+			damage_add(&reader->damage, 0, CUDALAT_CHUNK_NAME " is missing", due);
+
+		if (chunk_open(&reader->chunk, reader->folder, number, &reader->damage)) {
+			reader->chunk.thrifty = open_readers > FEW_READERS;
+			if (!reader->chunk.size && reader->opened < reader->numbers->len)
+				damage_add(&reader->damage, 0, CUDALAT_CHUNK_NAME " is empty",
+					   number);
+			return true;
+		}
+		if (errno == ENOENT) {
+			reader->recycles = true;
+			reader->overwritten++;
+		} else {
+			damage_add(&reader->damage, 0, CUDALAT_CHUNK_NAME ": %s", number,
+				   g_strerror(errno));
+		}
+	}
+	return false;
+}
+
+/* For a process whose own description was lost: its folder is named HOST-PID-TOKEN. */
+static struct cudalat_event describe_from_folder(struct reader *reader)
+{
+	char *dash;
+	int32_t pid = 0;
+
+	reader->host = g_path_get_basename(reader->folder);
+	for (int part = 0; part < 2 && (dash = strrchr(reader->host, '-')); part++) {
+		*dash = '\0';
+		pid = (int32_t)strtol(dash + 1, NULL, 10);
+	}
+	return unknown_process(reader->host, pid, reader->latest_ns);
+}
+
+static void queue_loss(struct reader *reader, uint8_t kind, uint64_t count, const char *reason)
+{
+	int64_t start_ns = reader->complete_ns ? reader->complete_ns : reader->latest_ns;
+
+	reader->queue[reader->queued++] = (struct cudalat_event){
+		.type = CUDALAT_EVENT_LOSS,
+		.loss = { MIN(start_ns, reader->latest_ns), reader->latest_ns, count, kind,
+			  reason },
+	};
+}
+
+/* Puts the process and the losses in their places around `event`, which is NULL at the end. */
+static void queue_around(struct reader *reader, const struct cudalat_event *event)
+{
+	reader->queued = reader->taken = 0;
+	if (event)
+		reader->latest_ns = reader->chunk.packet.begin_ns;
+	if (!reader->introduced && event && event->type == CUDALAT_EVENT_PROCESS) {
+		reader->complete_ns = event->process.began_ns;
+		reader->queue[reader->queued++] = *event;
+		event = NULL;
+	} else if (!reader->introduced) {
+		reader->queue[reader->queued++] = describe_from_folder(reader);
+		damage_add(&reader->damage, 0, "the start of the recording is missing");
+	}
+	reader->introduced = true;
+	if (reader->overwritten)
+		queue_loss(reader, CUDALAT_LOSS_OVERWRITTEN, reader->overwritten,
+			   "older events gave way to stay under CUDALAT_MAX_SIZE");
+	reader->reported = reader->damage;
+	if (reader->reported.reason[0])
+		queue_loss(reader, CUDALAT_LOSS_DAMAGE, reader->reported.bytes,
+			   reader->reported.reason);
+	reader->overwritten = 0;
+	reader->damage = (struct damage){ 0 };
+	if (event)
+		reader->queue[reader->queued++] = *event;
+}
+
+static void note_progress(struct reader *reader, const struct cudalat_progress *progress)
+{
+	double within =
+		(double)reader->chunk.at / (double)MAX(reader->chunk.size, reader->chunk.at);
+
+	reader->complete_ns = MAX(reader->complete_ns, progress->complete_ns);
+	reader->source.done = (reader->opened - 1 + within) / reader->numbers->len;
+}
+
+static const struct cudalat_event *next(struct source *source)
+{
+	struct reader *reader = (struct reader *)source;
+	const struct cudalat_event *event;
+
+	if (G_UNLIKELY(reader->taken < reader->queued))
+		return &reader->queue[reader->taken++];
+	while (G_UNLIKELY(!(event = chunk_next(&reader->chunk)))) {
+		if (reader->chunk.begun)
+			reader->latest_ns = reader->chunk.packet.end_ns;
+		chunk_close(&reader->chunk);
+		if (!open_next_chunk(reader)) {
+			source->done = 1;
+			break;
+		}
+	}
+	if (G_UNLIKELY(!reader->introduced || reader->overwritten || reader->damage.reason[0])) {
+		queue_around(reader, event);
+		return &reader->queue[reader->taken++];
+	}
+	if (event && event->type == CUDALAT_EVENT_PROGRESS)
+		note_progress(reader, &event->progress);
+	return event;
+}
+
+static void close_reader(struct source *source)
+{
+	struct reader *reader = (struct reader *)source;
+
+	chunk_close(&reader->chunk);
+	g_array_unref(reader->numbers);
+	g_free(reader->folder);
+	g_free(reader->host);
+	g_free(reader);
+	open_readers--;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+bool is_chunk_name(const char *name, uint32_t *number)
+{
+	char proper[32];
+
+	if (!g_str_has_prefix(name, CUDALAT_CHUNK_PREFIX))
+		return false;
+	*number = (uint32_t)strtoul(name + strlen(CUDALAT_CHUNK_PREFIX), NULL, 10);
+	snprintf(proper, sizeof(proper), CUDALAT_CHUNK_NAME, *number);
+	return !strcmp(name, proper);
+}
+
+bool ctf_open(GPtrArray *sources, const char *folder, struct error *error)
+{
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	struct reader *reader;
+	const char *name;
+	uint32_t number;
+
+	if (!listing)
+		return fail(error, "%s: %s", folder, g_strerror(errno));
+	reader = g_new0(struct reader, 1);
+	reader->folder = g_strdup(folder);
+	reader->source = (struct source){ next, close_reader, reader->folder, 0 };
+	reader->chunk.fd = -1;
+	reader->numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	while ((name = g_dir_read_name(listing)))
+		if (is_chunk_name(name, &number))
+			g_array_append_val(reader->numbers, number);
+	g_array_sort(reader->numbers, compare_numbers);
+	g_ptr_array_add(sources, reader);
+	open_readers++;
+	return true;
+}

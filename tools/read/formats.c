@@ -1,0 +1,27 @@
+#include "formats.h"
+
+struct cudalat_event unknown_process(const char *host, int32_t pid, int64_t began_ns)
+{
+	return (struct cudalat_event){
+		.type = CUDALAT_EVENT_PROCESS,
+		.process = { .format = CUDALAT_FORMAT_VERSION,
+			     .process_id = pid,
+			     .rank = -1,
+			     .born_ns = began_ns,
+			     .began_ns = began_ns,
+			     .attached = true,
+			     .mode = "unknown",
+			     .program = "",
+			     .host = host,
+			     .boot_id = "",
+			     .container = "",
+			     .version = "" },
+	};
+}
+
+bool check_format(const char *path, unsigned long format, struct error *error)
+{
+	return format <= CUDALAT_FORMAT_VERSION ||
+	       fail(error, "%s: trace format %lu is newer than this cudalat, which reads up to %d",
+		    path, format, CUDALAT_FORMAT_VERSION);
+}

@@ -1,0 +1,20 @@
+/* The readers behind sources_open(). Each adds a `struct source *` for each process it finds. */
+#ifndef READ_FORMATS_H
+#define READ_FORMATS_H
+
+#include <glib.h>
+
+#include "source.h"
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* One process's folder of chunks. */
+bool ctf_open(GPtrArray *sources, const char *folder, struct error *error);
+bool is_chunk_name(const char *name, uint32_t *number);
+
+/* Stands in for a `process` event that a trace lacks. */
+struct cudalat_event unknown_process(const char *host, int32_t pid, int64_t began_ns);
+/* The refusal of a trace whose format is `format`, if that is newer than this tool. */
+bool check_format(const char *path, unsigned long format, struct error *error);
+
+#endif

@@ -1,0 +1,222 @@
+/* Finds the traces under the user's paths, tells their formats apart and opens them. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "formats.h"
+
+/* A relay daemon keeps a trace seven folders down. */
+#define MAX_FOLDER_DEPTH 10
+#define HEAD_BYTES 16384
+
+struct search {
+	GPtrArray *sources;
+	GHashTable *visited; /* so that no trace counts twice, however it is reached */
+	char *foreign;	     /* a trace that is not cudalat's, to name if there is no other */
+	bool repeated;
+	struct error *error;
+};
+
+static bool first_visit(struct search *search, const struct stat *status)
+{
+	bool first = g_hash_table_add(
+		search->visited,
+		g_strdup_printf("%ju %ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino));
+
+	search->repeated |= !first;
+	return first;
+}
+
+/* The start of a regular file, with a NUL after it. */
+static bool read_head(const char *path, char head[HEAD_BYTES])
+{
+	FILE *file = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
+
+	memset(head, 0, HEAD_BYTES);
+	if (!file)
+		return false;
+	head[fread(head, 1, HEAD_BYTES - 1, file)] = '\0';
+	fclose(file);
+	return true;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static GPtrArray *list_folder(const char *folder, struct error *error)
+{
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	GPtrArray *names;
+	const char *name;
+
+	if (!listing) {
+		fail(error, "%s: %s", folder, g_strerror(errno));
+		return NULL;
+	}
+	names = g_ptr_array_new_with_free_func(g_free);
+	while ((name = g_dir_read_name(listing)))
+		g_ptr_array_add(names, g_strdup(name));
+	g_ptr_array_sort(names, compare_names);
+	return names;
+}
+
+static bool has_chunks(const GPtrArray *names)
+{
+	uint32_t number;
+
+	for (unsigned i = 0; i < names->len; i++)
+		if (is_chunk_name(names->pdata[i], &number))
+			return true;
+	return false;
+}
+
+/* Sets `taken` if the folder itself is a CTF trace, whoever wrote it. */
+static bool open_recording(struct search *search, const char *folder, const GPtrArray *names,
+			   bool *taken)
+{
+	static const char key[] = "cudalat_format = ";
+	g_autofree char *path = g_build_filename(folder, "metadata", NULL);
+	g_autofree char *head = g_malloc(HEAD_BYTES);
+	const char *format = read_head(path, head) ? strstr(head, key) : NULL;
+
+	*taken = true;
+	if (format && !check_format(folder, strtoul(format + strlen(key), NULL, 10), search->error))
+		return false;
+	/* Packets say what they are, so they outlive their metadata. */
+	if (format || has_chunks(names))
+		return ctf_open(search->sources, folder, search->error);
+	*taken = g_str_has_prefix(head, "/* CTF ");
+	if (*taken && !search->foreign)
+		search->foreign = g_strdup(folder);
+	return true;
+}
+
+static bool search_folder(struct search *search, const char *folder, int depth)
+{
+	g_autoptr(GPtrArray) names = list_folder(folder, search->error);
+	bool taken;
+
+	if (!names || !open_recording(search, folder, names, &taken))
+		return false;
+	for (unsigned i = 0; !taken && i < names->len; i++) {
+		const char *name = names->pdata[i];
+		g_autofree char *path = g_build_filename(folder, name, NULL);
+		struct stat status;
+
+		if (name[0] == '.' || !strcmp(name, "lost+found") || stat(path, &status))
+			continue;
+		if (S_ISDIR(status.st_mode) && depth < MAX_FOLDER_DEPTH &&
+		    first_visit(search, &status) && !search_folder(search, path, depth + 1))
+			return false;
+	}
+	return true;
+}
+
+static bool open_folder(struct search *search, const char *folder)
+{
+	unsigned before = search->sources->len;
+
+	search->repeated = false;
+	g_clear_pointer(&search->foreign, g_free);
+	if (!search_folder(search, folder, 0))
+		return false;
+	if (search->sources->len > before || (before && search->repeated))
+		return true;
+	if (search->foreign)
+		return fail(search->error, "%s: a trace of another tool, with no cudalat events",
+			    search->foreign);
+	return fail(search->error, "%s: no trace in this folder; did the job use CUDA?", folder);
+}
+
+static bool open_file(struct search *search, const char *path)
+{
+	return fail(search->error, "%s: not a trace that cudalat can read", path);
+}
+
+static bool open_path(struct search *search, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status))
+		return fail(search->error, "%s: %s", path, g_strerror(errno));
+	if (!first_visit(search, &status))
+		return true;
+	return S_ISDIR(status.st_mode) ? open_folder(search, path) : open_file(search, path);
+}
+
+/* By the time in its name, which copying keeps, and within one second by its last change. */
+static bool open_newest(struct search *search)
+{
+	g_autoptr(GPtrArray) names = list_folder(".", search->error);
+	const size_t dated = strlen("cudalat-YYYYMMDD-HHMMSS");
+	const char *newest = NULL;
+	double newest_change = 0;
+
+	if (!names)
+		return false;
+	for (unsigned i = 0; i < names->len; i++) {
+		const char *name = names->pdata[i];
+		struct stat status;
+		double change;
+
+		if (!g_regex_match_simple("^cudalat-\\d{8}-\\d{6}", name, G_REGEX_RAW, 0) ||
+		    stat(name, &status) || !S_ISDIR(status.st_mode))
+			continue;
+		change = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec * 1e-9;
+		if (!newest || strncmp(name, newest, dated) > 0 || change >= newest_change) {
+			newest = name;
+			newest_change = change;
+		}
+	}
+	if (!newest)
+		return fail(search->error,
+			    "no trace in the current folder: name one, or record one "
+			    "with `cudalat run -- COMMAND`");
+	return open_path(search, newest);
+}
+
+/* Each process holds one chunk open, and a job may have more than the usual soft limit. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+bool sources_open(struct sources *sources, char *const paths[], size_t count, struct error *error)
+{
+	struct search search = {
+		.sources = g_ptr_array_new(),
+		.visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.error = error,
+	};
+	bool opened;
+
+	allow_many_files();
+	opened = count || open_newest(&search);
+	for (size_t i = 0; opened && i < count; i++)
+		opened = open_path(&search, paths[i]);
+	sources->count = search.sources->len;
+	sources->items = (struct source **)g_ptr_array_free(search.sources, FALSE);
+	g_hash_table_destroy(search.visited);
+	g_free(search.foreign);
+	if (!opened)
+		sources_close(sources);
+	return opened;
+}
+
+void sources_close(struct sources *sources)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		sources->items[i]->close(sources->items[i]);
+	g_clear_pointer(&sources->items, g_free);
+	sources->count = 0;
+}

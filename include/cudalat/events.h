@@ -58,6 +58,8 @@ enum cudalat_call_flag {
 	CUDALAT_CALL_NESTED = 1 << 4,	    /* made inside a runtime call that is recorded too */
 	CUDALAT_CALL_MAY_OVERLAP = 1 << 5,  /* programmatic dependent launch */
 	CUDALAT_CALL_PAGEABLE = 1 << 6,	    /* a slow copy, whose host memory was found pageable */
+	/* From imports: `value` is no event but a stream, whose work so far is the most awaited. */
+	CUDALAT_CALL_AWAITS_STREAM = 1 << 7,
 };
 
 enum cudalat_stream_kind {

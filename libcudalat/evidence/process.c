@@ -1,0 +1,210 @@
+#include "process.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "../record.h"
+#include "evidence.h"
+#include "procfs.h"
+
+/* The only values of the environment that reach a trace, besides the rank. */
+static const char *const settings[] = {
+	"CUDA_AUTO_BOOST",
+	"CUDA_CACHE_DISABLE",
+	"CUDA_CACHE_MAXSIZE",
+	"CUDA_DEVICE_MAX_CONNECTIONS",
+	"CUDA_DEVICE_MAX_COPY_CONNECTIONS",
+	"CUDA_DEVICE_ORDER",
+	"CUDA_DISABLE_PERF_BOOST",
+	"CUDA_DISABLE_PTX_JIT",
+	"CUDA_FORCE_JIT",
+	"CUDA_FORCE_PTX_JIT",
+	"CUDA_LAUNCH_BLOCKING",
+	"CUDA_MANAGED_FORCE_DEVICE_ALLOC",
+	"CUDA_MODULE_DATA_LOADING",
+	"CUDA_MODULE_LOADING",
+	"CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
+	"CUDA_MPS_CLIENT_PRIORITY",
+	"CUDA_SCALE_LAUNCH_QUEUES",
+	"CUDA_VISIBLE_DEVICES",
+};
+
+/* The innermost launcher comes first: Slurm starts mpirun, and either starts torchrun. */
+static const char *const rank_variables[] = {
+	"RANK",	    "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMIX_RANK",
+	"PMI_RANK", "SLURM_PROCID",
+};
+
+void process_record_settings(void)
+{
+	for (size_t i = 0; i < sizeof(settings) / sizeof(*settings); i++) {
+		struct cudalat_setting setting = { settings[i], getenv(settings[i]) };
+
+		if (setting.value)
+			record_fact(CUDALAT_EVENT_SETTING, &setting);
+	}
+}
+
+static int32_t find_rank(void)
+{
+	for (size_t i = 0; i < sizeof(rank_variables) / sizeof(*rank_variables); i++) {
+		const char *value = getenv(rank_variables[i]);
+		size_t digits = value ? strspn(value, "0123456789") : 0;
+
+		if (digits > 0 && digits < 10 && !value[digits])
+			return (int32_t)strtol(value, NULL, 10);
+	}
+	return -1;
+}
+
+/* Every engine puts the id in a path. The last one is that of the innermost container. */
+static bool take_container_id(char *text, void *id)
+{
+	bool found = false;
+
+	while (*text) {
+		size_t digits = strspn(text, "0123456789abcdef");
+
+		if (digits == CONTAINER_ID_DIGITS) {
+			*(char *)mempcpy(id, text, digits) = '\0';
+			found = true;
+		}
+		text += digits ? digits : 1;
+	}
+	return found;
+}
+
+/* A cgroup namespace hides the path, but Docker and Podman mount /etc/hostname from a telling one.
+ */
+static bool take_container_id_of_mount(char *line, void *id)
+{
+	char *source = strstr(procfs_word(line, 3), "containers/");
+	const char *target = procfs_word(line, 4);
+
+	if (!source || source > target || strncmp(target, "/etc/hostname ", 14) != 0)
+		return false;
+	*strchrnul(source, ' ') = '\0';
+	return take_container_id(source, id);
+}
+
+/* Arguments may hold secrets. Only a Python script's name is kept, as "python" says little. */
+static void name_program(const char *path, struct identity *identity)
+{
+	char arguments[1024];
+	long length = procfs_text(path, arguments, sizeof(arguments));
+	const char *name = basename(arguments), *script = "";
+
+	if (!strncmp(name, "python", 6)) {
+		for (long at = (long)strlen(arguments) + 1; at < length;) {
+			const char *argument = arguments + at, *suffix = strrchr(argument, '.');
+
+			if (!strcmp(argument, "-c"))
+				break;
+			if (argument[0] != '-') {
+				script = suffix && !strcmp(suffix, ".py") ? basename(argument) : "";
+				break;
+			}
+			at += (long)strlen(argument) + 1;
+		}
+	}
+	snprintf(identity->program, sizeof(identity->program), "%s%s%s", name, *script ? " " : "",
+		 script);
+}
+
+void process_identify(int32_t pid, struct identity *identity)
+{
+	char path[64] = "/proc/self/";
+	char *file = path + (pid ? sprintf(path, "/proc/%d/", pid) : (int)strlen(path));
+
+	identity->container[0] = '\0';
+	stpcpy(file, "cmdline");
+	name_program(path, identity);
+	stpcpy(file, "cgroup");
+	if (procfs_lines(path, take_container_id, identity->container))
+		return;
+	stpcpy(file, "mountinfo");
+	procfs_lines(path, take_container_id_of_mount, identity->container);
+}
+
+bool process_has_host_pids(void)
+{
+	char name[32];
+
+	/* The kernel gives the initial namespace this fixed number. */
+	return procfs_link("/proc/self/ns/pid", name, sizeof(name)) &&
+	       !strcmp(name, "pid:[4026531836]");
+}
+
+/* NSpid begins with the namespace of whoever mounted /proc, and ends with ours. */
+static bool take_outer_pid(char *line, void *pid)
+{
+	if (strncmp(line, "NSpid:", 6) != 0)
+		return false;
+	if (*procfs_word(line, 2))
+		*(int32_t *)pid = (int32_t)strtol(procfs_word(line, 1), NULL, 10);
+	return true;
+}
+
+int32_t process_host_pid(void)
+{
+	int32_t pid = 0;
+
+	if (process_has_host_pids())
+		return getpid();
+	procfs_lines("/proc/self/status", take_outer_pid, &pid);
+	return pid;
+}
+
+static int64_t birth_ns(void)
+{
+	char status[1024];
+	const char *name_end;
+	struct timespec boot;
+	int64_t ticks;
+
+	procfs_text("/proc/self/stat", status, sizeof(status));
+	name_end = strrchr(status, ')');
+	ticks = name_end ? strtoll(procfs_word(name_end, 20), NULL, 10) : 0;
+	if (!ticks)
+		return now_ns();
+	/* The kernel counts it on the clock that runs on through a suspend. */
+	clock_gettime(CLOCK_BOOTTIME, &boot);
+	return now_ns() - (boot.tv_sec * 1000000000LL + boot.tv_nsec) +
+	       ticks * (1000000000 / sysconf(_SC_CLK_TCK));
+}
+
+static bool take_clock_offset(char *line, void *offset_ns)
+{
+	/* Linux 5.6 gave the clock's number instead of its name. */
+	if (strncmp(line, "monotonic ", 10) != 0 && strncmp(line, "1 ", 2) != 0)
+		return false;
+	*(int64_t *)offset_ns = strtoll(procfs_word(line, 1), NULL, 10) * 1000000000 +
+				strtoll(procfs_word(line, 2), NULL, 10);
+	return true;
+}
+
+void evidence_describe_process(struct cudalat_process *process)
+{
+	static struct identity identity;
+	static struct utsname system;
+	static char boot_id[40];
+	int64_t clock_offset_ns = 0;
+
+	process_identify(0, &identity);
+	uname(&system);
+	procfs_text("/proc/sys/kernel/random/boot_id", boot_id, sizeof(boot_id));
+	procfs_lines("/proc/self/timens_offsets", take_clock_offset, &clock_offset_ns);
+
+	process->process_id = getpid();
+	process->host_process_id = process_host_pid();
+	process->rank = find_rank();
+	process->born_ns = birth_ns();
+	process->clock_offset_ns = clock_offset_ns;
+	process->program = identity.program;
+	process->host = system.nodename;
+	process->boot_id = boot_id;
+	process->container = identity.container;
+}

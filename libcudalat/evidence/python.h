@@ -1,0 +1,28 @@
+/* What a CPython in this process tells, with no link to libpython. */
+#ifndef EVIDENCE_PYTHON_H
+#define EVIDENCE_PYTHON_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gate.h"
+
+struct python_frame {
+	uint32_t line;
+	uint32_t function; /* ids of text.h */
+	uint32_t file;
+};
+
+/* Held while reading frames, and closed before the interpreter frees them. */
+extern struct gate python_gate;
+
+/* Has collections recorded from now on. Needs no GIL and waits for none. */
+void python_start(void);
+
+/* False if the layout of this interpreter's frames is not known. */
+bool python_frames_start(void);
+
+/* The calling thread's frames, innermost first. Returns how many. Needs no GIL. */
+uint32_t python_frames(struct python_frame *frames, uint32_t most);
+
+#endif

@@ -1,0 +1,185 @@
+/* Takes stacks, native and Python, and gives each different one an id. */
+#include "stack.h"
+
+#include <string.h>
+
+#include "../guest.h"
+#include "../loader.h"
+#include "../record.h"
+#include "evidence.h"
+#include "gate.h"
+#include "intern.h"
+#include "module.h"
+#include "python.h"
+#include "text.h"
+
+#define NATIVE_DEPTH 56
+#define PYTHON_DEPTH 32
+
+/* Only its used part is interned: the return addresses, and right after them Python's frames. */
+struct stack {
+	uint32_t native_depth;
+	uint32_t python_depth;
+	uintptr_t addresses[NATIVE_DEPTH +
+			    PYTHON_DEPTH * sizeof(struct python_frame) / sizeof(uintptr_t)];
+};
+
+INTERN_TABLE(stacks, 2560 << 10);
+
+typedef int backtrace_function(void **addresses, int depth);
+
+static backtrace_function *_Atomic unwind;
+static const struct module *own_module;
+static const char *_Atomic obstacle;
+
+static void report(const char *reason)
+{
+	if (atomic_exchange(&obstacle, reason) != reason)
+		record_sight(CUDALAT_SENSE_STACKS, reason);
+}
+
+static backtrace_function *give_up_unwinding(const char *reason)
+{
+	unwind = NULL;
+	report(reason);
+	return NULL;
+}
+
+static backtrace_function *safe_unwinder(void)
+{
+	backtrace_function *function = unwind;
+
+	/* libunwind tests addresses by writing them to a pipe of its own. */
+	if (function && !guest_descriptors_intact())
+		return give_up_unwinding("the job closed descriptors that libunwind needs");
+	/* It also remembers frame layouts by address for good, and a stale one could crash it. */
+	if (function && !modules_intact())
+		return give_up_unwinding("the job unloaded a library that had called CUDA, and "
+					 "loaded another in its place");
+	return function;
+}
+
+static uint32_t take_native(uintptr_t *addresses)
+{
+	backtrace_function *function = safe_unwinder();
+	int found = function ? function((void **)addresses, NATIVE_DEPTH) : 0;
+	uint32_t depth = 0;
+
+	for (int i = 0; i < found; i++)
+		if (addresses[i] < own_module->start || addresses[i] >= own_module->end)
+			addresses[depth++] = addresses[i];
+	return depth;
+}
+
+static uint32_t take_stack(void)
+{
+	struct python_frame frames[PYTHON_DEPTH];
+	const struct interned *entry;
+	struct stack stack;
+	size_t size;
+
+	stack.native_depth = take_native(stack.addresses);
+	stack.python_depth = python_frames(frames, PYTHON_DEPTH);
+	if (!stack.native_depth && !stack.python_depth)
+		return 0;
+	size = (char *)mempcpy(stack.addresses + stack.native_depth, frames,
+			       stack.python_depth * sizeof(*frames)) -
+	       (char *)&stack;
+
+	entry = intern_find(&stacks, &stack, size);
+	if (entry)
+		return entry->id;
+	/* While they are on this stack, they cannot be unloaded. */
+	for (uint32_t i = 0; i < stack.native_depth; i++)
+		module_learn(stack.addresses[i] - 1);
+	entry = intern(&stacks, &stack, size);
+	if (entry)
+		return entry->id;
+	if (!obstacle)
+		report("the job has more different stacks than cudalat keeps; new ones are left "
+		       "out");
+	return 0;
+}
+
+uint32_t evidence_stack(void)
+{
+	uint32_t id;
+
+	if (!gate_enter(&loader_gate))
+		return 0;
+	id = take_stack();
+	gate_leave(&loader_gate);
+	return id;
+}
+
+void evidence_define_stack(uint32_t id, uint32_t epoch,
+			   void (*emit)(enum cudalat_event_type type, const void *fields))
+{
+	struct interned *entry = intern_by_id(&stacks, id);
+	const struct python_frame *frames;
+	struct stack stack;
+
+	if (!entry || entry->note == epoch + 1ULL)
+		return;
+	entry->note = epoch + 1ULL;
+	memcpy(&stack, entry->bytes, entry->size);
+
+	for (uint32_t depth = 0; depth < stack.native_depth; depth++) {
+		struct cudalat_frame frame = { id, depth, 0, stack.addresses[depth] };
+		struct module *module = module_at(stack.addresses[depth] - 1);
+
+		if (module && module->defined_epoch != epoch + 1) {
+			module->defined_epoch = epoch + 1;
+			emit(CUDALAT_EVENT_MODULE,
+			     &(struct cudalat_module){ module->id, module->build_id,
+						       module->path });
+		}
+		if (module) {
+			frame.module = module->id;
+			frame.address -= module->bias;
+		}
+		emit(CUDALAT_EVENT_FRAME, &frame);
+	}
+
+	frames = (const void *)(entry->bytes + offsetof(struct stack, addresses) +
+				stack.native_depth * sizeof(uintptr_t));
+	for (uint32_t depth = 0; depth < stack.python_depth; depth++)
+		emit(CUDALAT_EVENT_PYTHON_FRAME,
+		     &(struct cudalat_python_frame){ id, depth, frames[depth].line,
+						     text_of(frames[depth].function),
+						     text_of(frames[depth].file) });
+}
+
+static void load_unwinder(void)
+{
+	backtrace_function *function;
+	void *addresses[NATIVE_DEPTH], *library;
+
+	guest_watch_descriptors();
+	library = loader_open_companion("libunwind.so.8");
+	function = library ? (backtrace_function *)loader_symbol(library, "unw_backtrace") : NULL;
+	own_module = module_learn((uintptr_t)load_unwinder);
+	if (!function || !own_module) {
+		obstacle = "libunwind.so.8 was not found: install libunwind8, or put the file "
+			   "beside libcudalat.so";
+		return;
+	}
+	function(addresses, NATIVE_DEPTH);
+	obstacle = NULL;
+	unwind = function;
+}
+
+void stacks_start(void)
+{
+	static bool tried;
+
+	if (!tried) {
+		obstacle = "the job was forking or exiting when recording began";
+		tried = gate_enter(&loader_gate);
+		if (tried) {
+			load_unwinder();
+			gate_leave(&loader_gate);
+		}
+	}
+	record_sight(CUDALAT_SENSE_STACKS, obstacle);
+}

@@ -1,0 +1,48 @@
+#include "text.h"
+
+#include <string.h>
+
+#include "intern.h"
+
+INTERN_TABLE(texts, 512 << 10);
+
+uint32_t text_keep(const char *text)
+{
+	const struct interned *entry = intern(&texts, text, strnlen(text, TEXT_BYTES - 1));
+
+	return entry ? entry->id : 0;
+}
+
+const char *text_of(uint32_t id)
+{
+	const struct interned *entry = intern_by_id(&texts, id);
+
+	return entry ? entry->bytes : "";
+}
+
+/* libc converts only by the job's locale, or through iconv, which allocates and loads modules. */
+static char *put_utf8(char *out, uint32_t point)
+{
+	static const uint8_t lead[] = { 0, 0xc0, 0xe0, 0xf0 };
+	int trailing;
+
+	if (point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
+		point = 0xfffd;
+	trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+	*out++ = (char)(lead[trailing] | point >> 6 * trailing);
+	while (trailing--)
+		*out++ = (char)(0x80 | (point >> 6 * trailing & 0x3f));
+	return out;
+}
+
+const char *text_encode(char text[TEXT_BYTES], const void *points, size_t count, size_t width)
+{
+	char *out = text;
+
+	for (size_t i = 0; i < count && out + 4 < text + TEXT_BYTES; i++)
+		out = put_utf8(out, width == 1	 ? ((const uint8_t *)points)[i]
+				    : width == 2 ? ((const uint16_t *)points)[i]
+						 : ((const uint32_t *)points)[i]);
+	*out = '\0';
+	return text;
+}

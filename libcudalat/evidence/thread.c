@@ -1,0 +1,197 @@
+/* How each of the job's threads spent its time: running, waiting for a CPU, or asleep. */
+#include "thread.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "../guest.h"
+#include "../record.h"
+#include "evidence.h"
+#include "intern.h"
+#include "procfs.h"
+
+struct reading {
+	int64_t at_ns;
+	int64_t running_ns;
+	int64_t runnable_ns; /* -1 if unknown */
+	int64_t system_ns;
+	int64_t children_ns;
+	uint32_t minor_faults;
+	uint32_t major_faults;
+	uint32_t sleeps;
+	uint32_t preemptions;
+};
+
+static _Atomic uint32_t current_recording;
+static atomic_bool has_schedstat;
+
+static THREAD_LOCAL struct {
+	struct reading last;
+	uint32_t recording;
+	uint32_t description_hash;
+} self;
+
+static int64_t to_ns(struct timeval time)
+{
+	return time.tv_sec * 1000000000LL + time.tv_usec * 1000LL;
+}
+
+static int64_t read_run_delay(void)
+{
+	char text[80];
+
+	procfs_text("/proc/thread-self/schedstat", text, sizeof(text));
+	/* A kernel that does not keep count says that the thread has never had a turn. */
+	if (strtoll(procfs_word(text, 2), NULL, 10) <= 0)
+		return -1;
+	return strtoll(procfs_word(text, 1), NULL, 10);
+}
+
+/*
+ * The CPU clock comes last. Reading it can end the thread's time slice, and that wait then belongs
+ * whole to the next interval.
+ */
+static bool take_reading(struct reading *reading, const struct reading *last)
+{
+	struct rusage own, children;
+	struct timespec running;
+
+	if (getrusage(RUSAGE_CHILDREN, &children) || getrusage(RUSAGE_THREAD, &own))
+		return false;
+	reading->system_ns = to_ns(own.ru_stime);
+	reading->children_ns = to_ns(children.ru_utime) + to_ns(children.ru_stime);
+	reading->minor_faults = own.ru_minflt;
+	reading->major_faults = own.ru_majflt;
+	reading->sleeps = own.ru_nvcsw;
+	reading->preemptions = own.ru_nivcsw;
+
+	/* A thread that has not left its CPU cannot have waited for one. */
+	if (last && reading->sleeps == last->sleeps && reading->preemptions == last->preemptions)
+		reading->runnable_ns = last->runnable_ns;
+	else
+		reading->runnable_ns = has_schedstat ? read_run_delay() : -1;
+
+	reading->at_ns = now_ns();
+	if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running))
+		return false;
+	reading->running_ns = running.tv_sec * 1000000000LL + running.tv_nsec;
+	return true;
+}
+
+static void format_cpu_list(const cpu_set_t *cpus, char *text, size_t size)
+{
+	size_t length = 0;
+
+	text[0] = '\0';
+	for (int cpu = 0; cpu < CPU_SETSIZE && length + sizeof(",1000-1001") <= size; cpu++) {
+		int first = cpu;
+
+		if (!CPU_ISSET(cpu, cpus))
+			continue;
+		while (cpu + 1 < CPU_SETSIZE && CPU_ISSET(cpu + 1, cpus))
+			cpu++;
+		length += sprintf(text + length, "%s%d", length ? "," : "", first);
+		if (cpu > first)
+			length += sprintf(text + length, "-%d", cpu);
+	}
+}
+
+static void describe_if_changed(void)
+{
+	struct {
+		cpu_set_t cpus;
+		char name[16];
+	} now = { 0 };
+	char affinity[512];
+	uint32_t hash;
+
+	sched_getaffinity(0, sizeof(now.cpus), &now.cpus);
+	prctl(PR_GET_NAME, now.name);
+	hash = (uint32_t)intern_hash(&now, sizeof(now)) | 1;
+	if (hash == self.description_hash)
+		return;
+	self.description_hash = hash;
+	format_cpu_list(&now.cpus, affinity, sizeof(affinity));
+	record_fact(CUDALAT_EVENT_THREAD,
+		    &(struct cudalat_thread){ record_tid(), now.name, affinity });
+}
+
+static int64_t clamp(int64_t value, int64_t most)
+{
+	return value < 0 ? 0 : value > most ? most : value;
+}
+
+static int64_t runnable_between(const struct reading *from, const struct reading *to,
+				int64_t not_running_ns)
+{
+	if (from->runnable_ns >= 0 && to->runnable_ns >= 0)
+		return clamp(to->runnable_ns - from->runnable_ns, not_running_ns);
+	/* After a sleep, the counts cannot tell how long the thread then waited for a CPU. */
+	if (to->sleeps != from->sleeps)
+		return -1;
+	return to->preemptions != from->preemptions ? not_running_ns : 0;
+}
+
+static void record_interval(const struct reading *from, const struct reading *to)
+{
+	int64_t length_ns = to->at_ns - from->at_ns;
+	int64_t running_ns = clamp(to->running_ns - from->running_ns, length_ns);
+	unsigned int cpu = 0, node = 0;
+	bool placed = !syscall(SYS_getcpu, &cpu, &node, NULL);
+	struct cudalat_thread_time time = {
+		.start_ns = from->at_ns,
+		.end_ns = to->at_ns,
+		.running_ns = running_ns,
+		.runnable_ns = runnable_between(from, to, length_ns - running_ns),
+		.system_ns = clamp(to->system_ns - from->system_ns, running_ns),
+		.children_ns = to->children_ns - from->children_ns,
+		.tid = record_tid(),
+		.minor_faults = to->minor_faults - from->minor_faults,
+		.major_faults = to->major_faults - from->major_faults,
+		.sleeps = to->sleeps - from->sleeps,
+		.preemptions = to->preemptions - from->preemptions,
+		.cpu = (int16_t)(placed ? (int)cpu : -1),
+		.numa_node = (int16_t)(placed ? (int)node : -1),
+	};
+
+	/* Jobs pin their threads at any time, and it matters when they then wait for a CPU. */
+	if (time.preemptions || time.runnable_ns >= SLOW_NS)
+		describe_if_changed();
+	record_event(CUDALAT_EVENT_THREAD_TIME, &time);
+}
+
+void evidence_read_thread(int64_t now, bool slow)
+{
+	uint32_t recording_number = current_recording;
+	bool first = self.recording != recording_number;
+	struct reading reading;
+
+	if (first) {
+		self.description_hash = 0;
+		describe_if_changed();
+		self.recording = recording_number;
+	}
+	if (!take_reading(&reading, first ? NULL : &self.last))
+		return;
+	/* If the thread was held up since `now`, this is the only reading that can tell why. */
+	if (!first && (slow || reading.at_ns - now >= SLOW_NS))
+		record_interval(&self.last, &reading);
+	self.last = reading;
+}
+
+void threads_start(void)
+{
+	struct reading reading;
+
+	has_schedstat = read_run_delay() >= 0;
+	current_recording++;
+	record_sight(CUDALAT_SENSE_THREAD_TIMES,
+		     take_reading(&reading, NULL)
+			     ? NULL
+			     : "this sandbox refuses getrusage or the thread's CPU clock");
+}

@@ -1,0 +1,60 @@
+#include "worker.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "../guest.h"
+
+enum {
+	ABSENT,
+	STARTING,
+	RUNNING,
+	STOPPING
+};
+
+static bool change(struct worker *worker, uint32_t from, uint32_t to)
+{
+	return atomic_compare_exchange_strong(&worker->state, &from, to);
+}
+
+static void *serve(void *argument)
+{
+	struct worker *worker = argument;
+
+	while (!change(worker, STOPPING, ABSENT)) {
+		if (change(worker, STARTING, RUNNING))
+			worker->run(worker);
+		change(worker, RUNNING, STOPPING);
+	}
+	return NULL;
+}
+
+bool worker_start(struct worker *worker)
+{
+	pthread_t thread;
+
+	if (atomic_exchange(&worker->state, STARTING) != ABSENT)
+		return true;
+	if (!guest_thread_start(&thread, worker->name, serve, worker)) {
+		worker->state = ABSENT;
+		return false;
+	}
+	pthread_detach(thread);
+	return true;
+}
+
+void worker_stop(struct worker *worker)
+{
+	if (change(worker, STARTING, STOPPING) || change(worker, RUNNING, STOPPING))
+		syscall(SYS_futex, &worker->state, FUTEX_WAKE_PRIVATE, 1);
+}
+
+bool worker_sleep(struct worker *worker, int64_t duration_ns)
+{
+	struct timespec timeout = { duration_ns / 1000000000, duration_ns % 1000000000 };
+
+	syscall(SYS_futex, &worker->state, FUTEX_WAIT_PRIVATE, RUNNING, &timeout);
+	return worker->state == RUNNING;
+}

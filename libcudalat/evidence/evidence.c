@@ -13,6 +13,7 @@
 #include "../guest.h"
 #include "../record.h"
 #include "gate.h"
+#include "nccl.h"
 #include "nvml.h"
 #include "nvtx.h"
 #include "process.h"
@@ -133,5 +134,6 @@ void evidence_device(const struct cudalat_device *device, const char *pci_bus_id
 		pci_bus_id = "";
 	placed.numa_node = numa_node_of(pci_bus_id);
 	record_fact(CUDALAT_EVENT_DEVICE, &placed);
+	nccl_note_device(device->id);
 	nvml_watch_device(device->id, pci_bus_id);
 }

@@ -22,6 +22,8 @@ static struct communicator {
 	atomic_int joined; /* how many of its ranks are in this process */
 } communicators[MAX_COMMUNICATORS];
 
+static _Atomic uint64_t devices;
+
 /* Sends and receives involve only some of the ranks, so they must not be counted. */
 static const char *const collectives[] = {
 	"ncclAllGather", "ncclAllReduce", "ncclAlltoAll", "ncclBcast",
@@ -88,6 +90,21 @@ static bool is_collective(const char *function)
 	return false;
 }
 
+void nccl_note_device(uint8_t id)
+{
+	devices |= 1ULL << id % 64;
+}
+
+/*
+ * With several, the count says nothing of their order. A communicator that was made in the
+ * background is not seen to be joined, but NCCL allows it only one rank on each GPU.
+ */
+static bool has_one_rank_here(const struct communicator *communicator)
+{
+	return communicator->joined == 1 ||
+	       (!communicator->joined && __builtin_popcountll(devices) == 1);
+}
+
 /* Counts also while dormant, so that ranks agree on the numbers whenever they are attached to. */
 void nccl_read_payload(const char *function, const nvtxPayloadData_t *payload)
 {
@@ -106,12 +123,10 @@ void nccl_read_payload(const char *function, const nvtxPayloadData_t *payload)
 		communicator->ranks = ranks;
 		communicator->joined++;
 	}
-	/* With several of its ranks here, or none known to be, the count says nothing of the order.
-	 */
-	if (communicator->joined != 1 || !is_collective(function))
+	if (!is_collective(function))
 		return;
 	sequence = ++communicator->collectives;
-	if (recording())
+	if (recording() && has_one_rank_here(communicator))
 		record_event(CUDALAT_EVENT_COLLECTIVE, &(struct cudalat_collective){
 							       .at_ns = now_ns(),
 							       .communicator = hash,

@@ -7,6 +7,9 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExtPayload.h>
 
+/* A GPU that this process uses. */
+void nccl_note_device(uint8_t id);
+
 /* NCCL describes each payload before its first use. */
 void nccl_learn_schema(const nvtxPayloadSchemaAttr_t *schema);
 

@@ -15,8 +15,9 @@
 #include "text.h"
 
 #define INJECTION_VARIABLE "NVTX_INJECTION64_PATH"
-/* The layout of payloads that nccl.c reads. */
-#define PAYLOAD_LAYOUT 0x0104
+/* These versions of the payload extension agree on all that is used here. */
+#define OLDEST_PAYLOADS 0x0103
+#define NEWEST_PAYLOADS 0x0104
 
 _Static_assert(CUDALAT_MARK_PUSH == 0 && CUDALAT_MARK_POP == 1 && CUDALAT_MARK_INSTANT == 4 &&
 		       CUDALAT_MARK_STEP == 5,
@@ -312,8 +313,8 @@ int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t *module)
 {
 	intptr_t *slots;
 
-	if (module->moduleId != NVTX_EXT_PAYLOAD_MODULEID || module->compatId != PAYLOAD_LAYOUT ||
-	    !module->segmentsCount ||
+	if (module->moduleId != NVTX_EXT_PAYLOAD_MODULEID || module->compatId < OLDEST_PAYLOADS ||
+	    module->compatId > NEWEST_PAYLOADS || !module->segmentsCount ||
 	    module->segments->slotCount <= NVTX3EXT_CBID_nvtxRangeEndPayload)
 		return 1;
 	slots = module->segments->functionSlots;

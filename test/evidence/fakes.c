@@ -1,0 +1,141 @@
+#include "fakes.h"
+
+#include <ftw.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <cudalat/packet.h>
+#include <glib.h>
+
+#include "libcudalat/evidence/procfs.h"
+#include "libcudalat/guest.h"
+
+static GArray *events;
+static GStringChunk *texts;
+static char *root;
+
+int fakes_begin(void **state)
+{
+	(void)state;
+	events = g_array_new(false, true, sizeof(struct cudalat_event));
+	texts = g_string_chunk_new(1024);
+	procfs_root = root = g_dir_make_tmp("cudalat-evidence-XXXXXX", NULL);
+	return !root;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	(void)status;
+	(void)type;
+	(void)place;
+	return remove(path);
+}
+
+int fakes_end(void **state)
+{
+	int error = nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+
+	(void)state;
+	procfs_root = "";
+	g_free(root);
+	g_string_chunk_free(texts);
+	g_array_unref(events);
+	return error;
+}
+
+static char *make_room_for(const char *path)
+{
+	char *rooted = g_strconcat(root, path, NULL);
+	g_autofree char *folder = g_path_get_dirname(rooted);
+
+	assert_int_equal(g_mkdir_with_parents(folder, 0700), 0);
+	return rooted;
+}
+
+void fake_file(const char *path, const char *format, ...)
+{
+	g_autofree char *rooted = make_room_for(path);
+	FILE *file = fopen(rooted, "w");
+	va_list arguments;
+
+	assert_non_null(file);
+	va_start(arguments, format);
+	vfprintf(file, format, arguments);
+	va_end(arguments);
+	fclose(file);
+}
+
+void fake_link(const char *path, const char *target)
+{
+	g_autofree char *rooted = make_room_for(path);
+
+	assert_int_equal(symlink(target, rooted), 0);
+}
+
+size_t recorded_count(enum cudalat_event_type type)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < events->len; i++)
+		count += g_array_index(events, struct cudalat_event, i).type == type;
+	return count;
+}
+
+const struct cudalat_event *recorded(enum cudalat_event_type type, size_t index)
+{
+	for (size_t i = 0; i < events->len; i++)
+		if (g_array_index(events, struct cudalat_event, i).type == type && !index--)
+			return &g_array_index(events, struct cudalat_event, i);
+	fail_msg("too few events of type %d", type);
+	abort();
+}
+
+bool recording(void)
+{
+	return true;
+}
+
+int32_t record_tid(void)
+{
+	return gettid();
+}
+
+void record_event(enum cudalat_event_type type, const void *fields)
+{
+	struct cudalat_layout layout = cudalat_layouts[type];
+	struct cudalat_event event = { .type = type };
+	char *copy = (char *)&event.process;
+
+	memcpy(copy, fields, layout.number_bytes + layout.texts * sizeof(char *));
+	for (size_t i = 0; i < layout.texts; i++) {
+		char *place = copy + layout.number_bytes + i * sizeof(char *), *text;
+
+		memcpy(&text, place, sizeof(text));
+		text = g_string_chunk_insert(texts, text);
+		memcpy(place, &text, sizeof(text));
+	}
+	g_array_append_val(events, event);
+}
+
+void record_fact(enum cudalat_event_type type, const void *fields)
+{
+	record_event(type, fields);
+}
+
+void record_sight(enum cudalat_sense sense, const char *reason)
+{
+	record_fact(CUDALAT_EVENT_SIGHT,
+		    &(struct cudalat_sight){ now_ns(), sense, !reason, reason ? reason : "" });
+}
+
+void record_span(enum cudalat_span_kind kind, int64_t start_ns, uint32_t detail)
+{
+	record_event(CUDALAT_EVENT_SPAN,
+		     &(struct cudalat_span){ start_ns, now_ns(), 0, record_tid(), detail, kind });
+}
+
+bool guest_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+	(void)name;
+	return !pthread_create(thread, NULL, run, argument);
+}

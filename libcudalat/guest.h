@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -25,6 +26,10 @@ void *guest_map(size_t bytes, bool prefault);
 
 /* A thread that takes none of the job's signals, and whose CUDA calls are not recorded. */
 bool guest_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+/* These give up after `ns`: whatever we wait for may in turn be waiting for the job. */
+bool guest_thread_join(pthread_t thread, int64_t ns);
+bool guest_lock(pthread_mutex_t *lock, int64_t ns);
 
 /*
  * For a thread of ours that uses no descriptor of the job's or of a shared library's: gives it an

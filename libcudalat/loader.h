@@ -29,8 +29,17 @@ struct loaded_object {
 bool loader_object_at(const void *address, struct loaded_object *object);
 bool loader_is_ours(const void *address);
 
+/* Whether this library is in the global scope, where it interposes. */
+bool loader_is_preloaded(void);
+
 /* The path of the first loaded object whose file name starts with `prefix`, or NULL. */
 const char *loader_find_loaded(const char *prefix);
+
+/* A symbol of that object, or NULL. */
+void *loader_symbol_in(const char *prefix, const char *name);
+
+/* Visits each loaded object's path until `visit` returns true. It may use the loader. */
+void loader_each_path(bool (*visit)(const char *path, void *argument), void *argument);
 
 /* The absolute path of libcudalat.so. */
 const char *loader_own_path(void);

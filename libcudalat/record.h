@@ -37,6 +37,9 @@ void record_fact(enum cudalat_event_type type, const void *fields);
 /* A `sight` fact, from now on. `reason` says why not and what would help; NULL means seen. */
 void record_sight(enum cudalat_sense sense, const char *reason);
 
+/* Our own work on a job's thread deserves a span from this length on. */
+#define NOTABLE_NS 5000
+
 /* A span on this thread that ends now. */
 void record_span(enum cudalat_span_kind kind, int64_t start_ns, uint32_t detail);
 

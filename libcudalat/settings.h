@@ -33,8 +33,10 @@ struct settings {
 
 extern struct settings settings;
 
-/* Also sets CUDALAT_OUTPUT to an absolute path, so that child processes join the same trace. */
 void settings_read(void);
+
+/* Sets CUDALAT_OUTPUT to an absolute path, so that child processes join the same trace. */
+void settings_share_output(void);
 
 /* Names each bad value. This waits for CUDA to start, as other processes must stay silent. */
 void settings_complain(void);

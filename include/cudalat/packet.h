@@ -52,9 +52,9 @@ struct cudalat_layout {
 static const struct cudalat_layout cudalat_layouts[] = { CUDALAT_EVENTS(CUDALAT_LAYOUT) };
 /* clang-format on */
 
-static inline uint64_t cudalat_checksum_step(uint64_t sum, uint64_t word)
+static inline uint64_t cudalat_checksum_step(uint64_t sum, uint64_t value)
 {
-	sum = (sum ^ word) * 0x9e3779b97f4a7c15u;
+	sum = (sum ^ value) * 0x9e3779b97f4a7c15u;
 	return sum ^ (sum >> 29);
 }
 

@@ -1,0 +1,147 @@
+#include "settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "guest.h"
+
+#define DEFAULT_SIZE (1ULL << 30)
+#define SMALLEST_SIZE (4ULL << 20)
+
+struct settings settings;
+
+static char complaints[6][200];
+static int complaint_count;
+
+static const char *variable(const char *name)
+{
+	const char *value = secure_getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+static void reject(const char *name, const char *expected, const char *instead)
+{
+	snprintf(complaints[complaint_count++], sizeof(*complaints), "%s=%.40s is not %s; using %s",
+		 name, variable(name), expected, instead);
+}
+
+/* `choices` ends with NULL. */
+static int choose(const char *name, const char *const choices[], int usual, const char *expected)
+{
+	const char *value = variable(name);
+
+	if (!value)
+		return usual;
+	for (int i = 0; choices[i]; i++)
+		if (!strcmp(value, choices[i]))
+			return i;
+	reject(name, expected, choices[usual]);
+	return usual;
+}
+
+/* 0 if `text` is no size. */
+static uint64_t parse_size(const char *text)
+{
+	static const char units[] = "KMGT";
+	const char *unit;
+	uint64_t size;
+	char *end;
+
+	if (!strcmp(text, "unlimited"))
+		return SIZE_UNLIMITED;
+	if (!isdigit((unsigned char)*text))
+		return 0;
+	size = strtoull(text, &end, 10);
+	if (!*end)
+		return size == UINT64_MAX ? 0 : size;
+	unit = strchr(units, toupper((unsigned char)*end));
+	if (!unit || end[1] || __builtin_mul_overflow(size, 1024ULL << 10 * (unit - units), &size))
+		return 0;
+	return size;
+}
+
+static uint64_t read_size(const char *name)
+{
+	uint64_t size = variable(name) ? parse_size(variable(name)) : DEFAULT_SIZE;
+
+	if (size >= SMALLEST_SIZE)
+		return size;
+	reject(name, "a size of at least 4M, such as 256M, or unlimited", size ? "4M" : "1G");
+	return size ? SMALLEST_SIZE : DEFAULT_SIZE;
+}
+
+/* localtime would fix the job's time zone before the job can set it, so this name is in UTC. */
+static void make_dated_name(char *name, size_t size)
+{
+	static const int month_days[] = { 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31 };
+	time_t now = time(NULL);
+	long day = now / 86400, second = now % 86400;
+	int year = 1970, month = 0;
+
+	for (;;) {
+		bool leap = year % 4 == 0 && (year % 100 || year % 400 == 0);
+		int length = month_days[month] + (leap && month == 1);
+
+		if (day < length)
+			break;
+		day -= length;
+		month = (month + 1) % 12;
+		year += !month;
+	}
+	snprintf(name, size, "cudalat-%d%02d%02ld-%02ld%02ld%02ld-%d", year, month + 1, day + 1,
+		 second / 3600, second / 60 % 60, second % 60, getpid());
+}
+
+static void choose_output(void)
+{
+	const char *given = variable("CUDALAT_OUTPUT");
+	char dated[64], here[PATH_MAX] = ".";
+
+	if (given && strlen(given) >= PATH_MAX / 2) {
+		reject("CUDALAT_OUTPUT", "a path under 2,048 bytes", "the current folder");
+		given = NULL;
+	}
+	if (given && *given == '/') {
+		snprintf(settings.output, sizeof(settings.output), "%s", given);
+		return;
+	}
+	if (!given)
+		make_dated_name(dated, sizeof(dated));
+	snprintf(settings.output, sizeof(settings.output), "%s/%s",
+		 getcwd(here, sizeof(here)) ? here : ".", given ? given : dated);
+}
+
+void settings_share_output(void)
+{
+	setenv("CUDALAT_OUTPUT", settings.output, 1);
+}
+
+void settings_read(void)
+{
+	static const char *const modes[] = { "off", "calls", "full", NULL };
+	static const char *const sinks[] = { "auto", "file", "lttng", NULL };
+	static const char *const graphs[] = { "whole", "nodes", NULL };
+	static const char *const clocks[] = { "monotonic", "realtime", NULL };
+	const char *cupti = variable("CUDALAT_CUPTI");
+
+	settings.mode = choose("CUDALAT_MODE", modes, MODE_FULL, "full, calls or off");
+	settings.sink = choose("CUDALAT_SINK", sinks, SINK_AUTO, "auto, file or lttng");
+	settings.graph_nodes = choose("CUDALAT_GRAPHS", graphs, 0, "whole or nodes");
+	settings.realtime_clock = choose("CUDALAT_CLOCK", clocks, 0, "monotonic or realtime");
+	settings.max_size = read_size("CUDALAT_MAX_SIZE");
+	settings.other_tool = variable("CUDA_INJECTION64_PATH");
+	snprintf(settings.cupti, sizeof(settings.cupti), "%s", cupti ? cupti : "");
+	choose_output();
+}
+
+void settings_complain(void)
+{
+	for (int i = 0; i < complaint_count; i++)
+		say("%s", complaints[i]);
+}

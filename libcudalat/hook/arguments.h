@@ -1,0 +1,17 @@
+/* What a driver call's arguments say, by the letters in driver_calls.h. */
+#ifndef HOOK_ARGUMENTS_H
+#define HOOK_ARGUMENTS_H
+
+#include "api.h"
+#include "ring.h"
+#include "words.h"
+
+void arguments_prepare(void);
+
+/* Fills in a finished call. It follows pointers only if the driver found them good. */
+void arguments_read(struct raw_call *call, enum api_number number, const word words[MAX_WORDS]);
+
+/* The words of a call, from the struct of its parameters that CUPTI gives a callback. */
+void arguments_unpack(word words[MAX_WORDS], enum api_number number, const void *parameters);
+
+#endif

@@ -1,0 +1,280 @@
+/*
+ * An ordinary call costs two readings of the clock and one record in this thread's ring. All that
+ * takes longer is in the functions marked cold, and happens only around a call that was slow or
+ * new.
+ */
+#include "call.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "arguments.h"
+#include "cupti/client.h"
+#include "evidence/evidence.h"
+#include "inquire.h"
+#include "record.h"
+#include "session.h"
+
+#define COLD __attribute__((cold, noinline))
+
+/* Evidence for stalls under a millisecond may take one part in 50 of a thread's time. */
+#define EVIDENCE_SHARE 50
+#define EVIDENCE_BURST_NS (5 * MILLISECOND)
+
+struct thread_calls {
+	struct raw_call driver;	 /* the driver call under way */
+	struct raw_call runtime; /* the runtime call around it, if `api` is set */
+	bool runtime_is_filled;
+	bool wants_stack;
+	unsigned session;
+	int64_t last_exit_ns;
+	int64_t next_reading_ns; /* the thread's counters are stale from then on */
+	int64_t evidence_due_ns; /* no evidence for short stalls until then */
+};
+
+static THREAD_LOCAL struct thread_calls calls;
+
+void calls_prepare(void)
+{
+	arguments_prepare();
+	inquire_prepare();
+}
+
+/* Our slow work must be invisible: no errno, no cancellation point, no CUDA call of ours recorded.
+ */
+struct detour {
+	int saved_errno, cancel_state;
+	bool was_busy;
+};
+
+static struct detour detour_begin(void)
+{
+	struct detour detour = { .saved_errno = errno, .was_busy = this_thread.busy };
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &detour.cancel_state);
+	this_thread.busy = true;
+	return detour;
+}
+
+/* Returns the time. */
+static int64_t detour_end(struct detour detour, int64_t start_ns)
+{
+	int64_t end_ns = now_ns(), took = end_ns - start_ns;
+
+	if (took >= NOTABLE_NS)
+		record_span(CUDALAT_SPAN_TRACER, start_ns, 0);
+	if (calls.evidence_due_ns < end_ns - EVIDENCE_BURST_NS * EVIDENCE_SHARE)
+		calls.evidence_due_ns = end_ns - EVIDENCE_BURST_NS * EVIDENCE_SHARE;
+	/* Being preempted in here, or warming a cache, must not blind us for long. */
+	calls.evidence_due_ns += (took < SLOW_NS ? took : SLOW_NS) * EVIDENCE_SHARE;
+	this_thread.busy = detour.was_busy;
+	pthread_setcancelstate(detour.cancel_state, NULL);
+	errno = detour.saved_errno;
+	return end_ns;
+}
+
+static bool deserves_evidence(int64_t stall_ns, int64_t now)
+{
+	return stall_ns >= SLOW_NS && (stall_ns >= MILLISECOND || now >= calls.evidence_due_ns);
+}
+
+static void read_thread(int64_t now, bool slow)
+{
+	evidence_read_thread(now, slow);
+	calls.next_reading_ns = now + STALE_NS;
+}
+
+/* The stack can wait for the exit, when the GPU has its work. Returns the time. */
+COLD static int64_t note_gap(int64_t now)
+{
+	struct detour detour = detour_begin();
+	bool known = calls.session == session_number;
+
+	calls.session = session_number;
+	calls.wants_stack = known && deserves_evidence(now - calls.last_exit_ns, now);
+	if (calls.wants_stack || !known || now >= calls.next_reading_ns)
+		read_thread(now, calls.wants_stack);
+	ring_own();
+	return detour_end(detour, now);
+}
+
+static int64_t open_call(enum api_number number)
+{
+	int64_t now = now_ns();
+
+	if (now - calls.last_exit_ns >= SLOW_NS || now >= calls.next_reading_ns)
+		now = note_gap(now);
+
+	struct ring *ring = this_thread.ring;
+
+	if (ring) {
+		atomic_store_explicit(&ring->open_api, number, memory_order_relaxed);
+		atomic_store_explicit(&ring->open_ns, now, memory_order_release);
+	}
+	return now;
+}
+
+static void publish(const struct raw_call *call)
+{
+	struct raw_call *record = ring_reserve_own(sizeof(*record), CUDALAT_LOSS_CALLS);
+
+	if (record) {
+		*record = *call;
+		ring_commit(this_thread.ring, &record->header, RAW_CALL, sizeof(*record));
+	}
+}
+
+COLD static void note_slow_call(const struct raw_call *call)
+{
+	int64_t now = now_ns();
+	struct detour detour = detour_begin();
+	bool slow = deserves_evidence(call->exit_ns - call->enter_ns, now);
+
+	if (slow)
+		read_thread(now, true);
+	if (slow || calls.wants_stack) {
+		struct cudalat_site site = { call->enter_ns, record_tid(), evidence_stack() };
+
+		if (site.stack)
+			record_event(CUDALAT_EVENT_SITE, &site);
+	}
+	calls.wants_stack = false;
+	calls.last_exit_ns = detour_end(detour, now);
+}
+
+static void close_call(const struct raw_call *call)
+{
+	publish(call);
+	if (this_thread.ring)
+		atomic_store_explicit(&this_thread.ring->open_ns, 0, memory_order_release);
+	calls.last_exit_ns = call->exit_ns;
+	if (call->exit_ns - call->enter_ns >= SLOW_NS || calls.wants_stack)
+		note_slow_call(call);
+}
+
+/* What only the driver can tell, and is asked once. */
+COLD static void note_news(struct raw_call *call, const word words[MAX_WORDS])
+{
+	int64_t now = now_ns();
+	struct detour detour = detour_begin();
+
+	inquire_about(call, words);
+	detour_end(detour, now);
+}
+
+COLD static void flush_device_records(void)
+{
+	int64_t now = now_ns();
+	struct detour detour = detour_begin();
+
+	cupti_flush();
+	detour_end(detour, now);
+}
+
+void call_enter(enum api_number number)
+{
+	/* CUPTI's records of a context end with it. */
+	if (apis[number].call_class == CUDALAT_CLASS_CONTEXT_END &&
+	    session_state() == SESSION_HOOKED)
+		flush_device_records();
+	calls.driver = (struct raw_call){ .api = number };
+	if (!calls.runtime.api)
+		calls.driver.enter_ns = open_call(number);
+	else if (calls.runtime_is_filled ||
+		 apis[number].call_class != apis[calls.runtime.api].call_class)
+		calls.driver.enter_ns = now_ns();
+}
+
+void call_correlate(uint32_t correlation, bool host_function)
+{
+	if (calls.driver.flags & CUDALAT_CALL_EXPECTS_OPERATION)
+		return;
+	calls.driver.flags |= CUDALAT_CALL_EXPECTS_OPERATION;
+	calls.driver.correlation = correlation;
+	calls.driver.host_function = host_function;
+}
+
+void call_exit(enum api_number number, const word words[MAX_WORDS], int result)
+{
+	struct raw_call *call = &calls.driver;
+	bool stands_alone = call->enter_ns;
+
+	if (stands_alone)
+		call->exit_ns = now_ns();
+	if (!recording())
+		return;
+	call->result = result;
+	call->context = inquire_current_context();
+	arguments_read(call, number, words);
+	if (inquire_is_due(call))
+		note_news(call, words);
+
+	if (!calls.runtime.api) {
+		close_call(call);
+	} else if (stands_alone) {
+		call->flags |= CUDALAT_CALL_NESTED;
+		publish(call);
+	} else {
+		call->api = calls.runtime.api;
+		call->enter_ns = calls.runtime.enter_ns;
+		calls.runtime = *call;
+		calls.runtime_is_filled = true;
+	}
+}
+
+bool runtime_call_enter(enum api_number number)
+{
+	if (this_thread.busy || calls.runtime.api)
+		return false;
+	calls.runtime = (struct raw_call){ .api = number };
+	calls.runtime_is_filled = false;
+	/* This may be the call that starts CUDA, and recording with it. */
+	calls.runtime.enter_ns = session_state() == SESSION_HOOKED ? open_call(number) : now_ns();
+	return true;
+}
+
+void runtime_call_exit(int result)
+{
+	calls.runtime.exit_ns = now_ns();
+	calls.runtime.result = result;
+	if (session_state() == SESSION_HOOKED)
+		close_call(&calls.runtime);
+	calls.runtime.api = API_NONE;
+}
+
+uint32_t call_measure_cost(void)
+{
+	enum {
+		ROUNDS = 8,
+		CALLS = 32,
+		RING_BYTES = 4096
+	};
+	static const word no_words[MAX_WORDS];
+	struct ring *scratch = ring_new(RING_BYTES), *own = this_thread.ring;
+	int64_t least = INT64_MAX;
+
+	if (!scratch)
+		return 0;
+	this_thread.ring = scratch;
+	for (int round = 0; round < ROUNDS; round++) {
+		int64_t start = now_ns();
+
+		for (int i = 0; i < CALLS; i++) {
+			calls.last_exit_ns = calls.next_reading_ns = INT64_MAX;
+			calls.driver =
+				(struct raw_call){ .enter_ns = open_call(API_cuLaunchKernel) };
+			calls.driver.exit_ns = now_ns();
+			calls.driver.context = inquire_current_context();
+			arguments_read(&calls.driver, API_cuLaunchKernel, no_words);
+			publish(&calls.driver);
+			scratch->tail = scratch->head;
+		}
+		if (now_ns() - start < least)
+			least = now_ns() - start;
+	}
+	calls = (struct thread_calls){ 0 };
+	this_thread.ring = own;
+	munmap(scratch, sizeof(*scratch) + RING_BYTES);
+	return least / CALLS;
+}

@@ -1,0 +1,26 @@
+/* Recording one call, on the job's thread. */
+#ifndef HOOK_CALL_H
+#define HOOK_CALL_H
+
+#include "api.h"
+#include "ring.h"
+#include "words.h"
+
+/* Before the first recording. */
+void calls_prepare(void);
+
+/* Around a driver call, with this_thread.busy set. They leave errno alone. */
+void call_enter(enum api_number number);
+void call_exit(enum api_number number, const word words[MAX_WORDS], int result);
+
+/* Between the two: a record with this id will follow, from CUPTI or from a host function. */
+void call_correlate(uint32_t correlation, bool host_function);
+
+/* Around a runtime call. The exit is due only if the entry returns true. */
+bool runtime_call_enter(enum api_number number);
+void runtime_call_exit(int result);
+
+/* What recording one call takes, measured on this thread without recording anything. */
+uint32_t call_measure_cost(void);
+
+#endif

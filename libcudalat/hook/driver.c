@@ -1,0 +1,139 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "call.h"
+#include "host_function.h"
+#include "loader.h"
+#include "session.h"
+
+#define ERROR_NOT_INITIALIZED 3
+#define PER_THREAD_DEFAULT_STREAM 2
+
+static void *_Atomic targets[ROUTE_COUNT][API_DRIVER_END];
+
+/* All at once, so that no later call has to enter the loader. */
+__attribute__((noinline)) static void *bind_linked(enum api_number wanted, const void *caller)
+{
+	int saved_errno = errno;
+	void *driver = loader_open("libcuda.so.1", RTLD_NOLOAD | RTLD_NODELETE);
+
+	for (int number = API_NONE + 1; driver && number < API_DRIVER_END; number++) {
+		void *real = loader_symbol(RTLD_NEXT, apis[number].symbol);
+
+		targets[ROUTE_LINKED][number] =
+			real ? real : loader_symbol(driver, apis[number].symbol);
+	}
+	if (!targets[ROUTE_LINKED][wanted])
+		targets[ROUTE_LINKED][wanted] = loader_next(apis[wanted].symbol, NULL, caller);
+	errno = saved_errno;
+	return targets[ROUTE_LINKED][wanted];
+}
+
+/* A job built for a newer CUDA may get a variant that we do not know, and cannot forward. */
+static bool is_known_variant(void *get_address, const word asked[MAX_WORDS], void *given)
+{
+	void *known = NULL;
+	const word words[MAX_WORDS] = { asked[0], (word)&known, DRIVER_CALLS_VERSION, asked[3] };
+
+	return (int)asked[2] <= DRIVER_CALLS_VERSION ||
+	       (!forward(get_address, words) && known == given);
+}
+
+__attribute__((noinline)) static int get_proc_address(void *real, const word words[MAX_WORDS])
+{
+	int result = forward(real, words);
+	void **address = (void **)words[1];
+
+	if (result || !*address || loader_is_ours(*address))
+		return result;
+
+	enum api_number number = api_of_name((const char *)words[0], (int)words[2],
+					     words[3] & PER_THREAD_DEFAULT_STREAM);
+
+	if (number != API_NONE && is_known_variant(real, words, *address))
+		*address = driver_hook_for(ROUTE_PROC_ADDRESS, number, *address);
+	return result;
+}
+
+static int trace(enum api_number number, void *real, word words[MAX_WORDS])
+{
+	int result;
+
+	this_thread.busy = true;
+	call_enter(number);
+	if (apis[number].call_class == CUDALAT_CLASS_HOST_FUNCTION)
+		result = host_function_launch(real, number, words);
+	else
+		result = forward(real, words);
+	call_exit(number, words, result);
+	this_thread.busy = false;
+	return result;
+}
+
+/* Recording starts once cuInit has succeeded, or else, if we saw none, at the first call. */
+__attribute__((noinline)) static int trace_first(enum api_number number, void *real,
+						 word words[MAX_WORDS])
+{
+	if (number != API_cuInit) {
+		session_begin();
+		return session_state() == SESSION_HOOKED ? trace(number, real, words)
+							 : forward(real, words);
+	}
+	this_thread.busy = true;
+
+	int result = forward(real, words);
+
+	this_thread.busy = false;
+	if (!result)
+		session_begin();
+	return result;
+}
+
+static int intercept(enum route route, enum api_number number, word words[MAX_WORDS],
+		     const void *caller)
+{
+	void *real = atomic_load_explicit(&targets[route][number], memory_order_acquire);
+	enum session_state state = session_state();
+
+	if (!real && !(real = bind_linked(number, caller)))
+		return ERROR_NOT_INITIALIZED;
+	if (apis[number].call_class == CUDALAT_CLASS_LOOKUP)
+		return get_proc_address(real, words);
+	if (state == SESSION_HOOKED && !this_thread.busy)
+		return trace(number, real, words);
+	if (session_is_ahead(state) && !this_thread.busy)
+		return trace_first(number, real, words);
+	return forward(real, words);
+}
+
+#define DEFINE_HOOK(function, route, symbol, arity)                                        \
+	int function(WORDS_##arity(word))                                                  \
+	{                                                                                  \
+		word words[MAX_WORDS] = { WORDS_##arity() };                               \
+		return intercept(route, API_##symbol, words, __builtin_return_address(0)); \
+	}
+/* clang-format off */
+#define DEFINE_HOOKS(symbol, name, per_thread, since, class, arity, arguments) \
+	EXPORTED int symbol(WORDS_##arity(word)); \
+	DEFINE_HOOK(symbol, ROUTE_LINKED, symbol, arity) \
+	static DEFINE_HOOK(dlsym_##symbol, ROUTE_DLSYM, symbol, arity) \
+	static DEFINE_HOOK(proc_address_##symbol, ROUTE_PROC_ADDRESS, symbol, arity)
+#define LIST_HOOKS(symbol, ...) \
+	[API_##symbol] = { [ROUTE_DLSYM] = dlsym_##symbol, \
+			   [ROUTE_PROC_ADDRESS] = proc_address_##symbol },
+
+DRIVER_CALLS(DEFINE_HOOKS)
+
+static void *const hooks[API_DRIVER_END][ROUTE_COUNT] = { DRIVER_CALLS(LIST_HOOKS) };
+/* clang-format on */
+
+void *driver_hook_for(enum route route, enum api_number number, void *real)
+{
+	void *bound = NULL;
+
+	if (atomic_compare_exchange_strong(&targets[route][number], &bound, real) || bound == real)
+		return hooks[number][route];
+	return real;
+}

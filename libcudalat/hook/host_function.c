@@ -1,0 +1,87 @@
+#include "host_function.h"
+
+#include <string.h>
+
+#include "call.h"
+#include "cupti/client.h"
+#include "cupti/records.h"
+#include "inquire.h"
+#include "record.h"
+
+/* The order of arguments that cuLaunchHostFunc and cuStreamAddCallback share. */
+enum {
+	STREAM_WORD,
+	FUNCTION_WORD,
+	DATA_WORD
+};
+
+struct closure {
+	_Atomic bool taken;
+	uint32_t id;
+	word function, data;
+};
+
+/* One that finds its place still taken goes unwrapped, and what follows it has an unknown delay. */
+#define CLOSURES 4096
+static struct closure closures[CLOSURES];
+static _Atomic uint32_t next_id;
+
+static void finish(struct closure *closure, int64_t start_ns)
+{
+	struct cudalat_operation operation = {
+		.start_ns = start_ns,
+		.end_ns = now_ns(),
+		.correlation = closure->id,
+		.channel = CUDALAT_NO_CHANNEL,
+		.device = CUDALAT_NO_DEVICE,
+		.kind = CUDALAT_OPERATION_HOST_FUNCTION,
+	};
+
+	closure->taken = false;
+	records_add_host_function(&operation);
+}
+
+static void run_host_function(struct closure *closure)
+{
+	int64_t start_ns = now_ns();
+
+	((void (*)(word))closure->function)(closure->data);
+	finish(closure, start_ns);
+}
+
+static void run_stream_callback(word stream, int status, struct closure *closure)
+{
+	int64_t start_ns = now_ns();
+
+	((void (*)(word, int, word))closure->function)(stream, status, closure->data);
+	finish(closure, start_ns);
+}
+
+int host_function_launch(void *real, enum api_number number, const word words[MAX_WORDS])
+{
+	word stream = words[STREAM_WORD], wrapped[MAX_WORDS];
+	uint32_t id = ++next_id;
+	struct closure *closure = &closures[id % CLOSURES];
+	int result;
+
+	if (!stream && apis[number].per_thread)
+		stream = STREAM_PER_THREAD;
+	/* A graph would keep the wrapper, show it to the job, and run it any number of times. */
+	if (!cupti_gives_device_times() || !words[FUNCTION_WORD] || !inquire_runs_at_once(stream) ||
+	    atomic_exchange(&closure->taken, true))
+		return forward(real, words);
+
+	closure->id = id;
+	closure->function = words[FUNCTION_WORD];
+	closure->data = words[DATA_WORD];
+	memcpy(wrapped, words, sizeof(wrapped));
+	wrapped[FUNCTION_WORD] = apis[number].arguments[FUNCTION_WORD] == 'H'
+					 ? (word)run_stream_callback
+					 : (word)run_host_function;
+	wrapped[DATA_WORD] = (word)closure;
+	call_correlate(id, true);
+	result = forward(real, wrapped);
+	if (result)
+		closure->taken = false;
+	return result;
+}

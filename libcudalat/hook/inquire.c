@@ -1,0 +1,306 @@
+#include "inquire.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <cudalat/packet.h>
+
+#include "api.h"
+#include "evidence/evidence.h"
+#include "launched.h"
+#include "loader.h"
+#include "record.h"
+
+/* clang-format off */
+#define QUESTIONS(X) \
+	X(cuCtxGetCurrent) X(cuCtxGetDevice) X(cuCtxGetFlags) X(cuDeviceGetAttribute) \
+	X(cuDeviceGetName) X(cuDeviceGetPCIBusId) X(cuDeviceGetUuid_v2) X(cuDriverGetVersion) \
+	X(cuFuncGetName) X(cuFuncGetParamInfo) X(cuKernelGetName) X(cuKernelGetParamInfo) \
+	X(cuPointerGetAttributes) X(cuStreamIsCapturing)
+/* clang-format on */
+
+#define DECLARE(function) __typeof__(function) *(function);
+#define RESOLVE(function) driver.function = loader_symbol(handle, #function);
+/* An older driver lacks some. */
+#define ASK(function, ...) (driver.function && driver.function(__VA_ARGS__) == CUDA_SUCCESS)
+
+static struct {
+	QUESTIONS(DECLARE)
+} driver;
+
+/* What limits the blocks on one multiprocessor. */
+struct device_limits {
+	_Atomic bool claimed, known;
+	unsigned multiprocessors, threads, blocks, registers, shared_bytes, shared_reserved;
+};
+
+static struct device_limits limits[CUDALAT_NO_DEVICE];
+static _Atomic bool device_recorded[CUDALAT_NO_DEVICE];
+
+/* Rises whenever a context may have changed, so that every thread describes its own again. */
+static _Atomic unsigned context_changes = 1;
+
+/* A thread that drives several GPUs goes back and forth between their contexts. */
+#define REMEMBERED_CONTEXTS 8
+static THREAD_LOCAL struct {
+	uintptr_t handles[REMEMBERED_CONTEXTS];
+	unsigned next, changes;
+} described;
+
+void inquire_prepare(void)
+{
+	void *handle = loader_open("libcuda.so.1", RTLD_NOLOAD | RTLD_NODELETE);
+
+	if (!handle)
+		handle = RTLD_NEXT;
+	QUESTIONS(RESOLVE)
+}
+
+void inquire_forget(void)
+{
+	context_changes++;
+	launched_forget_all();
+	for (int i = 0; i < CUDALAT_NO_DEVICE; i++)
+		device_recorded[i] = false;
+}
+
+bool inquire_is_initialised(void)
+{
+	CUcontext context;
+
+	return ASK(cuCtxGetCurrent, &context);
+}
+
+int inquire_driver_version(void)
+{
+	int version;
+
+	return ASK(cuDriverGetVersion, &version) ? version : 0;
+}
+
+uintptr_t inquire_current_context(void)
+{
+	CUcontext context;
+
+	return ASK(cuCtxGetCurrent, &context) ? (uintptr_t)context : 0;
+}
+
+bool inquire_runs_at_once(uintptr_t stream)
+{
+	CUstreamCaptureStatus status;
+
+	return ASK(cuStreamIsCapturing, (CUstream)stream, &status) &&
+	       status == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static int attribute(CUdevice device, CUdevice_attribute which)
+{
+	int value;
+
+	return ASK(cuDeviceGetAttribute, &value, which, device) ? value : 0;
+}
+
+static void learn_limits(CUdevice device)
+{
+	struct device_limits *own = &limits[device];
+
+	if (atomic_exchange(&own->claimed, true))
+		return;
+	own->multiprocessors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+	own->threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+	own->blocks = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR);
+	own->registers = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR);
+	own->shared_bytes =
+		attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
+	own->shared_reserved =
+		attribute(device, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK);
+	own->known = true;
+}
+
+/* `blocks`, or fewer if only that many have their `share` of `total`. */
+static unsigned fit(unsigned blocks, unsigned total, unsigned share)
+{
+	return total && share && total / share < blocks ? total / share : blocks;
+}
+
+unsigned inquire_capacity(unsigned device, unsigned threads, unsigned registers_per_thread,
+			  unsigned shared_bytes)
+{
+	if (device >= CUDALAT_NO_DEVICE || !limits[device].known || !limits[device].threads ||
+	    !threads)
+		return 0;
+
+	/* Threads come in warps of 32, and their registers in eights. */
+	const struct device_limits *own = &limits[device];
+	unsigned warp_threads = (threads + 31) & ~31U;
+	unsigned blocks = fit(own->threads / warp_threads, own->blocks, 1);
+
+	blocks = fit(blocks, own->registers, warp_threads * ((registers_per_thread + 7) & ~7U));
+	blocks = fit(blocks, own->shared_bytes, shared_bytes + own->shared_reserved);
+	return (blocks ? blocks : 1) * own->multiprocessors;
+}
+
+static void record_device(CUdevice id)
+{
+	char name[128] = "", bus[32] = "", uuid_text[48] = "";
+	struct cudalat_device device = {
+		.id = id,
+		.multiprocessors = attribute(id, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+		.copy_engines = attribute(id, CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT),
+		.numa_node = -1,
+		.uuid = uuid_text,
+		.name = name,
+	};
+	CUuuid uuid;
+
+	(void)ASK(cuDeviceGetName, name, sizeof(name), id);
+	(void)ASK(cuDeviceGetPCIBusId, bus, sizeof(bus), id);
+	if (ASK(cuDeviceGetUuid_v2, &uuid, id))
+		for (int i = 0, at = sprintf(uuid_text, "GPU"); i < 16; i++)
+			at += sprintf(uuid_text + at, "%s%02x",
+				      i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "",
+				      (unsigned char)uuid.bytes[i]);
+	evidence_device(&device, bus);
+}
+
+static bool is_described(uintptr_t context)
+{
+	if (described.changes != atomic_load_explicit(&context_changes, memory_order_relaxed))
+		return false;
+	for (int i = 0; i < REMEMBERED_CONTEXTS; i++)
+		if (described.handles[i] == context)
+			return true;
+	return false;
+}
+
+static void record_context(uintptr_t handle)
+{
+	unsigned changes = context_changes, flags;
+	struct raw_context *record;
+	CUdevice device;
+
+	if (described.changes != changes)
+		memset(&described, 0, sizeof(described));
+	described.changes = changes;
+	described.handles[described.next++ % REMEMBERED_CONTEXTS] = handle;
+	if (!handle || !ASK(cuCtxGetDevice, &device) || device < 0 || device >= CUDALAT_NO_DEVICE)
+		return;
+	learn_limits(device);
+	if (!atomic_exchange(&device_recorded[device], true))
+		record_device(device);
+	if (!(record = ring_reserve_own(sizeof(*record), CUDALAT_LOSS_EVIDENCE)))
+		return;
+	record->handle = handle;
+	record->device = device;
+	record->scheduling =
+		ASK(cuCtxGetFlags, &flags) ? flags & CU_CTX_SCHED_MASK : CUDALAT_SCHEDULING_UNKNOWN;
+	ring_commit(this_thread.ring, &record->header, RAW_CONTEXT, sizeof(*record));
+}
+
+/* A launch takes either a function or a kernel, and each has its own questions. */
+static bool record_kernel(uintptr_t handle)
+{
+	const char *name = "";
+	bool is_function = ASK(cuFuncGetName, &name, (CUfunction)handle);
+	bool is_kernel = !is_function && ASK(cuKernelGetName, &name, (CUkernel)handle);
+	size_t offset = 0, size = 0, parameter_bytes = 0;
+	uint32_t stack = evidence_stack();
+
+	for (size_t i = 0;
+	     (is_function && ASK(cuFuncGetParamInfo, (CUfunction)handle, i, &offset, &size)) ||
+	     (is_kernel && ASK(cuKernelGetParamInfo, (CUkernel)handle, i, &offset, &size));
+	     i++)
+		parameter_bytes = offset + size;
+
+	size_t length =
+		(is_function || is_kernel) && name ? strnlen(name, CUDALAT_TEXT_MAX_BYTES - 1) : 0;
+	uint32_t bytes = raw_bytes(offsetof(struct raw_kernel, name) + length + 1);
+	struct raw_kernel *record = ring_reserve_own(bytes, CUDALAT_LOSS_EVIDENCE);
+
+	if (!record)
+		return false;
+	record->handle = handle;
+	record->stack = stack;
+	record->parameter_bytes = parameter_bytes;
+	memcpy(record->name, length ? name : "", length);
+	record->name[length] = '\0';
+	ring_commit(this_thread.ring, &record->header, RAW_KERNEL, bytes);
+	return true;
+}
+
+/* Memory that the driver has never heard of has no type. */
+static bool touches_pageable(const char *letters, const word words[MAX_WORDS])
+{
+	CUpointer_attribute which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+
+	for (int i = 0; letters[i]; i++) {
+		unsigned type = CU_MEMORYTYPE_DEVICE;
+		void *answer = &type;
+
+		if (letters[i] == 'p' &&
+		    ASK(cuPointerGetAttributes, 1, &which, &answer, words[i]) && !type)
+			return true;
+	}
+	return false;
+}
+
+/* Inside a runtime call the copy has no times of its own, so the clock must be read. */
+static bool is_slow_copy(const struct raw_call *call)
+{
+	int64_t since = this_thread.ring ? this_thread.ring->open_ns : 0;
+
+	return since && (call->exit_ns ? call->exit_ns : now_ns()) - since >= SLOW_NS;
+}
+
+bool inquire_is_due(const struct raw_call *call)
+{
+	switch (apis[call->api].call_class) {
+	case CUDALAT_CLASS_LAUNCH:
+	case CUDALAT_CLASS_GRAPH_LAUNCH:
+		if (!call->result && !launched_before(call->object))
+			return true;
+		break;
+	case CUDALAT_CLASS_COPY:
+		if (!call->result && is_slow_copy(call))
+			return true;
+		break;
+	case CUDALAT_CLASS_CONTEXT:
+	case CUDALAT_CLASS_CONTEXT_END:
+	case CUDALAT_CLASS_MODULE_UNLOAD:
+	case CUDALAT_CLASS_GRAPH_BUILD:
+		return true;
+	default:
+		break;
+	}
+	return !is_described(call->context);
+}
+
+void inquire_about(struct raw_call *call, const word words[MAX_WORDS])
+{
+	const struct api *api = &apis[call->api];
+	bool ends_context = api->call_class == CUDALAT_CLASS_CONTEXT_END;
+
+	if (ends_context || api->call_class == CUDALAT_CLASS_CONTEXT)
+		context_changes++;
+	/* The driver reuses the handles of what it has freed. */
+	if (ends_context || api->call_class == CUDALAT_CLASS_MODULE_UNLOAD)
+		launched_forget_all();
+	if (call->api == API_cuGraphExecDestroy)
+		launched_forget(call->object);
+
+	if (!is_described(call->context) && call->context == inquire_current_context())
+		record_context(call->context);
+	if (call->result)
+		return;
+	if (api->call_class == CUDALAT_CLASS_COPY && touches_pageable(api->arguments, words))
+		call->flags |= CUDALAT_CALL_PAGEABLE;
+	/* Other threads stop asking only once the kernel's record is out, so their calls follow it.
+	 */
+	if (api->call_class == CUDALAT_CLASS_LAUNCH && !launched_before(call->object) &&
+	    record_kernel(call->object))
+		launched_add(call->object);
+	if (api->call_class == CUDALAT_CLASS_GRAPH_LAUNCH && launched_add(call->object))
+		call->flags |= CUDALAT_CALL_FIRST_LAUNCH;
+}

@@ -1,0 +1,106 @@
+/* CUPTI's callbacks: they give a call its correlation id, or stand in for the hooks altogether. */
+#include "client.h"
+#include "hook/arguments.h"
+#include "hook/call.h"
+#include "session.h"
+#include "state.h"
+
+#define CALLBACK_IDS 1024
+
+#define MAP_CALLBACK(symbol, ...) [CUPTI_DRIVER_TRACE_CBID_##symbol] = API_##symbol,
+static const uint16_t api_of_callback[CALLBACK_IDS] = { DRIVER_CALLS(MAP_CALLBACK) };
+
+/* Finalizing synchronizes every context, which would ruin a capture. */
+static _Atomic int open_captures;
+
+/* The call that this thread's entry callback began to record. */
+static THREAD_LOCAL struct {
+	enum api_number number;
+	unsigned session;
+} entered;
+
+static bool is_wanted(unsigned call_class)
+{
+	if (client.wants_all_calls)
+		return call_class != CUDALAT_CLASS_LOOKUP;
+	return class_starts_gpu_work(call_class) || call_class == CUDALAT_CLASS_CAPTURE_BEGIN ||
+	       call_class == CUDALAT_CLASS_CAPTURE_END;
+}
+
+/* An older CUPTI refuses the ids that it does not know. */
+CUptiResult callbacks_enable(void)
+{
+	for (unsigned id = 0; id < CALLBACK_IDS; id++)
+		if (api_of_callback[id] && is_wanted(apis[api_of_callback[id]].call_class))
+			cupti.EnableCallback(1, client.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+	cupti.EnableCallback(1, client.subscriber, CUPTI_CB_DOMAIN_STATE,
+			     CUPTI_CBID_STATE_FATAL_ERROR);
+	return cupti.EnableCallback(1, client.subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+				    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+}
+
+static void on_entry(enum api_number number, const CUpti_CallbackData *data)
+{
+	/* A call that outlasted the last recording got no exit callback. */
+	if (entered.number && entered.session != session_number)
+		this_thread.busy = false;
+	if (session_state() == SESSION_CALLBACKS && !this_thread.busy) {
+		this_thread.busy = true;
+		entered.number = number;
+		entered.session = session_number;
+		call_enter(number);
+	}
+	if (class_starts_gpu_work(apis[number].call_class) && cupti_gives_device_times())
+		call_correlate(data->correlationId, false);
+}
+
+static void on_exit_of(enum api_number number, const CUpti_CallbackData *data)
+{
+	unsigned call_class = apis[number].call_class;
+	CUresult result = *(const CUresult *)data->functionReturnValue;
+
+	if (call_class == CUDALAT_CLASS_CAPTURE_BEGIN && !result)
+		open_captures++;
+	else if (call_class == CUDALAT_CLASS_CAPTURE_END && open_captures > 0)
+		open_captures--;
+	if (entered.number == number) {
+		word words[MAX_WORDS];
+
+		arguments_unpack(words, number, data->functionParams);
+		call_exit(number, words, result);
+		entered.number = API_NONE;
+		this_thread.busy = false;
+	}
+}
+
+/* Only this ends CUPTI's cost, and only an exit callback may do it. Before 12.5 it crashed. */
+static void finalize_if_safe(enum api_number number)
+{
+	if (!class_starts_gpu_work(apis[number].call_class) || open_captures ||
+	    cupti.version < CUPTI_12_5 || pthread_mutex_trylock(&client.lock))
+		return;
+	client_finalize();
+	pthread_mutex_unlock(&client.lock);
+}
+
+void callback_dispatch(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+		       const void *data)
+{
+	const CUpti_CallbackData *call = data;
+	enum api_number number = API_NONE;
+
+	(void)unused;
+	if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CALLBACK_IDS)
+		number = api_of_callback[id];
+	else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR)
+		client_note_failure(((const CUpti_StateData *)data)->notification.message);
+
+	if (number && call->callbackSite == CUPTI_API_ENTER && is_wanted(apis[number].call_class))
+		on_entry(number, call);
+	share_dispatch(domain, id, data);
+	if (number && call->callbackSite == CUPTI_API_EXIT) {
+		on_exit_of(number, call);
+		if (client.phase == CLIENT_STOPPING && session_state() != SESSION_OVER)
+			finalize_if_safe(number);
+	}
+}

@@ -1,0 +1,28 @@
+/* Our use of CUPTI: starting it, getting its records in time, stepping aside, and stopping. */
+#ifndef CUPTI_CLIENT_H
+#define CUPTI_CLIENT_H
+
+#include <stdbool.h>
+
+struct cupti_wish {
+	bool device_times;
+	bool all_calls; /* callbacks stand in for the hooks */
+	bool late;	/* the job may have made graphs already */
+	const char *last_resort;
+};
+
+/* Returns NULL, or why it failed and what would help. */
+const char *cupti_start(const struct cupti_wish *wish);
+
+/* Collects the last records, within a deadline. Unless the job is `exiting`, its cost ends too. */
+void cupti_stop(bool exiting);
+
+/* Collects the records that are complete. */
+void cupti_flush(void);
+
+bool cupti_gives_device_times(void);
+
+/* Tells the trace that all that CUPTI gives is unseen from now on. */
+void cupti_record_blindness(const char *reason);
+
+#endif

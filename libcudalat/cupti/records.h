@@ -1,0 +1,24 @@
+/* Turns CUPTI's activity records into raw operations and spans, in one ring for the drain thread.
+ */
+#ifndef CUPTI_RECORDS_H
+#define CUPTI_RECORDS_H
+
+#include "clock.h"
+#include "ring.h"
+
+/* From CUPTI 13.1, which is newer than the headers that we need. */
+#define ACTIVITY_KIND_CONTEXT_SWITCH 57
+
+bool records_prepare(void);
+
+/* NULL until records_prepare(). */
+struct ring *records_ring(void);
+
+void records_follow_clock(clock_function *clock);
+void records_read(uint8_t *buffer, size_t bytes);
+void records_add_host_function(const struct cudalat_operation *operation);
+
+/* When CUPTI last gave us a buffer. */
+int64_t records_last_arrival_ns(void);
+
+#endif

@@ -1,1 +1,20 @@
 LIBRARY := $(BUILD)/lib/libcudalat.so
+# Linked to LTTng-UST, and loaded only when a session daemon is there.
+PROVIDER := $(BUILD)/lib/cudalat/libcudalat-lttng.so
+LIBRARY_SOURCES := $(filter-out libcudalat/provider/%, \
+	$(wildcard libcudalat/*.c libcudalat/*/*.c libcudalat/*/*.S))
+
+$(call under,libcudalat): OWN_CFLAGS = -fPIC -fvisibility=hidden -Ilibcudalat -include glibc.h
+
+# Before glibc 2.34 the last two hold functions that we use; since then they are empty.
+$(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libcudalat/exports.map
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,-z,noexecstack,-soname,$(@F) \
+		-Wl,--version-script=libcudalat/exports.map $(filter %.o,$^) -o $@ \
+		-Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
+
+$(PROVIDER): $(call objects,libcudalat/provider/provider.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-z,defs,-z,nodelete $^ -llttng-ust -o $@
+
+all: $(LIBRARY) $(PROVIDER)

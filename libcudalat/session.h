@@ -12,7 +12,8 @@ enum session_state {
 	SESSION_WAITING, /* for CUDA to start */
 	SESSION_OVER,	 /* for good: exiting, a forked child, a setuid program */
 	SESSION_DORMANT,
-	SESSION_STARTING,  /* or stopping: events are taken, calls are not */
+	SESSION_BEGINNING, /* with CUDA: other threads' calls wait, so that none is missed */
+	SESSION_CHANGING,  /* in mid-run: events are taken, calls are not */
 	SESSION_CALLBACKS, /* CUPTI's callbacks stand in for the hooks */
 	SESSION_HOOKED,
 };
@@ -27,7 +28,12 @@ static inline enum session_state session_state(void)
 	return atomic_load_explicit(&current_session_state, memory_order_acquire);
 }
 
-/* From the hooks, on finding the driver initialised while SESSION_WAITING. */
+static inline bool session_is_ahead(enum session_state state)
+{
+	return state == SESSION_WAITING || state == SESSION_BEGINNING;
+}
+
+/* From the hooks, while the session is ahead. Does nothing until the driver is initialised. */
 void session_begin(void);
 
 bool session_cuda_started(void);
@@ -36,7 +42,10 @@ struct session_request {
 	enum mode mode;
 	bool hooked; /* false if the library was loaded too late to interpose */
 	const struct store *store;
-	const char *cupti; /* to use if the job has none; may be NULL */
+	uint64_t max_bytes;    /* in that store; 0 is unlimited */
+	const char *cupti;     /* to use if the job has none; may be NULL */
+	const char *container; /* may be NULL */
+	int32_t host_process_id;
 };
 
 /* Returns NULL, or why it is refused. A job that records already goes on with its own trace too. */

@@ -11,7 +11,8 @@ struct store {
 	/* A whole packet, or nothing of it. */
 	int (*append)(uint32_t chunk, const void *packet, size_t bytes);
 	int (*drop)(uint32_t chunk);
-	/* May be NULL. */
+	/* These may be NULL. The first comes before the last chunk of a store that has failed. */
+	void (*make_room)(void);
 	void (*end)(void);
 };
 

@@ -1,0 +1,37 @@
+/* Follows contexts, streams and captures through the calls, in the order that they returned. */
+#ifndef DRAIN_STREAMS_H
+#define DRAIN_STREAMS_H
+
+#include "ring.h"
+
+struct context {
+	uint32_t id, epoch;
+	uint8_t device, scheduling;
+	int64_t finished_ns;			       /* as for a stream */
+	uint64_t last_legacy_work, last_blocking_work; /* pairing's numbers */
+};
+
+struct stream {
+	uint32_t id, epoch;
+	struct context *context;
+	uint8_t kind;
+	int64_t created_ns;
+	uint32_t capture; /* which one it takes part in, or 0 */
+
+	/* Pairing's. */
+	uint64_t last_work;
+	bool awaits_others;  /* since its last work */
+	int64_t finished_ns; /* all work whose call returned by then has ended */
+	int64_t reported_ns; /* when it was last shown as unfinished */
+};
+
+void streams_forget(void);
+void streams_learn_context(const struct raw_context *context);
+
+/* The call's stream, or NULL. Sets CUDALAT_CALL_CAPTURED in `flags` where that holds. */
+struct stream *streams_follow(const struct raw_call *call, int32_t tid, uint8_t *flags);
+
+/* Emits the stream and its context, unless this epoch has them. */
+void streams_define(struct stream *stream);
+
+#endif

@@ -1,0 +1,18 @@
+/* What the library finds in its LTTng-UST provider. */
+#ifndef PROVIDER_PROVIDER_H
+#define PROVIDER_PROVIDER_H
+
+#include <cudalat/events.h>
+
+#define PROVIDER_FILE "libcudalat-lttng.so"
+
+struct provider {
+	/* A bit for each type of event that some session wants. */
+	uint32_t (*listeners)(void);
+	void (*put)(int32_t pid, uint32_t instance, enum cudalat_event_type type,
+		    const void *fields);
+};
+
+_Static_assert(CUDALAT_EVENT_COUNT <= 32, "listeners() has a bit for each");
+
+#endif

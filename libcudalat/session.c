@@ -1,0 +1,309 @@
+#include "session.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+#include <cudalat/packet.h>
+
+#include "cupti/client.h"
+#include "cupti/clock.h"
+#include "drain/drain.h"
+#include "drain/translate.h"
+#include "evidence/evidence.h"
+#include "hook/call.h"
+#include "hook/inquire.h"
+#include "loader.h"
+#include "record.h"
+#include "sink/lttng.h"
+#include "sink/writer.h"
+
+/* With CUPTI's one second, an exit takes two at most. */
+#define EXIT_STEP_NS (300 * MILLISECOND)
+#define DETACH_STEP_NS (10 * SECOND)
+/* A thread that waits for the start may hold the loader's lock, which the start needs. */
+#define BEGIN_NS (3 * SECOND)
+
+_Atomic enum session_state current_session_state;
+_Atomic unsigned session_number;
+
+/* Guards starting and stopping. Nothing that a hook or a thread of ours waits for is under it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t prepared = PTHREAD_ONCE_INIT;
+static _Atomic bool cuda_started;
+static _Atomic pid_t owner;
+static bool is_recording, has_own_trace, is_attached, has_cupti, attach_brought_cupti;
+
+bool session_cuda_started(void)
+{
+	return cuda_started;
+}
+
+static void name_folder(char *name, size_t size, const struct cudalat_process *process,
+			uint32_t instance)
+{
+	snprintf(name, size, "%.64s-%d-%08x", process->host ? process->host : "",
+		 process->process_id, instance);
+	for (; *name; name++)
+		if (!isascii(*name) || (!isalnum(*name) && *name != '-'))
+			*name = '_';
+}
+
+/* `request` is NULL for the job's own trace. */
+static const char *start_recording(enum mode mode, const struct session_request *request)
+{
+	struct cudalat_process process = { 0 };
+	char folder[128], version[16];
+
+	evidence_describe_process(&process);
+	process.format = CUDALAT_FORMAT_VERSION;
+	process.call_cost_ns = call_measure_cost();
+	process.began_ns = now_ns();
+	process.attached = request != NULL;
+	process.mode = mode == MODE_FULL ? "full" : "calls";
+	process.version = CUDALAT_VERSION;
+	if (request && request->container)
+		process.container = request->container;
+	if (request && request->host_process_id)
+		process.host_process_id = request->host_process_id;
+
+	uint32_t instance = cudalat_checksum_step(clock_realtime(), process.process_id);
+
+	name_folder(folder, sizeof(folder), &process, instance);
+	if (!writer_start(folder))
+		return "no thread could be started";
+	if (request)
+		writer_add(STORE_ATTACHED, request->store,
+			   request->max_bytes ? request->max_bytes : SIZE_UNLIMITED);
+	else if (settings.sink != SINK_LTTNG)
+		writer_add(STORE_OWN, &file_store, settings.max_size);
+	session_number++;
+	inquire_forget();
+	drain_prepare(&process);
+	lttng_sink_start(instance);
+	if (!drain_start()) {
+		writer_stop(DETACH_STEP_NS);
+		return "no thread could be started";
+	}
+	is_recording = true;
+	current_session_state = request ? SESSION_CHANGING : SESSION_BEGINNING;
+	snprintf(version, sizeof(version), "%d", inquire_driver_version());
+	record_fact(CUDALAT_EVENT_SETTING, &(struct cudalat_setting){ "driver version", version });
+	record_sight(CUDALAT_SENSE_ORDERING, NULL);
+	record_sight(CUDALAT_SENSE_TRACER, NULL);
+	if (mode != MODE_FULL)
+		cupti_record_blindness("the mode is calls; use full");
+	evidence_start();
+	return NULL;
+}
+
+/* If a thread of ours is stuck, the session is over for good. */
+static void stop_recording(bool exiting)
+{
+	int64_t step_ns = exiting ? EXIT_STEP_NS : DETACH_STEP_NS;
+
+	current_session_state = SESSION_CHANGING;
+	translate_end_at(now_ns());
+	evidence_stop();
+	if (has_cupti)
+		cupti_stop(exiting);
+	has_cupti = is_recording = false;
+
+	bool stopped = drain_stop(2 * step_ns) && writer_stop(step_ns);
+
+	writer_complain();
+	current_session_state = stopped && !exiting ? SESSION_DORMANT : SESSION_OVER;
+}
+
+static void end_with_process(void)
+{
+	int saved_errno = errno, cancel_state;
+
+	/* A child that was made without fork's handlers has none of our threads either. */
+	if (owner != getpid() || session_state() == SESSION_OVER ||
+	    !guest_lock(&lock, EXIT_STEP_NS))
+		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	if (is_recording)
+		stop_recording(true);
+	current_session_state = SESSION_OVER;
+	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+}
+
+/* Handlers run newest first, and ours must come before those of the CUPTI that was just loaded. */
+static void watch_exit(void)
+{
+	static bool watched, watched_after_cupti;
+
+	owner = getpid();
+	if (!watched || (has_cupti && !watched_after_cupti))
+		atexit(end_with_process);
+	watched = true;
+	watched_after_cupti |= has_cupti;
+}
+
+/* CUDA itself does not work in the child of a process that has started it. */
+static void forget_in_child(void)
+{
+	this_thread.tid = 0;
+	if (session_state() == SESSION_WAITING && !cuda_started) {
+		pthread_mutex_init(&lock, NULL);
+		return;
+	}
+	current_session_state = SESSION_OVER;
+	this_thread.ring = NULL;
+}
+
+/* A library that an attach has loaded must leave the environment alone: threads are reading it. */
+static void prepare(void)
+{
+	int saved_errno = errno;
+	bool preloaded = loader_is_preloaded();
+
+	if (getauxval(AT_SECURE)) {
+		current_session_state = SESSION_OVER;
+		return;
+	}
+	guest_preload();
+	settings_read();
+	if (preloaded) {
+		settings_share_output();
+		lttng_sink_preload();
+		evidence_preload();
+	} else {
+		settings.sink = SINK_FILE;
+	}
+	pthread_atfork(NULL, NULL, forget_in_child);
+	errno = saved_errno;
+}
+
+static void begin_own_trace(void)
+{
+	const char *failure = start_recording(settings.mode, NULL);
+
+	if (failure) {
+		say("not recording: %s", failure);
+		return;
+	}
+	has_own_trace = true;
+	if (settings.mode != MODE_FULL)
+		return;
+	failure = cupti_start(&(struct cupti_wish){ .device_times = true });
+	has_cupti = !failure;
+	if (failure)
+		say("recording calls only, without device times: %s", failure);
+}
+
+/* The driver's functions are looked up once it is there, and again until it has started. */
+static bool find_cuda(void)
+{
+	if (!cuda_started) {
+		calls_prepare();
+		cuda_started = inquire_is_initialised();
+	}
+	return cuda_started;
+}
+
+void session_begin(void)
+{
+	static _Atomic bool waited_in_vain;
+	int saved_errno = errno, cancel_state;
+
+	if (waited_in_vain || !guest_lock(&lock, BEGIN_NS)) {
+		waited_in_vain = true;
+		return;
+	}
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	this_thread.busy = true;
+	/* Another library's constructor may start CUDA before ours has run. */
+	pthread_once(&prepared, prepare);
+	if (session_state() == SESSION_WAITING && find_cuda()) {
+		settings_complain();
+		if (settings.mode != MODE_OFF)
+			begin_own_trace();
+		watch_exit();
+		current_session_state = has_own_trace ? SESSION_HOOKED : SESSION_DORMANT;
+	}
+	this_thread.busy = false;
+	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+}
+
+static const char *attach_locked(const struct session_request *request)
+{
+	struct cupti_wish wish = { request->mode == MODE_FULL, !request->hooked, true,
+				   request->cupti };
+	const char *failure;
+
+	if (session_state() == SESSION_OVER)
+		return "the job is ending, or a thread of cudalat's in it is stuck";
+	if (is_attached)
+		return "another cudalat is attached to it already";
+	if (!find_cuda())
+		return "it has not started CUDA yet; attach when it has";
+	if (has_own_trace)
+		writer_add(STORE_ATTACHED, request->store,
+			   request->max_bytes ? request->max_bytes : SIZE_UNLIMITED);
+	else if ((failure = start_recording(request->mode, request)))
+		return failure;
+	attach_brought_cupti = false;
+	if (!has_cupti && (wish.device_times || wish.all_calls)) {
+		failure = cupti_start(&wish);
+		has_cupti = attach_brought_cupti = !failure;
+		/* With hooks there is still the host's side, and the report says what is missing.
+		 */
+		if (failure && !request->hooked) {
+			stop_recording(false);
+			return failure;
+		}
+	}
+	watch_exit();
+	is_attached = true;
+	current_session_state = request->hooked ? SESSION_HOOKED : SESSION_CALLBACKS;
+	return NULL;
+}
+
+const char *session_attach(const struct session_request *request)
+{
+	pthread_mutex_lock(&lock);
+
+	const char *failure = attach_locked(request);
+
+	pthread_mutex_unlock(&lock);
+	return failure;
+}
+
+static void leave_own_trace(void)
+{
+	if (attach_brought_cupti) {
+		cupti_stop(false);
+		cupti_record_blindness("the attach that gave them has ended");
+		has_cupti = false;
+	} else {
+		cupti_flush();
+	}
+	drain_catch_up(DETACH_STEP_NS);
+	writer_remove(STORE_ATTACHED);
+}
+
+void session_detach(void)
+{
+	pthread_mutex_lock(&lock);
+	if (is_attached && is_recording && has_own_trace)
+		leave_own_trace();
+	else if (is_attached && is_recording)
+		stop_recording(false);
+	is_attached = false;
+	pthread_mutex_unlock(&lock);
+}
+
+/* No thread, file or output yet: most processes that load us never use CUDA. */
+__attribute__((constructor)) static void on_load(void)
+{
+	pthread_once(&prepared, prepare);
+}

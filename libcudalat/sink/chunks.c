@@ -1,0 +1,137 @@
+#include "chunks.h"
+
+#include "bell.h"
+#include "payload.h"
+#include "record.h"
+#include "writer.h"
+
+/* A killed job loses no more than this, and a round. */
+#define PACKET_NS (100 * MILLISECOND)
+/* A 32-bit stamp can bridge no more than 4.29 s. */
+#define STAMP_NS (4 * SECOND)
+/* A stall of less is not worth a chunk's life. */
+#define STALL_NS 100000
+
+static struct {
+	struct packet *packet; /* being filled, or NULL */
+	int64_t stamp_ns, opened_ns;
+	uint64_t chunk_bytes, chunk_limit;
+	bool any_chunk, opens_chunk, ending;
+	bool has_hole; /* nothing more goes into this chunk */
+	bool is_wanted;
+	struct missing missing;
+} chunks;
+
+void chunks_forget(void)
+{
+	chunks = (__typeof__(chunks)){ .stamp_ns = now_ns(), .has_hole = true };
+}
+
+static void submit(void)
+{
+	if (!chunks.packet)
+		return;
+	chunks.packet->header.end_ns = chunks.stamp_ns;
+	chunks.packet->is_last = chunks.ending;
+	writer_submit();
+	chunks.packet = NULL;
+}
+
+void chunks_submit(bool at_once)
+{
+	if (at_once || now_ns() - chunks.opened_ns >= PACKET_NS)
+		submit();
+}
+
+void chunks_advance(int64_t ns)
+{
+	if (ns <= chunks.stamp_ns)
+		return;
+	if (ns - chunks.opened_ns > STAMP_NS)
+		submit();
+	chunks.stamp_ns = ns;
+}
+
+static bool open_packet(void)
+{
+	struct packet *packet = chunks.has_hole ? NULL : writer_take();
+
+	chunks.has_hole = !packet;
+	if (!packet)
+		return false;
+	memset(packet, 0, offsetof(struct packet, data));
+	packet->opens_chunk = chunks.opens_chunk;
+	packet->before = chunks.missing;
+	packet->bytes = sizeof(packet->header);
+	packet->header.begin_ns = chunks.opened_ns = chunks.stamp_ns;
+	chunks.missing.events = 0;
+	chunks.opens_chunk = false;
+	chunks.packet = packet;
+	return true;
+}
+
+void packet_put(struct packet *packet, int64_t stamp_ns, enum cudalat_event_type type,
+		const void *fields, size_t payload)
+{
+	struct cudalat_event_header header = { type, (uint32_t)stamp_ns };
+
+	memcpy(packet->data + packet->bytes, &header, sizeof(header));
+	payload_encode(packet->data + packet->bytes + sizeof(header), payload, type, fields);
+	packet->bytes += sizeof(header) + payload;
+}
+
+void chunks_put(enum cudalat_event_type type, const void *fields)
+{
+	if (!chunks.is_wanted)
+		return;
+
+	size_t payload = payload_bytes(type, fields);
+	size_t bytes = sizeof(struct cudalat_event_header) + payload;
+
+	if (chunks.packet && chunks.packet->bytes + bytes > PACKET_BYTES - PACKET_SPARE_BYTES)
+		submit();
+	if (!chunks.packet && !open_packet()) {
+		missing_add(&chunks.missing, 1, chunks.stamp_ns);
+		return;
+	}
+	packet_put(chunks.packet, chunks.stamp_ns, type, fields, payload);
+	chunks.packet->events++;
+	chunks.chunk_bytes += bytes;
+}
+
+bool chunks_want_new(void)
+{
+	if (chunks.has_hole)
+		return writer_has_stores() && writer_has_room();
+	/* A failing store is tried again once for each packet, not for each event. */
+	return chunks.chunk_bytes >= chunks.chunk_limit || (!chunks.packet && writer_wants_chunk());
+}
+
+bool chunks_begin_new(void)
+{
+	bool follows = chunks.any_chunk;
+
+	submit();
+	chunks.chunk_limit = writer_begin_chunk();
+	chunks.chunk_bytes = 0;
+	chunks.any_chunk = chunks.opens_chunk = chunks.is_wanted = true;
+	chunks.has_hole = false;
+	return follows;
+}
+
+void chunks_note_stall(enum stall_kind kind, int64_t start_ns, int64_t end_ns, int64_t since_ns)
+{
+	int64_t length_ns = end_ns - start_ns;
+
+	if (length_ns < STALL_NS || !chunks.is_wanted || (!chunks.packet && !open_packet()))
+		return;
+	if (length_ns > chunks.packet->worst[kind].length_ns)
+		chunks.packet->worst[kind] = (struct stall){ length_ns, since_ns };
+}
+
+void chunks_prepare_end(void)
+{
+	submit();
+	writer_wait_idle(200 * MILLISECOND);
+	chunks.ending = true;
+}

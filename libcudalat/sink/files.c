@@ -1,0 +1,121 @@
+/*
+ * The store of files. It keeps no descriptor from one packet to the next, for kernels that cannot
+ * give the writer a table of its own.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cudalat/packet.h>
+
+#include "settings.h"
+#include "store.h"
+
+/* Freed at the end, so that even a full disk can be told what it missed. CTF readers skip it. */
+#define RESERVE_NAME ".reserve"
+#define RESERVE_BYTES (64U << 10)
+
+static char folder[PATH_MAX];
+
+static const char *path_of(const char *name)
+{
+	static char path[PATH_MAX + NAME_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	return path;
+}
+
+static const char *path_of_chunk(uint32_t chunk)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), CUDALAT_CHUNK_NAME, chunk);
+	return path_of(name);
+}
+
+static int make_folders(char *path)
+{
+	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		int error = mkdir(path, 0700) && errno != EEXIST && access(path, F_OK) ? errno : 0;
+
+		*slash = '/';
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+/* All or nothing: other readers refuse a trace that ends in part of a packet. */
+static int append_to(const char *path, const char *data, size_t bytes)
+{
+	int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0600);
+	int error = 0;
+
+	if (file < 0)
+		return errno;
+
+	off_t before = lseek(file, 0, SEEK_END);
+
+	while (bytes && !error) {
+		ssize_t done = write(file, data, bytes);
+
+		if (done > 0) {
+			data += done;
+			bytes -= done;
+		} else if (!done || errno != EINTR) {
+			error = done ? errno : ENOSPC;
+		}
+	}
+	if (error && (!before || ftruncate(file, before)))
+		unlink(path);
+	close(file);
+	return error;
+}
+
+/* The folder takes its name only once it has its metadata, so a reader never finds it half made. */
+static int begin(const char *folder_name, const char *metadata)
+{
+	static char zeros[RESERVE_BYTES];
+	char named[PATH_MAX];
+	int error;
+
+	snprintf(named, sizeof(named), "%s/%s", settings.output, folder_name);
+	snprintf(folder, sizeof(folder), "%s/.%s", settings.output, folder_name);
+	if ((error = make_folders(folder)))
+		return error;
+	if (mkdir(folder, 0700))
+		return errno;
+	error = append_to(path_of("metadata"), metadata, strlen(metadata));
+	if (!error && rename(folder, named))
+		error = errno;
+	if (error) {
+		unlink(path_of("metadata"));
+		rmdir(folder);
+		return error;
+	}
+	memcpy(folder, named, sizeof(folder));
+	append_to(path_of(RESERVE_NAME), zeros, sizeof(zeros));
+	return 0;
+}
+
+static int append(uint32_t chunk, const void *packet, size_t bytes)
+{
+	return append_to(path_of_chunk(chunk), packet, bytes);
+}
+
+static int drop(uint32_t chunk)
+{
+	return unlink(path_of_chunk(chunk)) ? errno : 0;
+}
+
+static void free_reserve(void)
+{
+	if (*folder)
+		unlink(path_of(RESERVE_NAME));
+}
+
+const struct store file_store = { begin, append, drop, free_reserve, free_reserve };

@@ -1,0 +1,88 @@
+#include "lttng.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "bell.h"
+#include "guest.h"
+#include "loader.h"
+#include "provider/provider.h"
+#include "settings.h"
+
+#define SOCKET_NAME "lttng-ust-sock-8"
+#define LOOK_AGAIN_NS (2 * SECOND)
+
+static const struct provider *provider;
+static bool tried;
+static int32_t process_id;
+static uint32_t instance_id;
+static char user_socket[PATH_MAX];
+
+static bool daemon_is_there(void)
+{
+	return !access("/var/run/lttng/" SOCKET_NAME, W_OK) || !access(user_socket, W_OK);
+}
+
+void lttng_sink_preload(void)
+{
+	const char *home = secure_getenv("LTTNG_HOME");
+
+	if (!home)
+		home = secure_getenv("HOME");
+	if (home)
+		snprintf(user_socket, sizeof(user_socket), "%s/.lttng/" SOCKET_NAME, home);
+	/* LTTng-UST holds the loader's lock while it waits for a daemon: 3 s for a stopped one. */
+	if (settings.sink == SINK_LTTNG || (settings.sink == SINK_AUTO && daemon_is_there()))
+		setenv("LTTNG_UST_REGISTER_TIMEOUT", "300", 0);
+}
+
+static void load_provider(void)
+{
+	void *handle;
+
+	tried = true;
+	guest_watch_descriptors();
+	if ((handle = loader_open_companion(PROVIDER_FILE)))
+		provider = loader_symbol(handle, "cudalat_provider");
+	if (!provider && settings.sink == SINK_LTTNG)
+		say("no LTTng events: " PROVIDER_FILE " or LTTng-UST 2.13 could not be loaded");
+}
+
+void lttng_sink_start(uint32_t instance)
+{
+	process_id = getpid();
+	instance_id = instance;
+	if (tried || settings.sink == SINK_FILE)
+		return;
+	if (settings.sink == SINK_LTTNG && !daemon_is_there())
+		say("CUDALAT_SINK=lttng, but no LTTng session daemon is running; nothing is "
+		    "recorded until one is");
+	if (settings.sink == SINK_LTTNG || daemon_is_there())
+		load_provider();
+}
+
+uint32_t lttng_sink_listeners(int64_t now)
+{
+	static int64_t looked_ns;
+
+	if (!tried && settings.sink == SINK_AUTO && now - looked_ns > LOOK_AGAIN_NS) {
+		looked_ns = now;
+		if (daemon_is_there())
+			load_provider();
+	}
+
+	uint32_t listeners = provider ? provider->listeners() : 0;
+
+	if (listeners && !guest_descriptors_intact()) {
+		say("no more LTTng events: the job closed LTTng's descriptors");
+		provider = NULL;
+		return 0;
+	}
+	return listeners;
+}
+
+void lttng_sink_put(enum cudalat_event_type type, const void *fields)
+{
+	provider->put(process_id, instance_id, type, fields);
+}

@@ -1,0 +1,16 @@
+/* The LTTng sink. Its provider is loaded late, and only where a session daemon runs. */
+#ifndef SINK_LTTNG_H
+#define SINK_LTTNG_H
+
+#include <cudalat/events.h>
+
+void lttng_sink_preload(void);
+
+/* At the start of a recording, which `instance` tells from others of the same pid. */
+void lttng_sink_start(uint32_t instance);
+
+/* On the drain thread: a bit for each type of event that some session wants. */
+uint32_t lttng_sink_listeners(int64_t now);
+void lttng_sink_put(enum cudalat_event_type type, const void *fields);
+
+#endif

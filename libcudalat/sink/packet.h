@@ -1,0 +1,55 @@
+/* A packet on its way from the drain thread to the stores. */
+#ifndef SINK_PACKET_H
+#define SINK_PACKET_H
+
+#include <stdbool.h>
+
+#include <cudalat/packet.h>
+
+#define PACKET_BYTES (256U << 10)
+/* Left free for the writer to add a `loss` event. */
+#define PACKET_SPARE_BYTES 256
+
+/* Chunks are ranked for each kind apart, so that an idle server's gaps cannot crowd out a delay. */
+enum stall_kind {
+	STALL_CALL,
+	STALL_DELAY,
+	STALL_GAP,
+	STALL_KINDS
+};
+
+struct stall {
+	int64_t length_ns;
+	int64_t since_ns; /* its context begins then */
+};
+
+/* Events that never reached a store. */
+struct missing {
+	uint64_t events;
+	int64_t since_ns;
+};
+
+struct packet {
+	bool opens_chunk, is_last;
+	uint32_t events;
+	struct stall worst[STALL_KINDS];
+	struct missing before;
+	uint32_t bytes;
+	union {
+		struct cudalat_packet_header header;
+		char data[PACKET_BYTES];
+	};
+};
+
+static inline void missing_add(struct missing *missing, uint64_t events, int64_t since_ns)
+{
+	if (!missing->events)
+		missing->since_ns = since_ns;
+	missing->events += events;
+}
+
+/* The packet must have room for a header and `payload` bytes, from payload_bytes(). */
+void packet_put(struct packet *packet, int64_t stamp_ns, enum cudalat_event_type type,
+		const void *fields, size_t payload);
+
+#endif

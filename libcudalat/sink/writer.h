@@ -1,0 +1,41 @@
+/* The thread that hands packets to the stores, so that a slow disk holds up nothing else. */
+#ifndef SINK_WRITER_H
+#define SINK_WRITER_H
+
+#include "packet.h"
+#include "store.h"
+
+enum store_slot {
+	STORE_OWN,
+	STORE_ATTACHED,
+	STORE_SLOTS
+};
+
+bool writer_start(const char *folder_name);
+
+/* Writes what is queued and ends every store. False if that had not happened after `ns`. */
+bool writer_stop(int64_t ns);
+
+/* A store begins with the next chunk. */
+void writer_add(enum store_slot slot, const struct store *store, uint64_t max_bytes);
+void writer_remove(enum store_slot slot);
+
+/* The rest is for the drain thread. */
+bool writer_has_stores(void);
+bool writer_has_room(void);
+
+/* Whether a store is new or has failed, and can only go on from the start of a chunk. */
+bool writer_wants_chunk(void);
+
+/* Returns how large the chunk may grow. */
+uint64_t writer_begin_chunk(void);
+
+/* An empty packet; NULL if the stores have stalled. */
+struct packet *writer_take(void);
+void writer_submit(void);
+void writer_wait_idle(int64_t ns);
+
+/* Says why the trace cannot be written, once. The writer itself has no standard error. */
+void writer_complain(void);
+
+#endif

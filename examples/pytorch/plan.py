@@ -34,12 +34,18 @@ def read_stalls(shortest_us: int, longest_us: int) -> tuple[int, dict[int, int]]
     return options.steps, dict(options.stalls) or drawn
 
 
-def steps(cause: str, shortest_us: int = 1, longest_us: int = 1) -> Iterator[float]:
+def steps(
+    cause: str, shortest_us: int = 1, longest_us: int = 1, calm: bool = False
+) -> Iterator[float]:
     """Yields how many seconds each step is to stall, nearly always 0.
 
     Without a range, the stall takes as long as it takes, and that is the length printed.
+    A `calm` process takes as many steps, but never stalls and prints nothing.
     """
     count, stalls = read_stalls(shortest_us, longest_us)
+    if calm:
+        yield from [0.0] * count
+        return
     lines = []
     began_ns = time.monotonic_ns()
     for number in range(1, count + 1):

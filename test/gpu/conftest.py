@@ -55,7 +55,7 @@ def folder(request, tmp_path):
     if keep := os.environ.get("CUDALAT_TEST_KEEP"):
         name = re.sub(r"\W+", "-", request.node.name.removeprefix("test_")).strip("-")
         size = sum(path.stat().st_size for path in tmp_path.glob("trace/**/*"))
-        left_out = ["*cache*", "*.qdstrm"] + ["trace"] * (size > LARGEST_KEPT_BYTES)
+        left_out = ["*cache*"] + ["trace"] * (size > LARGEST_KEPT_BYTES)
         target = Path(keep) / name
         shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(tmp_path, target, ignore=shutil.ignore_patterns(*left_out))

@@ -46,6 +46,10 @@ def count_by_kind(rows):
     )
 
 
+def launch_calls(found):
+    return sum(api["count"] for api in found["apis"] if "LaunchKernel" in api["api"])
+
+
 def assert_complete(totals):
     assert totals["operations"] > 0, totals
     assert totals["paired"] == totals["operations"], totals

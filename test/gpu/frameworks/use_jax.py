@@ -17,12 +17,7 @@ def advance(state):
     return jax.numpy.tanh(state @ state.T / 128 + state)
 
 
-def run(steps):
-    state = jax.device_put(numpy.linspace(-1, 1, 128 * 128, dtype="float32").reshape(128, 128))
-    for _ in range(steps):
-        state = advance(state)
-    return numpy.asarray(state)
-
-
-if __name__ == "__main__":
-    print_result(state=run(300))
+state = jax.device_put(numpy.linspace(-1, 1, 128 * 128, dtype="float32").reshape(128, 128))
+for _ in range(300):
+    state = advance(state)
+print_result(state=numpy.asarray(state))

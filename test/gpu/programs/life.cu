@@ -1,0 +1,206 @@
+/* The awkward moments of a process's life. */
+#include <sys/wait.h>
+
+#include "scenario.h"
+
+#define EXIT_STATUS 7
+#define THREADS 4
+
+static cudaStream_t stream;
+static volatile bool stopping;
+
+__global__ void fault(void)
+{
+	__trap();
+}
+
+__global__ void mix(unsigned *word, unsigned salt)
+{
+	*word = *word * 1664525u + salt;
+}
+
+static void take_steps(int count)
+{
+	for (int i = 0; i < count; i++)
+		step(stream);
+}
+
+static void announce(const char *tag)
+{
+	printf("%s at_ns=%ld\n", tag, now_ns());
+	fflush(stdout);
+}
+
+static void leave(void)
+{
+	announce("leaving");
+	exit(EXIT_STATUS);
+}
+
+/* Errors are expected once another thread has begun to exit. */
+static void keep_launching(int64_t)
+{
+	for (cudaStream_t own = new_stream(); !stopping; cudaStreamSynchronize(own))
+		work<<<1, 32, 0, own>>>(100 * US);
+}
+
+static void exit_while_launching(void)
+{
+	static struct background threads[THREADS];
+
+	for (int i = 0; i < THREADS; i++)
+		start(&threads[i], keep_launching, 0);
+	sleep_for(100 * MS);
+	leave();
+}
+
+static void exit_during_long_kernel(void)
+{
+	hog<<<1, 32, 0, stream>>>(4000 * MS);
+	sleep_for(10 * MS);
+	leave();
+}
+
+static void exit_after_fault(void)
+{
+	fault<<<1, 1, 0, stream>>>();
+	printf("result error=%s\n", cudaGetErrorName(cudaStreamSynchronize(stream)));
+	leave();
+}
+
+static void exit_after_reset(void)
+{
+	CHECK(cudaDeviceReset());
+	stream = new_stream();
+	take_steps(100);
+	CHECK(cudaDeviceReset());
+	leave();
+}
+
+static void close_all_and_exit(void)
+{
+	closefrom(0);
+	_exit(0);
+}
+
+static void exec_true(void)
+{
+	execlp("true", "true", NULL);
+}
+
+static void run_exit_handlers(void)
+{
+	exit(0);
+}
+
+static void fork_and_wait(void (*child)(void))
+{
+	pid_t pid = fork();
+	int status = -1;
+
+	if (pid == 0) {
+		alarm(3);
+		child();
+		_exit(1);
+	}
+	waitpid(pid, &status, 0);
+	if (status) {
+		fprintf(stderr, "a child ended with wait status %#x\n", status);
+		_exit(1);
+	}
+}
+
+static void forks(void)
+{
+	struct background threads[THREADS];
+
+	/* CUDA's own exit handlers are safe in a child only if no thread was inside CUDA. */
+	for (int i = 0; i < 50; i++) {
+		take_steps(10);
+		fork_and_wait(run_exit_handlers);
+	}
+	for (int i = 0; i < THREADS; i++)
+		start(&threads[i], keep_launching, 0);
+	for (int i = 0; i < 100; i++)
+		fork_and_wait(i % 2 ? exec_true : close_all_and_exit);
+	stopping = true;
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i].thread, NULL);
+}
+
+static cudaGraph_t capture_five(unsigned *word, unsigned salt)
+{
+	cudaGraph_t graph;
+
+	CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+	CHECK(cudaMemsetAsync(word + 1, 0, sizeof(*word), stream));
+	for (unsigned i = 0; i < 3; i++)
+		mix<<<1, 1, 0, stream>>>(word, salt + i);
+	CHECK(cudaMemcpyAsync(word + 1, word, sizeof(*word), cudaMemcpyDeviceToDevice, stream));
+	CHECK(cudaStreamEndCapture(stream, &graph));
+	return graph;
+}
+
+static void graphs(void)
+{
+	cudaGraphExecUpdateResultInfo outcome;
+	cudaGraphExec_t executable;
+	unsigned *word, checksum;
+
+	CHECK(cudaMalloc(&word, 2 * sizeof(*word)));
+	CHECK(cudaMemsetAsync(word, 0, sizeof(*word), stream));
+	for (unsigned round = 0; round < 50; round++) {
+		cudaGraph_t first = capture_five(word, round), second = capture_five(word, ~round);
+
+		CHECK(cudaGraphInstantiate(&executable, first));
+		for (int i = 0; i < 10; i++) {
+			if (i == 5)
+				CHECK(cudaGraphExecUpdate(executable, second, &outcome));
+			CHECK(cudaGraphLaunch(executable, stream));
+		}
+		/* While they may still be running. */
+		CHECK(cudaGraphExecDestroy(executable));
+		CHECK(cudaGraphDestroy(first));
+		CHECK(cudaGraphDestroy(second));
+	}
+	CHECK(cudaStreamSynchronize(stream));
+	CHECK(cudaMemcpy(&checksum, word + 1, sizeof(checksum), cudaMemcpyDeviceToHost));
+	printf("result checksum=%u\n", checksum);
+}
+
+static void hang(void)
+{
+	hog<<<1, 32, 0, stream>>>(6000 * MS);
+	announce("hanging");
+	CHECK(cudaStreamSynchronize(stream));
+}
+
+static void await_kill(void)
+{
+	announce("running");
+	for (int steps = 1; steps <= 10000; steps++) {
+		step(stream, 500 * US);
+		printf("done steps=%d at_ns=%ld\n", steps, now_ns());
+		fflush(stdout);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "launching", exit_while_launching },
+		{ "long-kernel", exit_during_long_kernel },
+		{ "fault", exit_after_fault },
+		{ "reset", exit_after_reset },
+		{ "forks", forks },
+		{ "graphs", graphs },
+		{ "hang", hang },
+		{ "await-kill", await_kill },
+		{},
+	};
+	const struct scenario *scenario = choose_scenario(scenarios, argc, argv);
+
+	stream = new_stream();
+	take_steps(100);
+	scenario->run();
+}

@@ -1,0 +1,73 @@
+"""Other profilers see all their kernels beside cudalat, and cudalat keeps its host side."""
+
+import contextlib
+import sqlite3
+import subprocess
+from statistics import median
+
+import pytest
+
+from gpu import jobs, verdict
+
+
+@pytest.mark.usefixtures("pytorch")
+def test_torch_profiler(folder, note):
+    command = [jobs.PYTHON, jobs.HERE / "frameworks/profile_torch.py"]
+    job = jobs.Job(command, folder, jobs.traced(folder)).wait(60)
+    print(job)
+    verdict.write_truth(folder, job, unprofiled=job.facts("unprofiled"))
+    assert [window["seen"] for window in job.facts("profiled")] == [100, 100]
+    assert verdict.launch_calls(verdict.report(folder / "trace")) >= 3200
+    rows = verdict.operations(folder / "trace")
+    assert len(job.facts("unprofiled")) == 3
+    for stretch in job.facts("unprofiled"):
+        start, end = stretch["start_ns"], stretch["end_ns"]
+        paired = [row for row in rows if row["start_ns"] and start <= (row["enter_ns"] or 0) <= end]
+        assert len(paired) == stretch["launches"]
+        note(f"around torch.profiler: median queue {median(r['queue_ns'] for r in paired):.0f} ns")
+        # Each launch was awaited before the next, so on the right clock it ran between the two.
+        limits = [row["enter_ns"] for row in paired[1:]] + [end]
+        for row, limit in zip(paired, limits, strict=True):
+            assert row["enter_ns"] <= row["start_ns"] <= limit
+
+
+def test_jax_profiler(folder, note):
+    if not jobs.has_package("jax"):
+        pytest.skip(f"{jobs.PYTHON} has no jax")
+    command = [jobs.PYTHON, jobs.HERE / "frameworks/profile_jax.py"]
+    untraced = jobs.Job(command, folder, name="untraced")
+    with untraced, jobs.Job(command, folder, jobs.traced(folder)) as traced:
+        usual, seen = (job.wait(60).fact("profiled")["seen"] for job in (untraced, traced))
+    print(traced)
+    assert seen == usual >= 100
+    found = verdict.report(folder / "trace")
+    note(f"JAX's profiler saw {seen} kernels, and cudalat {found['totals']}")
+    assert verdict.launch_calls(found) >= 2100
+    assert found["totals"]["bad_timestamps"] == 0
+
+
+def kernels_in(profile):
+    database = profile.with_suffix(".sqlite")
+    export = [jobs.nsys("")[0], "export", "-t", "sqlite", "-o", database, profile]
+    subprocess.run(export, check=True, timeout=60)
+    with contextlib.closing(sqlite3.connect(database)) as connection:
+        return connection.execute("SELECT count(*) FROM CUPTI_ACTIVITY_KIND_KERNEL").fetchone()[0]
+
+
+def test_nsys(folder, note):
+    if not jobs.nsys(""):
+        pytest.skip("nsys is not installed")
+    command = [jobs.EXAMPLES / "causes/host_code", "-N", 20_000]
+    alone = jobs.Job([*jobs.nsys("alone"), *command], folder, name="alone")
+    with alone, jobs.Job([*jobs.nsys("beside"), *command], folder, jobs.traced(folder)) as beside:
+        for job in alone, beside:
+            job.wait(45, status=None).fact("loop")
+    print(beside)
+    assert verdict.launch_calls(verdict.report(folder / "trace")) == 20_002
+    if (folder / "alone.nsys-rep").exists():
+        assert kernels_in(folder / "beside.nsys-rep") == 20_002
+        return
+    # The nsys that comes with Nsight Compute records, but cannot turn that into a report.
+    usual, size = ((folder / f"{name}.qdstrm").stat().st_size for name in ("alone", "beside"))
+    note(f"nsys cannot export here; it recorded {usual} bytes alone and {size} beside cudalat")
+    assert size == pytest.approx(usual, rel=0.05)

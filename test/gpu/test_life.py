@@ -85,7 +85,8 @@ def test_hung_job_is_shown_while_it_hangs_and_after_its_death(folder):
         assert job.process.poll() is None
     for found in while_hanging, verdict.report(folder / "trace"):
         assert verdict.launch_calls(found) == OPENING_LAUNCHES + 1
-        calls = [entry for entry in found["unfinished"] if not entry["returned"]]
-        assert ["StreamSynchronize" in call["api"] for call in calls] == [True], found["unfinished"]
+        unfinished = found["processes"][0]["unfinished"]
+        calls = [entry for entry in unfinished if not entry["returned"]]
+        assert ["StreamSynchronize" in call["api"] for call in calls] == [True], unfinished
         assert calls[0]["age_ns"] > 1e9
-        assert any(entry["returned"] for entry in found["unfinished"])
+        assert any(entry["returned"] for entry in unfinished)

@@ -12,6 +12,18 @@
 bool ctf_open(GPtrArray *sources, const char *folder, struct error *error);
 bool is_chunk_name(const char *name, uint32_t *number);
 
+enum verdict {
+	VERDICT_OPENED,
+	VERDICT_OTHER, /* not a trace */
+	VERDICT_IDLE,  /* a trace without CUDA activity */
+	VERDICT_FAILED,
+};
+
+/* Other profilers' files. Every verdict but the first comes with an error. */
+enum verdict pytorch_open(GPtrArray *sources, const char *path, struct error *error);
+enum verdict nsys_open(GPtrArray *sources, const char *path, struct error *error);
+#define give(verdict, error, ...) (fail(error, __VA_ARGS__), verdict)
+
 /* Stands in for a `process` event that a trace lacks. */
 struct cudalat_event unknown_process(const char *host, int32_t pid, int64_t began_ns);
 /* The refusal of a trace whose format is `format`, if that is newer than this tool. */

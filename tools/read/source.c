@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <cudalat/packet.h>
+
 #include "formats.h"
 
 /* A relay daemon keeps a trace seven folders down. */
@@ -14,6 +16,7 @@
 
 struct search {
 	GPtrArray *sources;
+	GPtrArray *files;    /* in the folder at hand, that may be other profilers' traces */
 	GHashTable *visited; /* so that no trace counts twice, however it is reached */
 	char *foreign;	     /* a trace that is not cudalat's, to name if there is no other */
 	bool repeated;
@@ -96,6 +99,35 @@ static bool open_recording(struct search *search, const char *folder, const GPtr
 	return true;
 }
 
+static enum verdict open_file(GPtrArray *sources, const char *path, struct error *error)
+{
+	g_autofree char *head = g_malloc(HEAD_BYTES);
+	g_autofree char *quoted = g_shell_quote(path);
+	const uint32_t magic = CUDALAT_PACKET_MAGIC;
+	struct stat status;
+
+	if (!stat(path, &status) && S_ISREG(status.st_mode) && !status.st_size)
+		return give(VERDICT_OTHER, error, "%s: the file is empty", path);
+	/* A pipe has no head to look at, and can only be JSON. */
+	read_head(path, head);
+	if (!strcmp(head, "SQLite format 3"))
+		return nsys_open(sources, path, error);
+	if (g_str_has_suffix(path, ".nsys-rep") || g_str_has_suffix(path, ".qdrep"))
+		return give(VERDICT_IDLE, error,
+			    "%s: export it first, with: nsys export --type sqlite %s", path,
+			    quoted);
+	if (!memcmp(head, &magic, sizeof(magic)) || g_str_has_prefix(head, "/* CTF "))
+		return give(VERDICT_OTHER, error, "%s: only a part of a trace; give its folder",
+			    path);
+	return pytorch_open(sources, path, error);
+}
+
+static bool may_be_import(const char *name)
+{
+	return g_regex_match_simple("\\.(json|json\\.gz|sqlite3?|nsys-rep|qdrep)$", name,
+				    G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 static bool search_folder(struct search *search, const char *folder, int depth)
 {
 	g_autoptr(GPtrArray) names = list_folder(folder, search->error);
@@ -110,8 +142,10 @@ static bool search_folder(struct search *search, const char *folder, int depth)
 
 		if (name[0] == '.' || !strcmp(name, "lost+found") || stat(path, &status))
 			continue;
-		if (S_ISDIR(status.st_mode) && depth < MAX_FOLDER_DEPTH &&
-		    first_visit(search, &status) && !search_folder(search, path, depth + 1))
+		if (S_ISREG(status.st_mode) && may_be_import(name) && first_visit(search, &status))
+			g_ptr_array_add(search->files, g_steal_pointer(&path));
+		else if (S_ISDIR(status.st_mode) && depth < MAX_FOLDER_DEPTH &&
+			 first_visit(search, &status) && !search_folder(search, path, depth + 1))
 			return false;
 	}
 	return true;
@@ -120,22 +154,35 @@ static bool search_folder(struct search *search, const char *folder, int depth)
 static bool open_folder(struct search *search, const char *folder)
 {
 	unsigned before = search->sources->len;
+	bool explained = false;
 
+	g_ptr_array_set_size(search->files, 0);
 	search->repeated = false;
 	g_clear_pointer(&search->foreign, g_free);
 	if (!search_folder(search, folder, 0))
 		return false;
+	/* Beside cudalat's own trace, another profiler's would count the job twice. */
+	if (search->sources->len > before)
+		return true;
+	for (unsigned i = 0; i < search->files->len; i++) {
+		struct error error;
+		enum verdict verdict = open_file(search->sources, search->files->pdata[i], &error);
+
+		if (verdict == VERDICT_IDLE || verdict == VERDICT_FAILED) {
+			*search->error = error;
+			explained = true;
+		}
+		if (verdict == VERDICT_FAILED)
+			return false;
+	}
 	if (search->sources->len > before || (before && search->repeated))
 		return true;
+	if (explained)
+		return false;
 	if (search->foreign)
 		return fail(search->error, "%s: a trace of another tool, with no cudalat events",
 			    search->foreign);
 	return fail(search->error, "%s: no trace in this folder; did the job use CUDA?", folder);
-}
-
-static bool open_file(struct search *search, const char *path)
-{
-	return fail(search->error, "%s: not a trace that cudalat can read", path);
 }
 
 static bool open_path(struct search *search, const char *path)
@@ -146,7 +193,9 @@ static bool open_path(struct search *search, const char *path)
 		return fail(search->error, "%s: %s", path, g_strerror(errno));
 	if (!first_visit(search, &status))
 		return true;
-	return S_ISDIR(status.st_mode) ? open_folder(search, path) : open_file(search, path);
+	if (S_ISDIR(status.st_mode))
+		return open_folder(search, path);
+	return open_file(search->sources, path, search->error) == VERDICT_OPENED;
 }
 
 /* By the time in its name, which copying keeps, and within one second by its last change. */
@@ -195,6 +244,7 @@ bool sources_open(struct sources *sources, char *const paths[], size_t count, st
 {
 	struct search search = {
 		.sources = g_ptr_array_new(),
+		.files = g_ptr_array_new_with_free_func(g_free),
 		.visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.error = error,
 	};
@@ -207,6 +257,7 @@ bool sources_open(struct sources *sources, char *const paths[], size_t count, st
 	sources->count = search.sources->len;
 	sources->items = (struct source **)g_ptr_array_free(search.sources, FALSE);
 	g_hash_table_destroy(search.visited);
+	g_ptr_array_unref(search.files);
 	g_free(search.foreign);
 	if (!opened)
 		sources_close(sources);

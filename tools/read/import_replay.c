@@ -1,0 +1,276 @@
+/* A linked import as a source of events. */
+#include "import.h"
+
+#define CALLS_PER_WATERMARK 1024
+#define WARP_THREADS 32u
+#define USUAL_BLOCK_LIMIT 32u
+
+struct replay {
+	struct source source;
+	struct import *import;
+	GArray *queue; /* of events */
+	unsigned taken;
+	unsigned call, orphan, mark, span; /* the next of each */
+	bool finished;
+};
+
+#define QUEUE(replay, NAME, name, ...) \
+	g_array_append_vals(           \
+		(replay)->queue,       \
+		&(struct cudalat_event){ .type = CUDALAT_EVENT_##NAME, .name = __VA_ARGS__ }, 1)
+#define PEEK(array, type, index) \
+	((index) < (array)->len ? &g_array_index(array, type, index) : NULL)
+
+static void queue_sights(struct replay *replay)
+{
+	static const char *const reasons[CUDALAT_SENSE_COUNT] = {
+		[CUDALAT_SENSE_DEVICE_TIMES] = "this trace holds no GPU operations",
+		[CUDALAT_SENSE_ORDERING] = "this trace holds no event or synchronize calls",
+		[CUDALAT_SENSE_MARKS] = "this trace holds no ranges or steps",
+	};
+	const struct import *import = replay->import;
+	bool seen[CUDALAT_SENSE_COUNT] = {
+		[CUDALAT_SENSE_DEVICE_TIMES] = import->operations->len > 0,
+		[CUDALAT_SENSE_ORDERING] = import->ordering,
+		[CUDALAT_SENSE_MARKS] = import->marks->len > 0,
+	};
+
+	/* Whether the profiler asked for such records shows only in their presence. */
+	for (unsigned i = 0; i < import->spans->len; i++) {
+		uint8_t kind = g_array_index(import->spans, struct cudalat_span, i).kind;
+
+		seen[kind == CUDALAT_SPAN_CUPTI ? CUDALAT_SENSE_TRACER
+						: CUDALAT_SENSE_DRIVER_OVERHEAD] = true;
+	}
+	for (int sense = 0; sense < CUDALAT_SENSE_COUNT; sense++) {
+		const char *reason =
+			reasons[sense] ?: "not in this profiler's trace; record with `cudalat run`";
+
+		QUEUE(replay, SIGHT, sight,
+		      { import->first_ns, sense, seen[sense], seen[sense] ? "" : reason });
+	}
+}
+
+static void queue_definitions(struct replay *replay)
+{
+	struct import *import = replay->import;
+	struct cudalat_process process =
+		unknown_process(import->host, import->pid, import->first_ns).process;
+	bool defined[CUDALAT_NO_DEVICE + 1] = { 0 };
+
+	process.rank = import->rank;
+	process.mode = import->mode;
+	process.program = import->program;
+	process.boot_id = import->boot_id;
+	QUEUE(replay, PROCESS, process, process);
+	QUEUE(replay, CLOCK, clock,
+	      { import->first_ns, import->first_ns + import->wall_offset_ns });
+	queue_sights(replay);
+	for (unsigned i = 0; i < import->streams->len; i++) {
+		struct cudalat_stream stream =
+			g_array_index(import->streams, struct cudalat_stream, i);
+		uint8_t ordinal = stream.context - 1;
+		const struct import_device *device = import_device(import, ordinal);
+
+		if (!defined[ordinal]) {
+			QUEUE(replay, DEVICE, device,
+			      { .id = ordinal,
+				.multiprocessors = device->multiprocessors,
+				.numa_node = -1,
+				.uuid = device->uuid ?: "",
+				.name = device->name ?: "" });
+			QUEUE(replay, CONTEXT, context,
+			      { stream.context, ordinal, CUDALAT_SCHEDULING_UNKNOWN });
+		}
+		defined[ordinal] = true;
+		QUEUE(replay, STREAM, stream, stream);
+	}
+	for (unsigned i = 0; i < import->apis->len; i++)
+		QUEUE(replay, API, api, g_array_index(import->apis, struct cudalat_api, i));
+	for (unsigned i = 0; i < import->kernels->len; i++)
+		QUEUE(replay, KERNEL, kernel,
+		      g_array_index(import->kernels, struct cudalat_kernel, i));
+}
+
+static void queue_losses(struct replay *replay)
+{
+	const struct import *import = replay->import;
+
+	if (import->damage)
+		QUEUE(replay, LOSS, loss,
+		      { import->damage_ns, import->last_ns, 0, CUDALAT_LOSS_DAMAGE,
+			import->damage });
+	if (import->unreadable)
+		QUEUE(replay, LOSS, loss,
+		      { import->first_ns, import->last_ns, import->unreadable, CUDALAT_LOSS_CALLS,
+			"records without a usable time were left out" });
+}
+
+/* How many of the kernel's blocks the device holds at once, or 0. */
+static uint16_t capacity(const struct import_device *device, const struct import_operation *kernel)
+{
+	uint32_t threads = (kernel->threads + WARP_THREADS - 1) / WARP_THREADS * WARP_THREADS;
+	uint32_t blocks = device->blocks ?: USUAL_BLOCK_LIMIT;
+
+	if (!threads)
+		return 0;
+	blocks = MIN(blocks, device->threads / threads);
+	if (kernel->registers && device->registers)
+		blocks = MIN(blocks, device->registers / threads / kernel->registers);
+	if (kernel->shared_bytes && device->shared_bytes)
+		blocks = MIN(blocks, device->shared_bytes / kernel->shared_bytes);
+	return MIN((uint64_t)blocks * device->multiprocessors, UINT16_MAX);
+}
+
+static void queue_collective(struct replay *replay, const struct import_operation *operation,
+			     const struct import_call *call)
+{
+	struct cudalat_collective collective;
+
+	if (!operation->collective)
+		return;
+	collective = g_array_index(replay->import->collectives, struct cudalat_collective,
+				   operation->collective - 1);
+	collective.at_ns = call ? call->enter_ns : operation->start_ns;
+	collective.tid = call ? call->tid : 0;
+	QUEUE(replay, COLLECTIVE, collective, collective);
+}
+
+static void queue_operation(struct replay *replay, const struct import_operation *operation,
+			    const struct import_call *call)
+{
+	bool timed = call && !(operation->flags & CUDALAT_OPERATION_BAD_TIME);
+
+	QUEUE(replay, OPERATION, operation,
+	      { .start_ns = operation->start_ns,
+		.end_ns = operation->end_ns,
+		.queue_ns = timed ? operation->start_ns - call->exit_ns : 0,
+		.correlation = operation->correlation,
+		.size = operation->size,
+		.kernel = operation->kernel,
+		.device_stream = operation->device_stream,
+		.capacity = capacity(import_device(replay->import, operation->device), operation),
+		.channel = CUDALAT_NO_CHANNEL,
+		.device = operation->device,
+		.kind = operation->kind,
+		.flags = operation->flags,
+		.source_memory = operation->source_memory,
+		.target_memory = operation->target_memory });
+}
+
+static void queue_call(struct replay *replay, const struct import_call *from)
+{
+	const GArray *operations = replay->import->operations;
+	const struct import_operation *work = NULL;
+	struct cudalat_call call = { .enter_ns = from->enter_ns,
+				     .exit_ns = from->exit_ns,
+				     .correlation = from->correlation,
+				     .value = from->value,
+				     .tid = from->tid,
+				     .stream = from->stream,
+				     .api = from->api,
+				     .result = from->result,
+				     .flags = from->flags };
+
+	if (from->flags & CUDALAT_CALL_EXPECTS_OPERATION)
+		work = PEEK(operations, struct import_operation, from->value - 1);
+	if (work) {
+		bool whole = !(work->flags & CUDALAT_OPERATION_GRAPH_NODE);
+
+		call.kernel = whole ? work->kernel : 0;
+		call.value = whole && work->kind != CUDALAT_OPERATION_KERNEL ? work->size : 0;
+		if (whole && (work->source_memory == CUDALAT_MEMORY_PAGEABLE ||
+			      work->target_memory == CUDALAT_MEMORY_PAGEABLE))
+			call.flags |= CUDALAT_CALL_PAGEABLE;
+		queue_collective(replay, work, from);
+	}
+	QUEUE(replay, CALL, call, call);
+	for (unsigned next = from->value; work && work->correlation == from->correlation; next++) {
+		queue_operation(replay, work, from);
+		work = PEEK(operations, struct import_operation, next);
+	}
+}
+
+/* Queues one record that belongs before this time, if there is one. */
+static bool queue_one_before(struct replay *replay, int64_t ns)
+{
+	const struct import *import = replay->import;
+	const struct import_orphan *orphan =
+		PEEK(import->orphans, struct import_orphan, replay->orphan);
+	const struct import_mark *mark = PEEK(import->marks, struct import_mark, replay->mark);
+	const struct cudalat_span *span = PEEK(import->spans, struct cudalat_span, replay->span);
+
+	if (orphan && orphan->due_ns <= ns) {
+		const struct import_operation *operation = &g_array_index(
+			import->operations, struct import_operation, orphan->operation);
+
+		queue_collective(replay, operation, NULL);
+		queue_operation(replay, operation, NULL);
+		replay->orphan++;
+	} else if (mark && mark->at_ns <= ns) {
+		QUEUE(replay, MARK, mark,
+		      { mark->at_ns, mark->id, mark->tid, mark->kind, mark->text });
+		replay->mark++;
+	} else if (span && span->start_ns <= ns) {
+		QUEUE(replay, SPAN, span, *span);
+		replay->span++;
+	}
+	return replay->queue->len > 0;
+}
+
+static void refill(struct replay *replay)
+{
+	const struct import *import = replay->import;
+	const struct import_call *call = PEEK(import->calls, struct import_call, replay->call);
+
+	g_array_set_size(replay->queue, 0);
+	replay->taken = 0;
+	if (queue_one_before(replay, call ? call->exit_ns : INT64_MAX))
+		return;
+	if (!call) {
+		QUEUE(replay, PROGRESS, progress,
+		      { import->last_ns, import->last_ns, 0, !import->damage });
+		replay->finished = true;
+		replay->source.done = 1;
+		return;
+	}
+	queue_call(replay, call);
+	if (++replay->call % CALLS_PER_WATERMARK == 0) {
+		QUEUE(replay, PROGRESS, progress, { call->exit_ns, call->exit_ns, 0, false });
+		replay->source.done = (double)replay->call / import->calls->len;
+	}
+}
+
+static const struct cudalat_event *next(struct source *source)
+{
+	struct replay *replay = (struct replay *)source;
+
+	if (replay->taken == replay->queue->len) {
+		if (replay->finished)
+			return NULL;
+		refill(replay);
+	}
+	return &g_array_index(replay->queue, struct cudalat_event, replay->taken++);
+}
+
+static void close_replay(struct source *source)
+{
+	struct replay *replay = (struct replay *)source;
+
+	import_free(replay->import);
+	g_array_unref(replay->queue);
+	g_free(replay);
+}
+
+struct source *import_replay(struct import *import)
+{
+	struct replay *replay = g_new0(struct replay, 1);
+
+	import_link(import);
+	replay->source = (struct source){ next, close_replay, import->path, 0 };
+	replay->import = import;
+	replay->queue = g_array_new(FALSE, FALSE, sizeof(struct cudalat_event));
+	queue_definitions(replay);
+	queue_losses(replay);
+	return &replay->source;
+}

@@ -1,0 +1,36 @@
+/* Streams a JSON file, plain or gzipped, through yajl within stated limits. */
+#ifndef READ_JSON_H
+#define READ_JSON_H
+
+#include <yajl/yajl_parse.h>
+
+#include "formats.h"
+
+#define JSON_MAX_DEPTH 64
+#define JSON_MAX_VALUE_MIB 4
+#define JSON_MAX_UNPACKED_GIB 64
+/* Traces pack to about a twentieth. The ratio counts only past the first JSON_FREE_MIB. */
+#define JSON_MAX_RATIO 250
+#define JSON_FREE_MIB 64
+
+/* The context that the callbacks get begins with this, and they keep it up. */
+struct json_state {
+	int depth;     /* a callback returns 0 once it passes JSON_MAX_DEPTH */
+	bool advanced; /* a key or a value has come */
+};
+
+enum json_outcome {
+	JSON_WHOLE,
+	JSON_BROKEN,  /* cut off or malformed; what came before is good */
+	JSON_CORRUPT, /* fails gzip's check, so anything may be wrong */
+	JSON_REFUSED, /* unreadable, or past a limit */
+};
+
+/* Unless it is whole, `why` says what is wrong, without the path. */
+enum json_outcome json_read(const char *path, const yajl_callbacks *callbacks,
+			    struct json_state *state, struct error *why);
+
+/* A number times 10^shift, rounded, without passing through a double. False if out of range. */
+bool json_scaled(const char *text, size_t length, int shift, int64_t *value);
+
+#endif

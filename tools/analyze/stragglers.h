@@ -33,7 +33,7 @@ struct rank_row {
 	int64_t clock_shift_ns, clock_error_ns; /* the error is UNKNOWN_NS if it was not aligned */
 };
 
-/* Empty unless at least two processes ran collectives. */
+/* Empty unless at least two processes or GPUs ran collectives. */
 struct stragglers {
 	uint64_t matched;	/* collectives, each seen on two ranks or more */
 	uint64_t inferred;	/* those of them that were matched by their ends */

@@ -1,0 +1,191 @@
+/* Work that was ready and could not start, because something else had the GPU. */
+#include "../job.h"
+#include "rule.h"
+
+/* Kernels that hold this share of the GPU's block slots leave no room for most others. */
+#define CROWDED 0.9
+/* A time slice is no shorter, and this many launches in 32 delayed by one are a pattern. */
+#define SHORTEST_SLICE_NS (200 * US)
+#define SLICE_PATTERN 4
+
+static void test_gpu_busy(const struct scene *scene, struct verdict *verdict)
+{
+	const struct cover *fillers = &scene->fillers, *kernels = &scene->kernels;
+	const struct work *work = &kernels->work;
+	bool freed = scene->ender.name && !work_is_copy(&scene->ender) &&
+		     ends_with(scene, scene->ender.end_ns, 20);
+
+	if (scene->work.kind == CUDALAT_OPERATION_COPY_HTOD ||
+	    scene->work.kind == CUDALAT_OPERATION_COPY_DTOH) {
+		NO(verdict, "a copy to or from the host needs no room among the kernels");
+	} else if (covers_half(scene, fillers->ns) && (ends_with(scene, fillers->last_end_ns, 10) ||
+						       fillers->last_end_ns > scene->phase.end)) {
+		/* Room comes free as a grid's last blocks drain, which may be before its end. */
+		work = &fillers->work;
+		YES(verdict, covers_most(scene, fillers->ns),
+		    "%.*s on stream %u filled the GPU for %s (%s blocks, room for %u)",
+		    BRIEF(work->name), work->stream, DURATION(fillers->ns),
+		    format_count(work->size).text, work->capacity);
+		blame_work(verdict, scene, work);
+	} else if (!covers_most(scene, kernels->ns)) {
+		NO(verdict, "other streams' kernels ran for %s of the delay",
+		   DURATION(kernels->ns));
+	} else if (freed && scene->crowding >= CROWDED) {
+		YES(verdict, false,
+		    "kernels of other streams together filled the GPU, and it started as %.*s "
+		    "ended",
+		    BRIEF(scene->ender.name));
+		blame_work(verdict, scene, work);
+	} else if (freed && !scene->channel_blocked.name &&
+		   (work->kind == CUDALAT_OPERATION_GRAPH ||
+		    (scene->gpu->multiprocessors && work->size >= scene->gpu->multiprocessors))) {
+		YES(verdict, false,
+		    "it started as %.*s on stream %u ended, which may have left it no room",
+		    BRIEF(work->name), work->stream);
+		blame_work(verdict, scene, work);
+	} else if (!work->capacity && freed) {
+		CANNOT_SEE(verdict, "it started as %.*s ended, whose share of the GPU is unknown",
+			   BRIEF(scene->ender.name));
+	} else {
+		NO(verdict, "other streams' kernels ran, but %s",
+		   freed ? "left room on the GPU" : "none ended as this one started");
+	}
+}
+
+const struct rule gpu_busy_rule = {
+	.cause = CAUSE_GPU_BUSY,
+	.name = "gpu-busy",
+	.phases = IN(DELAY),
+	.test = test_gpu_busy,
+	.advice = "give that kernel fewer or shorter blocks, and this stream a higher priority",
+};
+
+static void test_copy_engine_busy(const struct scene *scene, struct verdict *verdict)
+{
+	const struct cover *copies = &scene->copies;
+
+	if (!work_is_copy(&scene->work)) {
+		NO(verdict, "it is not a copy");
+	} else if (covers_half(scene, copies->ns) && ends_with(scene, copies->last_end_ns, 10)) {
+		YES(verdict, covers_most(scene, copies->ns),
+		    "it started as a copy of %s in the same direction ended on stream %u",
+		    format_bytes(copies->work.size).text, copies->work.stream);
+		blame_work(verdict, scene, &copies->work);
+	} else {
+		NO(verdict,
+		   "no copy in the same direction ran through the delay and ended with it");
+	}
+}
+
+const struct rule copy_engine_busy_rule = {
+	.cause = CAUSE_COPY_ENGINE_BUSY,
+	.name = "copy-engine-busy",
+	.phases = IN(DELAY),
+	.test = test_copy_engine_busy,
+	.advice = "split the large copy into pieces, so that small ones can go between them",
+};
+
+static void test_shared_channel(const struct scene *scene, struct verdict *verdict)
+{
+	const struct work *blocked = &scene->channel_blocked, *ender = &scene->ender;
+	unsigned int channel = scene->work.channel;
+
+	if (channel == CUDALAT_NO_CHANNEL) {
+		CANNOT_SEE(verdict, "the trace does not say which hardware channel it used");
+	} else if (blocked->name) {
+		YES(verdict, true,
+		    "%.*s on stream %u was ahead of it on channel %u, and waited for its own "
+		    "stream "
+		    "until this one started",
+		    BRIEF(blocked->name), blocked->stream, channel);
+		BLAME(verdict, "stream %u", blocked->stream);
+	} else if (ender->name && ender->channel == channel &&
+		   work_is_copy(ender) == work_is_copy(&scene->work) &&
+		   ends_with(scene, ender->end_ns, 20) &&
+		   covers_most(scene, overlap(scene->phase, ender->start_ns, ender->end_ns))) {
+		/* What was blocked behind it may be an event, which leaves no record. */
+		YES(verdict, false,
+		    "it started as %.*s ended on stream %u, which shares channel %u",
+		    BRIEF(ender->name), ender->stream, channel);
+		BLAME(verdict, "stream %u", ender->stream);
+	} else {
+		NO(verdict, "no other stream's work was blocked on channel %u", channel);
+	}
+}
+
+const struct rule shared_channel_rule = {
+	.cause = CAUSE_SHARED_CHANNEL,
+	.name = "shared-channel",
+	.phases = IN(DELAY),
+	.test = test_shared_channel,
+	.advice = "raise CUDA_DEVICE_MAX_CONNECTIONS (8 by default, at most 32), or use fewer "
+		  "streams",
+};
+
+static void blame_process(struct verdict *verdict, int32_t pid, const char *program,
+			  const char *container)
+{
+	char number[24] = "another process";
+
+	if (pid)
+		g_snprintf(number, sizeof(number), "pid %d", pid);
+	BLAME(verdict, "%s%s%s%s%s%.12s", number, *program ? " (" : "", program,
+	      *program ? ")" : "", *container ? " in container " : "", container);
+}
+
+static void blame_neighbour(struct verdict *verdict, const struct scene *scene)
+{
+	const struct cudalat_neighbour *neighbour = &scene->neighbour;
+
+	if (neighbour->program)
+		blame_process(verdict, neighbour->process_id, neighbour->program,
+			      neighbour->container);
+	else
+		blame_process(verdict, 0, "", "");
+}
+
+static void test_other_process(const struct scene *scene, struct verdict *verdict)
+{
+	int64_t switched_ns = all_spans_ns(scene, CUDALAT_SPAN_SWITCHED_OUT);
+	bool idle = !covers_half(scene, scene->busy_ns);
+
+	if (covers_half(scene, scene->foreign.ns)) {
+		const struct process *other = &scene->foreign_tracee->process;
+
+		YES(verdict, idle, "pid %d ran %.*s on the same GPU for %s of the delay",
+		    other->pid, BRIEF(scene->foreign.work.name), DURATION(scene->foreign.ns));
+		blame_process(verdict, other->pid, other->program, other->container);
+		verdict->culprit_process = other;
+	} else if (covers_half(scene, switched_ns)) {
+		YES(verdict, true, "the GPU ran another context for %s of the delay",
+		    DURATION(switched_ns));
+		blame_neighbour(verdict, scene);
+	} else if (!idle) {
+		NO(verdict, "the GPU ran this process's own work for %s of the delay",
+		   DURATION(scene->busy_ns));
+	} else if (scene->neighbour.program && length(scene->phase) >= SHORTEST_SLICE_NS) {
+		YES(verdict, false,
+		    "the GPU ran none of our work, and another process was using it");
+		blame_neighbour(verdict, scene);
+	} else if (scene->slice_delays >= SLICE_PATTERN &&
+		   length(scene->phase) >= SHORTEST_SLICE_NS &&
+		   is_blind(scene, CUDALAT_SENSE_NEIGHBOURS, verdict)) {
+		YES(verdict, false,
+		    "%u of the last 32 launches were late by about a time slice, on a GPU that ran "
+		    "none of our work",
+		    scene->slice_delays);
+		blame_neighbour(verdict, scene);
+	} else if (scene->neighbour.program) {
+		NO(verdict, "another process used the GPU, but the delay is short of a time slice");
+	} else if (!is_blind(scene, CUDALAT_SENSE_NEIGHBOURS, verdict)) {
+		NO(verdict, "no other process had a context on the GPU");
+	}
+}
+
+const struct rule other_process_rule = {
+	.cause = CAUSE_OTHER_PROCESS,
+	.name = "other-process",
+	.phases = IN(DELAY),
+	.test = test_other_process,
+	.advice = "give the job a GPU of its own, or share it through MPS or MIG",
+};

@@ -1,0 +1,213 @@
+/* Stalls of the thread itself: it had no CPU, or was busy with something else. */
+#include "../job.h"
+#include "rule.h"
+
+#define HOST_PHASES (IN(CALL) | IN(GAP) | IN(WAKE))
+
+/* No minor fault is handled faster, and few slower, unless it clears a huge page. */
+#define FASTEST_FAULT_NS 250
+#define TYPICAL_FAULT_NS (2 * US)
+#define HUGE_FAULT_NS (200 * US)
+/* Reading a page from a disk takes no longer. */
+#define SLOWEST_MAJOR_FAULT_NS (20 * MS)
+/* System time is counted in ticks of up to 10 ms, so less than two mean nothing alone. */
+#define TWO_TICKS_NS (20 * MS)
+
+/* Where waiting for a CPU is not counted apart, it shows as sleep without going to sleep. */
+static struct bounds without_cpu(const struct thread_facts *thread)
+{
+	return thread->runnable_unknown
+		       ? (struct bounds){ thread->runnable.least,
+					  thread->runnable.most + thread->asleep.most }
+		       : thread->runnable;
+}
+
+static void test_cpu_throttled(const struct scene *scene, struct verdict *verdict)
+{
+	const struct cudalat_throttle *throttle = &scene->throttle;
+	struct bounds held = without_cpu(&scene->thread);
+
+	if (!throttle->cgroup || !covers_half(scene, throttle->throttled_ns)) {
+		if (!is_blind(scene, CUDALAT_SENSE_CPU_QUOTA, verdict))
+			NO(verdict, "the cgroup was throttled for %s around then",
+			   DURATION(throttle->throttled_ns));
+		return;
+	}
+	if (!lacks_thread_times(scene, verdict) && !covers_half(scene, held.most)) {
+		NO(verdict,
+		   "the cgroup was throttled around then, but this thread waited only %s "
+		   "for a CPU",
+		   DURATION(held.most));
+		return;
+	}
+	YES(verdict, covers_half(scene, held.least),
+	    "the cgroup's CPU quota ran out: it was throttled for %s around then",
+	    DURATION(throttle->throttled_ns));
+	BLAME(verdict, "cgroup %s, quota %s in %s", *throttle->cgroup ? throttle->cgroup : "/",
+	      DURATION(throttle->quota_us * US), DURATION(throttle->period_us * US));
+}
+
+const struct rule cpu_throttled_rule = {
+	.cause = CAUSE_CPU_THROTTLED,
+	.name = "cpu-throttled",
+	.phases = HOST_PHASES,
+	.test = test_cpu_throttled,
+	.advice = "raise or remove the CPU limit, or run fewer threads (OMP_NUM_THREADS)",
+};
+
+static void blame_cpu(struct verdict *verdict, const struct scene *scene)
+{
+	if (!verdict->in_words || scene->thread.cpu < 0)
+		return;
+
+	GString *text = g_string_new(NULL);
+	int node = scene->thread.numa_node, gpu_node = scene->gpu->device.numa_node;
+
+	g_string_printf(text, "CPU %d", scene->thread.cpu);
+	if (scene->affinity && *scene->affinity)
+		g_string_append_printf(text, ", affinity %s", scene->affinity);
+	if (node >= 0)
+		g_string_append_printf(text, ", NUMA node %d", node);
+	if (node >= 0 && gpu_node >= 0 && node != gpu_node)
+		g_string_append_printf(text, " (the GPU is on node %d)", gpu_node);
+	verdict->culprit = g_string_free(text, FALSE);
+}
+
+static void test_cpu_preempted(const struct scene *scene, struct verdict *verdict)
+{
+	const struct thread_facts *thread = &scene->thread;
+
+	if (lacks_thread_times(scene, verdict))
+		return;
+	if (covers_half(scene, thread->runnable.least)) {
+		YES(verdict, true, "the thread was runnable and had no CPU for %s",
+		    DURATION(thread->runnable.most));
+	} else if (covers_most(scene, thread->runnable.most)) {
+		YES(verdict, false, "the thread was runnable and had no CPU for %s around then%s",
+		    DURATION(thread->runnable.most),
+		    thread->preemptions ? "" : ": a hypervisor or interrupts took it");
+	} else if (covers_half(scene, without_cpu(thread).most) && thread->runnable_unknown) {
+		CANNOT_SEE(verdict,
+			   "the thread did not run, but this kernel does not say whether it "
+			   "slept or waited for a CPU");
+	} else {
+		NO(verdict, "the thread waited at most %s for a CPU",
+		   DURATION(thread->runnable.most));
+	}
+	if (verdict->answer == ANSWER_YES)
+		blame_cpu(verdict, scene);
+}
+
+const struct rule cpu_preempted_rule = {
+	.cause = CAUSE_CPU_PREEMPTED,
+	.name = "cpu-preempted",
+	.phases = HOST_PHASES,
+	.test = test_cpu_preempted,
+	.advice = "give the launching thread a core of its own, on the GPU's NUMA node",
+};
+
+/* How long so many faults take, if each takes `ns`. */
+static int64_t fault_time(uint64_t faults, int64_t ns)
+{
+	return (int64_t)MIN(faults, UINT32_MAX) * ns;
+}
+
+static void test_page_faults(const struct scene *scene, struct verdict *verdict)
+{
+	const struct thread_facts *thread = &scene->thread;
+	uint64_t minor = thread->minor_faults, major = thread->major_faults;
+
+	if (lacks_thread_times(scene, verdict))
+		return;
+
+	bool ran = covers_half(scene, thread->running.most);
+	bool in_kernel = covers_half(scene, thread->system_ns);
+	bool plenty = covers_half(scene, fault_time(minor, TYPICAL_FAULT_NS));
+	bool surely = covers_half(scene, fault_time(minor, FASTEST_FAULT_NS));
+	bool can_tell = scene->outlier.excess_ns >= TWO_TICKS_NS;
+
+	if (ran &&
+	    (surely || (plenty && (in_kernel || !can_tell)) ||
+	     (in_kernel && minor > 1 && covers_half(scene, fault_time(minor, HUGE_FAULT_NS)))))
+		YES(verdict,
+		    covers_half(scene, thread->running.least) && (surely || (plenty && in_kernel)),
+		    "the thread took %s page faults, and spent about %s in the kernel",
+		    format_count(minor).text, DURATION(thread->system_ns));
+	else if (covers_half(scene, thread->asleep.most) && major * 2 >= thread->sleeps &&
+		 covers_half(scene, fault_time(major, SLOWEST_MAJOR_FAULT_NS)))
+		YES(verdict, false, "the thread slept, and had %s pages read from disk",
+		    format_count(major).text);
+	else if (in_kernel && can_tell && scene->outlier.phase == PHASE_GAP)
+		YES(verdict, false, "the thread spent %s in the kernel, with %s page faults",
+		    DURATION(thread->system_ns), format_count(minor).text);
+	else
+		NO(verdict, "%s minor and %s major faults cannot account for it",
+		   format_count(minor).text, format_count(major).text);
+}
+
+const struct rule page_faults_rule = {
+	.cause = CAUSE_PAGE_FAULTS,
+	.name = "page-faults",
+	.phases = IN(CALL) | IN(GAP),
+	.test = test_page_faults,
+	.advice = "allocate and touch host buffers once, before the loop, and reuse them",
+};
+
+static void test_python_gc(const struct scene *scene, struct verdict *verdict)
+{
+	/* A collection holds the interpreter's lock, whichever thread runs it. */
+	int64_t ns = all_spans_ns(scene, CUDALAT_SPAN_PYTHON_GC);
+	uint32_t generation = scene->spans[CUDALAT_SPAN_PYTHON_GC].detail;
+
+	if (covers_half(scene, ns)) {
+		YES(verdict, true, "Python collected generation %u for %s", generation,
+		    DURATION(ns));
+		BLAME(verdict, "generation %u", generation);
+	} else if (!is_blind(scene, CUDALAT_SENSE_PYTHON, verdict)) {
+		NO(verdict, "collections took %s of the gap", DURATION(ns));
+	}
+}
+
+const struct rule python_gc_rule = {
+	.cause = CAUSE_PYTHON_GC,
+	.name = "python-gc",
+	.phases = IN(GAP),
+	.test = test_python_gc,
+	.advice = "call gc.freeze() after warm-up, or gc.disable() and collect between steps",
+};
+
+static void test_host_code(const struct scene *scene, struct verdict *verdict)
+{
+	const struct thread_facts *thread = &scene->thread;
+	const struct past_call *resumed = &scene->resumed;
+	int64_t outside_ns = pieces_length(&scene->stalled) - scene->in_calls_ns;
+
+	if (!covers_half(scene, outside_ns)) {
+		NO(verdict, "the thread spent %s of the gap in CUDA calls",
+		   DURATION(scene->in_calls_ns));
+	} else if (!covers_half(scene, thread->covered_ns)) {
+		/* Unless all calls are recorded, the thread may have been in one. */
+		if (!is_blind(scene, CUDALAT_SENSE_ORDERING, verdict))
+			YES(verdict, false, "the thread was outside CUDA for %s",
+			    DURATION(outside_ns));
+	} else if (!covers_half(scene, thread->covered_ns - thread->runnable.least)) {
+		NO(verdict, "the thread was waiting for a CPU");
+	} else {
+		YES(verdict, covers_half(scene, thread->covered_ns - without_cpu(thread).most),
+		    "outside CUDA, the thread ran for up to %s and %s for up to %s",
+		    DURATION(thread->running.most),
+		    thread->runnable_unknown ? "slept or had no CPU" : "slept",
+		    DURATION(thread->asleep.most));
+	}
+	if (verdict->answer == ANSWER_YES && resumed->api && resumed->previous)
+		BLAME(verdict, "the code between %s and %s", resumed->previous->name,
+		      resumed->api->name);
+}
+
+const struct rule host_code_rule = {
+	.cause = CAUSE_HOST_CODE,
+	.name = "host-code",
+	.phases = IN(GAP),
+	.test = test_host_code,
+	.advice = "move that work off the launching thread, or launch ahead before doing it",
+};

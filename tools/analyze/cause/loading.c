@@ -1,0 +1,127 @@
+/* A kernel that was not on the GPU yet: it had to be loaded, or even compiled. */
+#include "rule.h"
+
+/* The kernel that the stall was for: the call's own, or the one that a load made way for. */
+static struct kernel *new_kernel(const struct scene *scene)
+{
+	const struct past_call *next = &scene->next_launch;
+
+	if (scene->call.flags & CUDALAT_CALL_FIRST_LAUNCH)
+		return scene->call.kernel;
+	return next->api && next->flags & CUDALAT_CALL_FIRST_LAUNCH ? next->kernel : NULL;
+}
+
+static void blame_new_kernel(struct verdict *verdict, const struct scene *scene)
+{
+	struct kernel *kernel = new_kernel(scene);
+
+	if (!kernel)
+		kernel = scene->call.kernel;
+	if (kernel)
+		BLAME(verdict, "%s", name_brief(kernel->name));
+	else if (scene->work.name)
+		BLAME(verdict, "%s", name_brief(scene->work.name));
+}
+
+static void test_loading_call(const struct scene *scene, struct verdict *verdict)
+{
+	int64_t ns = MAX(own_spans_ns(scene, CUDALAT_SPAN_FUNCTION_LOAD),
+			 own_spans_ns(scene, CUDALAT_SPAN_MODULE_LOAD));
+	bool first = scene->call.flags & CUDALAT_CALL_FIRST_LAUNCH;
+	bool recorded = scene->spans[CUDALAT_SPAN_FUNCTION_LOAD].in_call ||
+			scene->spans[CUDALAT_SPAN_MODULE_LOAD].in_call;
+	/* A launch that waited for the GPU to drain spent its time on that. */
+	bool drained = scene->drained.name && ends_with(scene, scene->drained.end_ns, 4);
+
+	if (covers_half(scene, MAX(ns, scene->loading_ns))) {
+		YES(verdict, ns || new_kernel(scene),
+		    "loading code onto the GPU took %s of the call",
+		    DURATION(MIN(MAX(ns, scene->loading_ns), length(scene->phase))));
+		blame_new_kernel(verdict, scene);
+	} else if (first && !drained && (recorded || scene->load.api)) {
+		YES(verdict, false, "this was the kernel's first launch, which loaded it");
+		blame_new_kernel(verdict, scene);
+	} else if (!first || !is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict)) {
+		NO(verdict, "loading code took %s of the call", DURATION(ns));
+	}
+}
+
+static void test_loading_delay(const struct scene *scene, struct verdict *verdict)
+{
+	const struct work *ender = &scene->ender;
+	bool recorded = scene->spans[CUDALAT_SPAN_FUNCTION_LOAD].in_call ||
+			scene->spans[CUDALAT_SPAN_MODULE_LOAD].in_call;
+	bool first = scene->call.flags & CUDALAT_CALL_FIRST_LAUNCH;
+	bool loaded = recorded || (first && scene->load.api);
+
+	if (loaded && ender->name && ends_with(scene, ender->end_ns, 10)) {
+		YES(verdict, recorded || !scene->fillers.ns,
+		    "its first launch loaded it, which waited for %.*s on stream %u",
+		    BRIEF(ender->name), ender->stream);
+		blame_new_kernel(verdict, scene);
+	} else if (loaded && !scene->foreign.ns && !scene->neighbour.program) {
+		YES(verdict, false, "this was the kernel's first launch, which loaded it");
+		blame_new_kernel(verdict, scene);
+	} else if (loaded) {
+		NO(verdict, "it was loaded now, but had none of our work to wait for");
+	} else if (!scene->first_use) {
+		NO(verdict, "it had been launched before");
+	} else if (!is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict)) {
+		NO(verdict, "this was its first launch, but nothing was loaded for it");
+	}
+}
+
+static void test_lazy_loading(const struct scene *scene, struct verdict *verdict)
+{
+	if (scene->outlier.phase == PHASE_CALL)
+		test_loading_call(scene, verdict);
+	else
+		test_loading_delay(scene, verdict);
+}
+
+const struct rule lazy_loading_rule = {
+	.cause = CAUSE_LAZY_LOADING,
+	.name = "lazy-loading",
+	.phases = IN(CALL) | IN(DELAY),
+	.test = test_lazy_loading,
+	.advice = "set CUDA_MODULE_LOADING=EAGER, or launch it once during warm-up",
+};
+
+static void test_jit(const struct scene *scene, struct verdict *verdict)
+{
+	const struct thread_facts *thread = &scene->thread;
+	int64_t compile_ns = own_spans_ns(scene, CUDALAT_SPAN_COMPILE);
+	bool loaded = scene->load.api && api_is(scene->load.api, CLASS_BIT(MODULE_LOAD));
+
+	if (covers_half(scene, compile_ns)) {
+		YES(verdict, true, "the driver compiled PTX for %s", DURATION(compile_ns));
+		blame_new_kernel(verdict, scene);
+	} else if (scene->outlier.phase == PHASE_CALL) {
+		if (!call_is(&scene->call, LOAD_CLASSES | LAUNCH_CLASSES) ||
+		    !is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict))
+			NO(verdict, "the driver compiled for %s of the call", DURATION(compile_ns));
+	} else if (!loaded || !new_kernel(scene)) {
+		NO(verdict, "the gap did not end with a module load and a new kernel");
+	} else if (lacks_thread_times(scene, verdict)) {
+		return;
+	} else if (covers_half(scene, thread->running.most + thread->children_ns)) {
+		/* A compiler run as a child is seen; one run in the thread is like any host code.
+		 */
+		YES(verdict, thread->children_ns > scene->outlier.excess_ns / 10,
+		    "the thread ran for %s and its child processes for %s; then it loaded a module "
+		    "and launched a new kernel",
+		    DURATION(thread->running.most), DURATION(thread->children_ns));
+		blame_new_kernel(verdict, scene);
+	} else {
+		NO(verdict,
+		   "a module was loaded, but the thread had slept and no compiler had run");
+	}
+}
+
+const struct rule jit_rule = {
+	.cause = CAUSE_JIT,
+	.name = "jit",
+	.phases = IN(GAP) | IN(CALL),
+	.test = test_jit,
+	.advice = "run every shape once during warm-up, and keep the compiler's cache between runs",
+};

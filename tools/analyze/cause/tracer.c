@@ -1,0 +1,49 @@
+/* Stalls that tracing itself made. */
+#include "rule.h"
+
+static void test_tracer(const struct scene *scene, struct verdict *verdict)
+{
+	const struct span_facts *spans = scene->spans, *flush = &spans[CUDALAT_SPAN_TRACER_FLUSH];
+	enum phase phase = scene->outlier.phase;
+	int64_t ours_ns = MAX(spans[CUDALAT_SPAN_TRACER].own_ns, flush->own_ns);
+	int64_t cupti_ns = spans[CUDALAT_SPAN_CUPTI].own_ns;
+	int64_t flush_ns = all_spans_ns(scene, CUDALAT_SPAN_TRACER_FLUSH);
+	int64_t elsewhere_ns = all_spans_ns(scene, CUDALAT_SPAN_CUPTI);
+	/* What the thread does once the launch has returned cannot hold up the GPU. */
+	bool on_host = phase != PHASE_DELAY;
+
+	/* A thread may lose its CPU in the middle of the tracer's work, as anywhere else. */
+	if (on_host && covers_half(scene, MAX(ours_ns, cupti_ns) - scene->thread.runnable.most)) {
+		YES(verdict, true, "%s's own work took %s of it, on this thread",
+		    ours_ns > cupti_ns ? "cudalat" : "CUPTI", DURATION(MAX(ours_ns, cupti_ns)));
+		BLAME(verdict, "%s", ours_ns > cupti_ns ? "cudalat" : "CUPTI");
+	} else if (on_host &&
+		   covers_half(scene, MIN(scene->tracer_on_cpu_ns, scene->thread.runnable.most))) {
+		YES(verdict, true, "cudalat's own thread took this thread's CPU for %s",
+		    DURATION(MIN(scene->tracer_on_cpu_ns, scene->thread.runnable.most)));
+		BLAME(verdict, "cudalat's thread");
+	} else if (phase != PHASE_GAP && covers_most(scene, flush_ns) &&
+		   (ends_with(scene, flush->end_ns, 5) ||
+		    !covers_half(scene, scene->thread.running.most))) {
+		YES(verdict, false, "cudalat was fetching CUPTI's records through %s of it",
+		    DURATION(flush_ns));
+		BLAME(verdict, "CUPTI's flush");
+	} else if (phase != PHASE_GAP && covers_most(scene, elsewhere_ns) &&
+		   ends_with(scene, spans[CUDALAT_SPAN_CUPTI].end_ns, 5)) {
+		YES(verdict, false, "CUPTI's own work ran through %s of it and ended with it",
+		    DURATION(elsewhere_ns));
+		BLAME(verdict, "CUPTI");
+	} else if (!is_blind(scene, CUDALAT_SENSE_TRACER, verdict)) {
+		NO(verdict, "the tracer's own work took %s of it",
+		   DURATION(on_host ? MAX(ours_ns, cupti_ns) : flush_ns));
+	}
+}
+
+const struct rule tracer_rule = {
+	.cause = CAUSE_TRACER,
+	.name = "tracer",
+	.phases = IN(GAP) | IN(CALL) | IN(DELAY) | IN(WAKE),
+	.test = test_tracer,
+	.advice =
+		"nothing: the job does not have this stall untraced; CUDALAT_MODE=calls costs less",
+};

@@ -1,0 +1,167 @@
+/* Groups the repeats of a stall, and says whether they are periodic or grow with run time. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "job.h"
+
+#define MIN_PERIODIC 5
+#define MIN_GROWING 9
+
+static const char *subject_of(const struct outlier *outlier)
+{
+	/* A cold start's culprit is a length of time, which differs with each. */
+	return outlier->culprit && outlier->cause != CAUSE_COLD_START ? outlier->culprit : NULL;
+}
+
+static int compare_kinds(const struct outlier *left, const struct outlier *right)
+{
+	if (left->role != right->role)
+		return COMPARE(left->role, right->role);
+	if (left->cause != right->cause)
+		return COMPARE(left->cause, right->cause);
+	if (subject_of(left) || subject_of(right))
+		return g_strcmp0(subject_of(left), subject_of(right));
+	if (left->phase != right->phase)
+		return COMPARE(left->phase, right->phase);
+	return strcmp(left->api, right->api);
+}
+
+static int64_t start_of(const struct scene *scene)
+{
+	return job_time(scene->tracee, scene->phase.start);
+}
+
+static int compare_members(const void *a, const void *b)
+{
+	const struct scene *left = *(struct scene *const *)a, *right = *(struct scene *const *)b;
+	int order = compare_kinds(&left->outlier, &right->outlier);
+
+	if (order)
+		return order;
+	if (start_of(left) != start_of(right))
+		return COMPARE(start_of(left), start_of(right));
+	return COMPARE(left->outlier.id, right->outlier.id);
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+int64_t sort_for_median(int64_t *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare_numbers);
+	return values[count / 2];
+}
+
+/* Four in five of the intervals lie within a tenth of their median. */
+static int64_t find_period(struct scene *const *members, size_t count, int64_t *scratch)
+{
+	size_t intervals = 0, regular = 0;
+	int64_t last = start_of(members[0]);
+
+	/* Stalls of several streams or ranks at one moment are one event. */
+	for (size_t i = 1; i < count; i++) {
+		if (start_of(members[i]) - last > length(members[i - 1]->phase) / 2) {
+			scratch[intervals++] = start_of(members[i]) - last;
+			last = start_of(members[i]);
+		}
+	}
+	if (intervals + 1 < MIN_PERIODIC)
+		return 0;
+
+	int64_t median = sort_for_median(scratch, intervals);
+
+	for (size_t i = 0; i < intervals; i++)
+		regular += ABS(scratch[i] - median) <= median / 10;
+	return regular * 5 >= intervals * 4 ? median : 0;
+}
+
+/* Each third is worse than the one before, and most of the last than nearly all of the first. */
+static void find_growth(struct group *group, struct scene *const *members, int64_t *scratch)
+{
+	size_t count = group->count, third = count / 3;
+
+	if (count < MIN_GROWING)
+		return;
+	for (size_t i = 0; i < count; i++)
+		scratch[i] = members[i]->outlier.excess_ns;
+
+	int64_t *last = scratch + count - third;
+	int64_t early = sort_for_median(scratch, third), late = sort_for_median(last, third);
+	int64_t middle = sort_for_median(scratch + third, count - 2 * third);
+
+	if (early < middle && middle < late && late - early >= early / 2 &&
+	    last[third / 4] > scratch[third - 1 - third / 4]) {
+		group->early_excess_ns = early;
+		group->late_excess_ns = late;
+	}
+}
+
+static struct group form_group(struct scene *const *members, size_t count)
+{
+	struct group group = { .worst = &members[0]->outlier, .count = count };
+	struct coverage lost = { 0 }, excess = { 0 };
+	int64_t *scratch = g_new(int64_t, count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct scene *scene = members[i];
+		struct pieces beyond_usual = scene->stalled;
+
+		pieces_keep_last(&beyond_usual, scene->outlier.excess_ns);
+		cover_in_job_time(&excess, scene->tracee, &beyond_usual);
+		cover_in_job_time(&lost, scene->tracee, &scene->exposed);
+		if (scene->outlier.id < group.worst->id)
+			group.worst = &scene->outlier;
+	}
+	group.lost_ns = lost.total;
+	group.excess_ns = excess.total;
+	group.period_ns = find_period(members, count, scratch);
+	find_growth(&group, members, scratch);
+	coverage_clear(&lost);
+	coverage_clear(&excess);
+	g_free(scratch);
+	return group;
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+	const struct group *left = a, *right = b;
+
+	if (left->lost_ns != right->lost_ns)
+		return COMPARE(right->lost_ns, left->lost_ns);
+	if (left->excess_ns != right->excess_ns)
+		return COMPARE(right->excess_ns, left->excess_ns);
+	return COMPARE(left->worst->id, right->worst->id);
+}
+
+void groups_form(struct analysis *analysis)
+{
+	size_t count = analysis->outlier_count;
+
+	if (!count)
+		return;
+
+	struct scene **scenes = g_memdup2(analysis->outliers, count * sizeof(void *));
+	size_t *leaders = g_new(size_t, count);
+	struct group *groups = g_new(struct group, count);
+
+	qsort(scenes, count, sizeof(void *), compare_members);
+	for (size_t first = 0, after = 0; first < count; first = after) {
+		while (after < count &&
+		       !compare_kinds(&scenes[first]->outlier, &scenes[after]->outlier))
+			after++;
+		groups[analysis->group_count] = form_group(scenes + first, after - first);
+		for (size_t i = first; i < after; i++)
+			leaders[i] = groups[analysis->group_count].worst->id - 1;
+		analysis->group_count++;
+	}
+	qsort(groups, analysis->group_count, sizeof(*groups), compare_groups);
+	for (size_t i = 0; i < analysis->group_count; i++)
+		analysis->outliers[groups[i].worst->id - 1]->group = &groups[i];
+	for (size_t i = 0; i < count; i++)
+		scenes[i]->outlier.group = analysis->outliers[leaders[i]]->group;
+	analysis->groups = groups;
+	g_free(leaders);
+	g_free(scenes);
+}

@@ -1,0 +1,64 @@
+/* One process's latest calls and operations, in which a stall's surroundings are looked up. */
+#ifndef ANALYZE_HISTORY_H
+#define ANALYZE_HISTORY_H
+
+#include "record.h"
+#include "ring.h"
+
+struct past_call {
+	int64_t enter_ns, exit_ns;
+	const struct api *api;	    /* NULL stands for no call */
+	const struct api *previous; /* on its thread, or NULL */
+	struct kernel *kernel;
+	int32_t tid;
+	uint8_t flags;
+};
+
+struct past_work {
+	struct work work;
+	int64_t launched_ns;   /* when its call returned */
+	int64_t ready_ns;      /* or UNKNOWN_NS */
+	int64_t latest_end_ns; /* of this and all earlier ones, by which they can be searched */
+};
+
+struct history {
+	struct ring calls;
+	/* Apart, so that one long kernel does not make every search long. */
+	struct ring short_work, long_work;
+};
+
+void history_init(struct history *history);
+void history_clear(struct history *history);
+
+/* Drops most of what ended before `ns`. */
+void history_trim(struct history *history, int64_t ns);
+
+void history_add_work(struct history *history, const struct work *work, int64_t launched_ns,
+		      int64_t ready_ns);
+
+static inline void history_add_call(struct history *history, const struct call *call,
+				    const struct api *previous)
+{
+	*(struct past_call *)ring_push(&history->calls) = (struct past_call){
+		call->enter_ns, call->exit_ns, call->api,   previous,
+		call->kernel,	call->tid,     call->flags,
+	};
+}
+
+/* A search looks at no more than a few thousand items, the latest first. */
+struct search {
+	const struct history *history;
+	const struct ring *ring;
+	struct interval interval;
+	uint64_t at, stop;
+};
+
+/* For the work that was launched before the interval's end and ended after its start. */
+struct search history_search_work(const struct history *history, struct interval interval);
+const struct past_work *search_next_work(struct search *search);
+
+/* For the calls that returned in the interval. */
+struct search history_search_calls(const struct history *history, struct interval interval);
+const struct past_call *search_next_call(struct search *search);
+
+#endif

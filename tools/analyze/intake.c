@@ -1,0 +1,246 @@
+/* Checks each event, counts it and hands it to the part that keeps it. */
+#include <string.h>
+
+#include "job.h"
+
+#define CUDA_NOT_READY 600
+
+static void widen_run(struct process *process, int64_t start_ns, int64_t end_ns)
+{
+	process->first_ns = MIN(process->first_ns, start_ns);
+	process->last_ns = MAX(process->last_ns, end_ns);
+}
+
+static bool take_call(struct tracee *tracee, const struct cudalat_call *event)
+{
+	struct totals *totals = &tracee->process.totals;
+	const struct call call = {
+		.enter_ns = event->enter_ns,
+		.exit_ns = event->exit_ns,
+		.correlation = event->correlation,
+		.value = event->value,
+		.api = catalog_api(&tracee->catalog, event->api),
+		.kernel = catalog_kernel(&tracee->catalog, event->kernel),
+		.tid = event->tid,
+		.stream = event->stream,
+		.result = event->result,
+		.flags = event->flags,
+	};
+
+	totals->calls++;
+	call.api->count++;
+	totals->captured += !!(call.flags & CUDALAT_CALL_CAPTURED);
+	totals->failed += call.result && call.result != CUDA_NOT_READY;
+	if (!is_interval(call.enter_ns, call.exit_ns)) {
+		totals->bad_timestamps++;
+		return true;
+	}
+	widen_run(&tracee->process, call.enter_ns, call.exit_ns);
+	if (!call_waits(&call))
+		histogram_add(&tracee->measures[MEASURE_CALL], call.exit_ns - call.enter_ns);
+	if (tracee->job->options.by_name)
+		histogram_add(&call.api->call, call.exit_ns - call.enter_ns);
+	pending_add_call(&tracee->pending, &call);
+	return true;
+}
+
+static struct work read_work(struct tracee *tracee, const struct cudalat_operation *event,
+			     const struct entry *entry)
+{
+	struct work work = {
+		.start_ns = event->start_ns,
+		.end_ns = event->end_ns,
+		.name = tracee->job->names.kinds[event->kind],
+		.size = event->size,
+		.kernel = event->kernel,
+		.stream = event->device_stream,
+		.capacity = event->capacity,
+		.channel = event->channel,
+		.device = event->device,
+		.kind = event->kind,
+		.flags = event->flags,
+		.pageable = event->source_memory == CUDALAT_MEMORY_PAGEABLE ||
+			    event->target_memory == CUDALAT_MEMORY_PAGEABLE,
+	};
+
+	if (work.kind == CUDALAT_OPERATION_KERNEL) {
+		const struct kernel *kernel = catalog_kernel(&tracee->catalog, event->kernel);
+
+		if (!kernel && entry)
+			kernel = entry->call.kernel;
+		if (kernel)
+			work.name = kernel->name;
+	}
+	if (!work.start_ns || !is_interval(work.start_ns, work.end_ns) ||
+	    (entry && work.start_ns < entry->call.enter_ns - CLOCK_SLACK_NS))
+		work.flags |= CUDALAT_OPERATION_BAD_TIME;
+	return work;
+}
+
+static void count_work(struct tracee *tracee, const struct work *work, const struct entry *entry,
+		       int64_t queue_ns)
+{
+	struct totals *totals = &tracee->process.totals;
+	bool paired = entry || work->flags & CUDALAT_OPERATION_PAIRED;
+
+	totals->operations++;
+	totals->paired += paired;
+	catalog_gpu(&tracee->catalog, work->device)->device.operations++;
+	if (!work_is_timed(work)) {
+		totals->bad_timestamps++;
+		return;
+	}
+	widen_run(&tracee->process, work->start_ns, work->end_ns);
+	if (entry)
+		queue_ns = work->start_ns - entry->call.exit_ns;
+	if (paired && queue_ns > -END_OF_TIME && queue_ns < END_OF_TIME)
+		histogram_add(&tracee->measures[MEASURE_QUEUE], queue_ns);
+}
+
+static bool take_operation(struct tracee *tracee, const struct cudalat_operation *event)
+{
+	if (event->kind >= OPERATION_KINDS)
+		return false;
+
+	struct entry *entry = pending_find(&tracee->pending, event->correlation);
+	const struct work work = read_work(tracee, event, entry);
+
+	if (work_is_on_gpu(&work))
+		count_work(tracee, &work, entry, event->queue_ns);
+	if (tracee->trust.unfinished->len && work_is_timed(&work))
+		trust_finished(&tracee->trust, event->correlation);
+	if (!entry) {
+		int64_t at = work_is_timed(&work) ? work.start_ns : tracee->settled_ns;
+
+		entry = pending_add_call(&tracee->pending,
+					 &(struct call){ .enter_ns = at,
+							 .exit_ns = at,
+							 .correlation = event->correlation });
+	}
+	pending_add_work(&tracee->pending, entry, &work);
+	return true;
+}
+
+static bool take_process(struct tracee *tracee, const struct cudalat_process *event)
+{
+	struct names *names = &tracee->job->names;
+	struct process *process = &tracee->process;
+
+	/* Every chunk repeats it, and a rank may become known late. */
+	process->rank = MAX(event->rank, -1);
+	process->call_cost_ns = MAX(process->call_cost_ns, event->call_cost_ns);
+	process->mode = names_text(names, event->mode);
+	process->imported = *process->mode && strcmp(process->mode, "full") != 0 &&
+			    strcmp(process->mode, "calls") != 0;
+	if (tracee->boot_id)
+		return true;
+	process->pid = event->process_id;
+	process->host_pid = event->host_process_id;
+	process->program = names_text(names, event->program);
+	process->host = names_text(names, event->host);
+	process->container = names_text(names, event->container);
+	process->version = names_text(names, event->version);
+	process->attached = event->attached;
+	tracee->boot_id = names_text(names, event->boot_id);
+	tracee->began_ns = clamp_time(event->born_ns ? event->born_ns : event->began_ns);
+	tracee->clock_offset_ns = CLAMP(event->clock_offset_ns, -END_OF_TIME / 4, END_OF_TIME / 4);
+	process->job_offset_ns = -tracee->clock_offset_ns;
+	if (process->attached)
+		order_forget(&tracee->order);
+	return true;
+}
+
+/* Processes of one boot share a clock. Different hosts meet on the wall clock. */
+static void join_job_clock(struct tracee *tracee)
+{
+	const struct job *job = tracee->job;
+	int64_t offset = tracee->process.wall_offset_ns;
+
+	for (size_t i = 0; i < job->tracee_count; i++) {
+		const struct tracee *other = job->tracees[i];
+
+		if (other != tracee && other->process.wall_offset_ns != UNKNOWN_NS &&
+		    other->boot_id && *other->boot_id && other->boot_id == tracee->boot_id) {
+			offset = other->process.job_offset_ns + other->clock_offset_ns -
+				 tracee->clock_offset_ns;
+			break;
+		}
+	}
+	tracee->process.job_offset_ns = CLAMP(offset, -END_OF_TIME, END_OF_TIME);
+}
+
+static bool take_clock(struct tracee *tracee, const struct cudalat_clock *event)
+{
+	bool first = tracee->process.wall_offset_ns == UNKNOWN_NS;
+
+	if (!is_time(event->at_ns) || !is_time(event->wall_ns))
+		return false;
+	tracee->process.wall_offset_ns = event->wall_ns - event->at_ns;
+	/* A later step of the wall clock must not move the process among the others. */
+	if (first && !tracee->settled_ns)
+		join_job_clock(tracee);
+	return true;
+}
+
+static bool take_progress(struct tracee *tracee, const struct cudalat_progress *event)
+{
+	tracee->complete_ns =
+		MAX(tracee->complete_ns, clamp_time(MIN(event->at_ns, event->complete_ns)));
+	tracee->process.awaited = event->awaited;
+	tracee->process.clean_end = event->last;
+	return true;
+}
+
+static bool take_evidence(struct tracee *tracee, const struct cudalat_event *event)
+{
+	const struct cudalat_span *span = &event->span;
+
+	if (!evidence_note(&tracee->evidence, &tracee->job->names, event))
+		return false;
+	/* The drain thread's rounds carry their CPU; they cost the job's threads nothing. */
+	if (event->type == CUDALAT_EVENT_SPAN && span->kind == CUDALAT_SPAN_TRACER && !span->detail)
+		accumulate(&tracee->process.tracer_ns, span->end_ns - span->start_ns);
+	return true;
+}
+
+static bool take(struct tracee *tracee, const struct cudalat_event *event)
+{
+	switch (event->type) {
+	case CUDALAT_EVENT_CALL:
+		return take_call(tracee, &event->call);
+	case CUDALAT_EVENT_OPERATION:
+		return take_operation(tracee, &event->operation);
+	case CUDALAT_EVENT_PROGRESS:
+		return take_progress(tracee, &event->progress);
+	case CUDALAT_EVENT_PROCESS:
+		return take_process(tracee, &event->process);
+	case CUDALAT_EVENT_CLOCK:
+		return take_clock(tracee, &event->clock);
+	case CUDALAT_EVENT_CONTEXT:
+	case CUDALAT_EVENT_STREAM:
+		return order_define(&tracee->order, event);
+	case CUDALAT_EVENT_SPAN:
+	case CUDALAT_EVENT_THREAD_TIME:
+	case CUDALAT_EVENT_SITE:
+	case CUDALAT_EVENT_THROTTLE:
+	case CUDALAT_EVENT_NEIGHBOUR:
+		return take_evidence(tracee, event);
+	case CUDALAT_EVENT_MARK:
+		return marks_note(&tracee->marks, &event->mark);
+	case CUDALAT_EVENT_COLLECTIVE:
+		return collectives_note(tracee, &event->collective);
+	case CUDALAT_EVENT_SIGHT:
+	case CUDALAT_EVENT_LOSS:
+	case CUDALAT_EVENT_UNFINISHED:
+	case CUDALAT_EVENT_TALLY:
+		return trust_note(tracee, event);
+	default:
+		return catalog_define(&tracee->catalog, event);
+	}
+}
+
+void intake_event(struct tracee *tracee, const struct cudalat_event *event)
+{
+	if (!take(tracee, event))
+		tracee->process.totals.invalid++;
+}

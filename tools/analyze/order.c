@@ -1,0 +1,284 @@
+#include "order.h"
+
+#include <string.h>
+
+#define MAX_CONTEXTS 4096
+#define MAX_STREAMS 262144
+#define MAX_EVENTS 262144
+
+static const struct position unknown = { .unsure = true };
+
+void order_init(struct order *order)
+{
+	table_init(&order->contexts, sizeof(struct context), MAX_CONTEXTS, g_free);
+	table_init(&order->streams, sizeof(struct stream), MAX_STREAMS, g_free);
+	table_init(&order->events, sizeof(struct position), MAX_EVENTS, g_free);
+	order->no_context = (struct context){
+		.defined = true,
+		.device = CUDALAT_NO_DEVICE,
+		.scheduling = CUDALAT_SCHEDULING_UNKNOWN,
+		.generation = 1,
+	};
+}
+
+void order_clear(struct order *order)
+{
+	table_clear(&order->contexts);
+	table_clear(&order->streams);
+	table_clear(&order->events);
+}
+
+static struct context *get_context(struct order *order, uint32_t id)
+{
+	struct context *context = id ? table_get(&order->contexts, id) : NULL;
+
+	if (!context)
+		return &order->no_context;
+	if (!context->defined) {
+		*context = (struct context){
+			.defined = true,
+			.device = CUDALAT_NO_DEVICE,
+			.scheduling = CUDALAT_SCHEDULING_UNKNOWN,
+			.generation = 1,
+			.forgotten = order->forgotten,
+		};
+		order->only_context =
+			g_hash_table_size(order->contexts.records) == 1 ? context : NULL;
+	}
+	return context;
+}
+
+bool order_define(struct order *order, const struct cudalat_event *event)
+{
+	if (event->type == CUDALAT_EVENT_CONTEXT) {
+		struct context *context = get_context(order, event->context.id);
+
+		if (context == &order->no_context)
+			return false;
+		context->device = event->context.device;
+		context->scheduling = event->context.scheduling;
+		return true;
+	}
+
+	struct stream *stream = table_get(&order->streams, event->stream.id);
+	bool known_kind = event->stream.kind <= CUDALAT_STREAM_NON_BLOCKING;
+
+	if (stream && !stream->context)
+		*stream = (struct stream){
+			.context = get_context(order, event->stream.context),
+			.kind = known_kind ? event->stream.kind : CUDALAT_STREAM_UNKNOWN,
+			.number = -1,
+		};
+	return stream && known_kind;
+}
+
+static void renew(struct context *context, bool forgotten)
+{
+	context->generation++;
+	context->forgotten = forgotten;
+	context->with_unknown_work = 0;
+	memset(context->doubted, 0, sizeof(context->doubted));
+}
+
+void order_forget(struct order *order)
+{
+	GPtrArray *contexts = table_records(&order->contexts);
+
+	for (size_t i = 0; i < contexts->len; i++)
+		renew(contexts->pdata[i], true);
+	g_ptr_array_unref(contexts);
+	renew(&order->no_context, true);
+	table_remove_all(&order->events);
+	order->forgotten = true;
+}
+
+static void set_doubt(struct stream *stream, enum doubt doubt)
+{
+	struct context *context = stream->context;
+
+	context->doubted[stream->kind] += (doubt != DOUBT_NONE) - (stream->doubt != DOUBT_NONE);
+	context->with_unknown_work += (doubt == DOUBT_WORK) - (stream->doubt == DOUBT_WORK);
+	stream->doubt = doubt;
+}
+
+void order_doubt(struct stream *stream, enum doubt doubt)
+{
+	set_doubt(stream, MAX(stream->doubt, doubt));
+}
+
+struct stream *order_stream(struct order *order, const struct call *call, const struct work *work)
+{
+	uint64_t id = call->stream;
+
+	if (!id && work)
+		id = 1ull << 40 | (uint64_t)work->device << 32 | work->stream;
+
+	struct stream *stream = id ? table_get(&order->streams, id) : NULL;
+
+	if (!stream)
+		return NULL;
+	if (!stream->context)
+		*stream = (struct stream){ .context = &order->no_context, .number = -1 };
+	if (stream->generation != stream->context->generation) {
+		stream->generation = stream->context->generation;
+		stream->doubt = DOUBT_NONE;
+		set_doubt(stream, stream->context->forgotten ? DOUBT_WAIT : DOUBT_NONE);
+	}
+	return stream;
+}
+
+static void wait_for(struct position *turn, const struct context *context,
+		     enum cudalat_stream_kind kind)
+{
+	turn->ns = MAX(turn->ns, context->end_ns[kind]);
+	turn->unsure |= context->doubted[kind] > 0;
+}
+
+/* For streams that may or may not block each other. Starting earlier proves that they do not. */
+static void perhaps_wait_for(struct position *turn, const struct context *context,
+			     enum cudalat_stream_kind kind, int64_t start_ns)
+{
+	int64_t end_ns = context->end_ns[kind];
+
+	turn->unsure |= context->doubted[kind] > 0 || (end_ns > turn->ns && end_ns <= start_ns);
+}
+
+struct position order_turn(const struct stream *stream, int64_t start_ns)
+{
+	if (!stream)
+		return unknown;
+
+	const struct context *context = stream->context;
+	struct position turn = { stream->end_ns, stream->doubt != DOUBT_NONE };
+
+	switch (stream->kind) {
+	case CUDALAT_STREAM_LEGACY:
+		wait_for(&turn, context, CUDALAT_STREAM_BLOCKING);
+		wait_for(&turn, context, CUDALAT_STREAM_PER_THREAD);
+		perhaps_wait_for(&turn, context, CUDALAT_STREAM_UNKNOWN, start_ns);
+		break;
+	case CUDALAT_STREAM_BLOCKING:
+	case CUDALAT_STREAM_PER_THREAD:
+		wait_for(&turn, context, CUDALAT_STREAM_LEGACY);
+		break;
+	case CUDALAT_STREAM_UNKNOWN:
+		perhaps_wait_for(&turn, context, CUDALAT_STREAM_LEGACY, start_ns);
+		break;
+	default:
+		break;
+	}
+	return turn;
+}
+
+static void advance(struct stream *stream, int64_t ns)
+{
+	int64_t *of_kind = &stream->context->end_ns[stream->kind];
+
+	stream->end_ns = MAX(stream->end_ns, ns);
+	*of_kind = MAX(*of_kind, ns);
+}
+
+void order_ran(struct stream *stream, int64_t end_ns)
+{
+	advance(stream, end_ns);
+	if (stream->doubt)
+		set_doubt(stream, DOUBT_NONE);
+}
+
+static void record_event(struct order *order, uint64_t handle, struct position position)
+{
+	struct position *event = table_get(&order->events, handle);
+
+	/* An event that is not known casts doubt, so forgetting them is safe. */
+	if (event)
+		*event = position;
+	else
+		table_remove_all(&order->events);
+}
+
+static struct position awaited_by(struct order *order, const struct call *call)
+{
+	if (call->flags & CUDALAT_CALL_AWAITS_STREAM)
+		return order_turn(
+			order_stream(order, &(struct call){ .stream = call->value }, NULL),
+			END_OF_TIME);
+
+	const struct position *event = call->value ? table_find(&order->events, call->value) : NULL;
+
+	return event ? *event : unknown;
+}
+
+/* Puts a marker into the stream. Like any work, it takes its turn with the legacy stream. */
+static struct position mark_stream(struct stream *stream, struct position awaited)
+{
+	struct position turn = order_turn(stream, END_OF_TIME);
+
+	turn.ns = MAX(turn.ns, awaited.ns);
+	turn.unsure |= awaited.unsure;
+	if (stream) {
+		advance(stream, turn.ns);
+		if (turn.unsure)
+			order_doubt(stream, DOUBT_WAIT);
+	}
+	return turn;
+}
+
+static struct position synchronize_context(struct context *context)
+{
+	struct position all = { .unsure = context->forgotten };
+
+	for (int kind = 0; kind <= CUDALAT_STREAM_NON_BLOCKING; kind++)
+		wait_for(&all, context, kind);
+	renew(context, false);
+	return all;
+}
+
+struct position order_follow(struct order *order, const struct call *call, struct stream *stream)
+{
+	struct position awaited = unknown;
+
+	if (!call_took_effect(call)) {
+		if (call_is(call, CLASS_BIT(EVENT_RECORD)))
+			table_remove(&order->events, call->value);
+		return unknown;
+	}
+	switch (call->api->call_class) {
+	case CUDALAT_CLASS_EVENT_RECORD:
+		record_event(order, call->value, mark_stream(stream, (struct position){ 0 }));
+		break;
+	case CUDALAT_CLASS_STREAM_WAIT:
+		/* An import may not say which stream waits. */
+		if (stream)
+			mark_stream(stream, awaited_by(order, call));
+		else
+			order_forget(order);
+		break;
+	case CUDALAT_CLASS_STREAM_OPAQUE:
+	case CUDALAT_CLASS_HOST_FUNCTION:
+		mark_stream(stream, unknown);
+		break;
+	case CUDALAT_CLASS_EVENT_DESTROY:
+		table_remove(&order->events, call->value);
+		break;
+	case CUDALAT_CLASS_EVENT_SYNC:
+		return awaited_by(order, call);
+	case CUDALAT_CLASS_CONTEXT_SYNC:
+		return stream ? synchronize_context(stream->context) : unknown;
+	case CUDALAT_CLASS_STREAM_SYNC:
+		awaited = order_turn(stream, call->exit_ns);
+		/* fall through */
+	case CUDALAT_CLASS_STREAM_CREATE:
+	case CUDALAT_CLASS_STREAM_QUERY:
+		if (stream)
+			set_doubt(stream, DOUBT_NONE);
+		break;
+	case CUDALAT_CLASS_STREAM_DESTROY:
+		if (stream)
+			set_doubt(stream, MIN(stream->doubt, DOUBT_WAIT));
+		table_remove(&order->streams, call->stream);
+		break;
+	default:
+		break;
+	}
+	return awaited;
+}

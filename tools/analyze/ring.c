@@ -1,0 +1,57 @@
+#include "ring.h"
+
+#include <string.h>
+
+#include <glib.h>
+
+void ring_grow(struct ring *ring)
+{
+	struct ring old = *ring;
+
+	ring->capacity = old.capacity ? old.capacity * 2 : 16;
+	ring->items = g_malloc_n(ring->capacity, ring->item_size);
+	for (uint64_t i = old.head; i < old.tail; i++)
+		memcpy(ring_at(ring, i), ring_at(&old, i), ring->item_size);
+	g_free(old.items);
+}
+
+void ring_clear(struct ring *ring)
+{
+	g_free(ring->items);
+	*ring = (struct ring){ .item_size = ring->item_size };
+}
+
+uint64_t ring_search(const struct ring *ring, size_t offset, int64_t key)
+{
+	uint64_t low = ring->head, high = ring->tail;
+
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+		int64_t value;
+
+		memcpy(&value, (char *)ring_at(ring, middle) + offset, sizeof(value));
+		if (value < key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void *ring_insert(struct ring *ring, int64_t key)
+{
+	/* Input in reverse order must not take quadratic time; so far back, order is given up. */
+	const uint64_t reach = 4096;
+	int64_t *item = ring_push(ring);
+
+	for (uint64_t at = ring->tail - 1; at > ring->head && ring->tail - at < reach; at--) {
+		int64_t *before = ring_at(ring, at - 1);
+
+		if (*before <= key)
+			break;
+		memcpy(item, before, ring->item_size);
+		item = before;
+	}
+	*item = key;
+	return item;
+}

@@ -40,6 +40,9 @@ PIN_VERSION(pthread_once, GLIBC_FIRST)
 PIN_VERSION(pthread_setspecific, GLIBC_FIRST)
 PIN_VERSION(pthread_sigmask, GLIBC_FIRST)
 PIN_VERSION(pthread_timedjoin_np, GLIBC_SINCE("GLIBC_2.3.3"))
+PIN_VERSION(sem_init, GLIBC_FIRST)
+PIN_VERSION(sem_post, GLIBC_FIRST)
+PIN_VERSION(sem_wait, GLIBC_FIRST)
 /* clang-format on */
 
 /* From 2.38 on, _GNU_SOURCE also selects new forms of strtol and scanf. */

@@ -8,6 +8,7 @@
 
 #include <cudalat/packet.h>
 
+#include "control/control.h"
 #include "cupti/client.h"
 #include "cupti/clock.h"
 #include "drain/drain.h"
@@ -156,6 +157,7 @@ static void forget_in_child(void)
 	}
 	current_session_state = SESSION_OVER;
 	this_thread.ring = NULL;
+	control_forget();
 }
 
 /* A library that an attach has loaded must leave the environment alone: threads are reading it. */
@@ -227,6 +229,7 @@ void session_begin(void)
 			begin_own_trace();
 		watch_exit();
 		current_session_state = has_own_trace ? SESSION_HOOKED : SESSION_DORMANT;
+		control_start();
 	}
 	this_thread.busy = false;
 	pthread_mutex_unlock(&lock);

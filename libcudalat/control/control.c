@@ -1,0 +1,143 @@
+/* The library's side of protocol.h. Its thread keeps the job's descriptors, which CUPTI needs. */
+#include "control.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "channel.h"
+#include "loader.h"
+#include "session.h"
+
+#define CHECK_MS 20
+#define UNWIND_NAME "libunwind.so.8"
+
+static _Atomic bool listening;
+static bool hooked;
+
+static int forward(enum control_kind kind, uint32_t number, const void *data, size_t bytes)
+{
+	return channel_send(kind, number, data, bytes) ? 0 : EPIPE;
+}
+
+/* The tool names the folder itself. */
+static int begin(const char *folder_name, const char *metadata)
+{
+	(void)folder_name;
+	return forward(CONTROL_METADATA, 0, metadata, strlen(metadata));
+}
+
+static int append(uint32_t chunk, const void *packet, size_t bytes)
+{
+	return forward(CONTROL_PACKET, chunk, packet, bytes);
+}
+
+static int drop(uint32_t chunk)
+{
+	return forward(CONTROL_DROP, chunk, NULL, 0);
+}
+
+static const struct store tool_store = { .begin = begin, .append = append, .drop = drop };
+
+static void refuse(const char *reason)
+{
+	channel_send(CONTROL_REFUSED, 0, reason, strlen(reason));
+}
+
+static bool receive_start(struct control_start *start)
+{
+	struct control_header header;
+
+	do {
+		if (!channel_receive(&header, sizeof(header)))
+			return false;
+	} while (header.kind == CONTROL_FILE && header.number < CONTROL_FILE_COUNT &&
+		 header.bytes <= CONTROL_FILE_MAX_BYTES &&
+		 channel_receive_file(header.number, header.bytes));
+	if (header.kind != CONTROL_START || header.number != CONTROL_VERSION ||
+	    header.bytes != sizeof(*start)) {
+		refuse("it has the library of cudalat " CUDALAT_VERSION
+		       "; attach with that version of the tool");
+		return false;
+	}
+	if (!channel_receive(start, sizeof(*start)))
+		return false;
+	start->container[sizeof(start->container) - 1] = '\0';
+	return true;
+}
+
+/* Once loaded, the tool's copy answers to the library's name. */
+static void offer_unwinder(void)
+{
+	const char *copy = channel_file_path(CONTROL_UNWIND);
+
+	if (copy && !loader_open_companion(UNWIND_NAME))
+		loader_open(copy, 0);
+}
+
+static void record_for_tool(const struct control_start *start)
+{
+	const char *refusal;
+
+	offer_unwinder();
+	refusal = session_attach(&(struct session_request){
+		.mode = start->calls_only ? MODE_CALLS : MODE_FULL,
+		.hooked = hooked,
+		.store = &tool_store,
+		.max_bytes = start->max_bytes,
+		.cupti = channel_file_path(CONTROL_CUPTI),
+		.container = *start->container ? start->container : NULL,
+		.host_process_id = start->host_process_id,
+	});
+	if (refusal) {
+		refuse(refusal);
+		return;
+	}
+	channel_send(CONTROL_STARTED, 0, NULL, 0);
+	while (channel_wanted())
+		poll(NULL, 0, CHECK_MS);
+	session_detach();
+}
+
+static void *serve_tools(void *unused)
+{
+	struct control_start start;
+
+	if (!channel_start())
+		return unused;
+	for (;;) {
+		channel_accept();
+		if (receive_start(&start))
+			record_for_tool(&start);
+	}
+}
+
+static void listen_for_tools(bool has_hooks)
+{
+	pthread_t thread;
+
+	if (atomic_exchange(&listening, true))
+		return;
+	hooked = has_hooks;
+	if (guest_thread_start(&thread, "cudalat-attach", serve_tools, NULL))
+		pthread_detach(thread);
+}
+
+void control_start(void)
+{
+	listen_for_tools(true);
+}
+
+void cudalat_injected(void)
+{
+	listen_for_tools(false);
+}
+
+void control_forget(void)
+{
+	int saved_errno = errno;
+
+	channel_forget();
+	errno = saved_errno;
+}

@@ -38,6 +38,21 @@ bool option_count(const char *option, const char *text, uint64_t *count)
 	return false;
 }
 
+bool option_max_size(const char *text, uint64_t *bytes)
+{
+	const uint64_t smallest = 4u << 20;
+
+	if (!text || (parse_size(text, bytes) && *bytes >= smallest))
+		return true;
+	*bytes = 0;
+	if (strcmp(text, "unlimited") == 0)
+		return true;
+	complain("--max-size: '%s' is neither a size of at least 4M, such as 256M or 2G, nor "
+		 "'unlimited'",
+		 text);
+	return false;
+}
+
 bool option_choice(const char *option, const char *text, const char *choices, unsigned int *index)
 {
 	g_auto(GStrv) names = g_strsplit(choices, "|", -1);

@@ -19,18 +19,29 @@ static void prepend(char ***environment, const char *name, const char *first)
 	*environment = g_environ_setenv(*environment, name, value, TRUE);
 }
 
-bool job_preload(char ***environment, struct error *error)
+char *library_path(struct error *error)
 {
 	g_autofree char *tool = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *folder = NULL;
 	g_autofree char *library = NULL;
 
-	if (!tool)
-		return fail(error, "cannot find " LIBRARY_NAME " without /proc");
-	folder = g_canonicalize_filename("../../lib", tool);
-	library = g_build_filename(folder, LIBRARY_NAME, NULL);
-	if (access(library, R_OK) != 0)
-		return fail(error, "cannot read %s: %s", library, g_strerror(errno));
+	if (!tool) {
+		fail(error, "cannot find " LIBRARY_NAME " without /proc");
+		return NULL;
+	}
+	library = g_canonicalize_filename("../../lib/" LIBRARY_NAME, tool);
+	if (access(library, R_OK) == 0)
+		return g_steal_pointer(&library);
+	fail(error, "cannot read %s: %s", library, g_strerror(errno));
+	return NULL;
+}
+
+bool job_preload(char ***environment, struct error *error)
+{
+	g_autofree char *library = library_path(error);
+	g_autofree char *folder = library ? g_path_get_dirname(library) : NULL;
+
+	if (!library)
+		return false;
 	if (strpbrk(folder, ":;"))
 		return fail(error, "cannot preload %s: the loader splits paths at : and ;",
 			    library);

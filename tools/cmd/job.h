@@ -12,7 +12,10 @@ struct job_result {
 	int status;
 };
 
-/* Makes an environment from g_get_environ() preload the library that lies beside this tool. */
+/* The library that lies beside this tool, or NULL. g_free() it. */
+char *library_path(struct error *error);
+
+/* Makes an environment from g_get_environ() preload that library. */
 bool job_preload(char ***environment, struct error *error);
 
 /* Waits for the command, passing signals on to it. Complains if it cannot be started. */

@@ -6,12 +6,10 @@
 
 #include "cmd.h"
 #include "job.h"
-#include "util/units.h"
 
 #define MODES "full|calls|off"
 #define SINKS "auto|file|lttng"
 #define GRAPHS "whole|nodes"
-#define SMALLEST_MAX_SIZE (4u << 20)
 
 static char *output, *mode, *sink, *max_size, *graphs;
 static gboolean no_report;
@@ -35,13 +33,8 @@ static bool check_options(void)
 		complain("--output: the folder's name is empty");
 		return false;
 	}
-	if (max_size && strcmp(max_size, "unlimited") != 0 &&
-	    (!parse_size(max_size, &bytes) || bytes < SMALLEST_MAX_SIZE)) {
-		complain("--max-size: '%s' is neither a size of at least 4M, such as 256M or 2G, "
-			 "nor 'unlimited'",
-			 max_size);
+	if (!option_max_size(max_size, &bytes))
 		return false;
-	}
 	if (max_size && g_ascii_isdigit(*max_size))
 		max_size[strlen(max_size) - 1] = g_ascii_toupper(max_size[strlen(max_size) - 1]);
 	return option_choice("--mode", mode, MODES, NULL) &&

@@ -1,13 +1,16 @@
 /* Finds the verb, stores its options and runs it. */
-#include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "cmd/cmd.h"
+#include "cmd/output.h"
 
 static const struct verb *const verbs[] = {
 	&run_verb,
+	&report_verb,
+	&explain_verb,
+	&export_verb,
 };
 
 static void print_help(void)
@@ -15,7 +18,7 @@ static void print_help(void)
 	puts("Usage: cudalat VERB [OPTION...] [OPERAND...]\n\n"
 	     "Tells which launch of a CUDA job was late, by how much, and why.\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-		printf("  %-8s %-22s %s\n", verbs[i]->name, verbs[i]->operands, verbs[i]->summary);
+		printf("  %-8s %-28s %s\n", verbs[i]->name, verbs[i]->operands, verbs[i]->summary);
 	puts("\nStart with `cudalat run -- ./app`. `cudalat VERB --help` lists a verb's options.");
 }
 
@@ -65,7 +68,5 @@ int main(int argc, char **argv)
 		print_help();
 	else
 		return complain("'%s' is not a verb; see `cudalat --help`", argv[1]);
-	if (fflush(stdout) != 0)
-		return complain("cannot write to standard output: %s", g_strerror(errno));
-	return STATUS_DONE;
+	return finish_standard_output();
 }

@@ -35,7 +35,7 @@ struct verb {
 		name, 0, 0, G_OPTION_ARG_NONE, flag, help, NULL \
 	}
 
-extern const struct verb run_verb;
+extern const struct verb run_verb, report_verb, explain_verb, export_verb;
 
 /* Prints "cudalat: " and one line of safe text on standard error. Returns STATUS_TROUBLE. */
 int complain(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -91,7 +91,7 @@ static void report_on_job(const char *program, char *trace, char **environment)
 	/* A closed pipe must not replace the job's status. */
 	signal(SIGPIPE, SIG_IGN);
 	if (folder && g_dir_read_name(folder))
-		complain("the trace is in %s", trace);
+		report_traces(&trace, 1);
 	else if (g_strcmp0(g_environ_getenv(environment, "CUDALAT_MODE"), "off") == 0)
 		complain("no report: in mode off, only `cudalat attach` records");
 	else if (g_strcmp0(g_environ_getenv(environment, "CUDALAT_SINK"), "lttng") == 0)

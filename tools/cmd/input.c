@@ -1,0 +1,152 @@
+#include "input.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cmd.h"
+#include "render/trust.h"
+
+#define PROGRESS_AFTER_US 500000
+#define PROGRESS_EVERY_US 100000
+#define ERASE_LINE "\r\033[K"
+
+/* The analysis has one context for its callbacks, and that is the exporters'. */
+static struct {
+	int64_t due_us;
+	bool shown;
+} progress;
+
+static void show_progress(double done, G_GNUC_UNUSED void *context)
+{
+	int64_t now_us = g_get_monotonic_time();
+
+	if (now_us < progress.due_us)
+		return;
+	progress.due_us = now_us + PROGRESS_EVERY_US;
+	progress.shown = true;
+	fprintf(stderr, "\rcudalat: reading, %.0f%%", 100 * done);
+}
+
+static bool wants_progress(const struct analysis_options *options)
+{
+	bool rows_on_screen = options->on_operation && isatty(STDOUT_FILENO);
+
+	return isatty(STDERR_FILENO) && !rows_on_screen && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+bool option_threshold(const char *text, int64_t *ns)
+{
+	if (!option_duration("--threshold", text, ns))
+		return false;
+	if (text && *ns == 0)
+		complain("--threshold: '%s' would make every call an outlier; try 10us", text);
+	return !text || *ns > 0;
+}
+
+static void append_argument(GString *arguments, const char *path)
+{
+	g_autofree char *here = g_get_current_dir();
+	g_autofree char *quoted = NULL;
+	size_t length = strlen(here);
+
+	if (g_str_has_prefix(path, here) && path[length] == '/' &&
+	    g_ascii_isalnum(path[length + 1]))
+		path += length + 1;
+	if (path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-")])
+		path = quoted = g_shell_quote(path);
+	g_string_append_printf(arguments, "%s%s", arguments->len ? " " : "", path);
+}
+
+bool input_open(struct input *input, char *const paths[], size_t count)
+{
+	struct error error;
+
+	if (!sources_open(&input->sources, paths, count, &error)) {
+		input->sources = (struct sources){ 0 };
+		complain("%s", error.text);
+		return false;
+	}
+	input->arguments = g_string_new(NULL);
+	for (size_t i = 0; i < count; i++)
+		append_argument(input->arguments, paths[i]);
+	return true;
+}
+
+static const char *input_name(const struct input *input)
+{
+	if (input->arguments->len || !input->sources.count)
+		return input->arguments->str;
+	return input->sources.items[0]->path;
+}
+
+static bool check_activity(const struct input *input)
+{
+	const struct analysis *analysis = input->analysis;
+	const char *reason = NULL;
+
+	if (analysis->totals.calls || analysis->totals.operations)
+		return true;
+	for (size_t i = 0; i < analysis->process_count; i++) {
+		if (analysis->processes[i]->unfinished_count)
+			return true;
+		for (size_t kind = 0; kind < LOSS_KINDS; kind++)
+			if (analysis->processes[i]->losses[kind].times)
+				reason = analysis->processes[i]->losses[kind].reason;
+	}
+	complain("%s holds no CUDA activity%s%s", input_name(input),
+		 reason ? " that can be read: " : "", reason ? reason : "");
+	return false;
+}
+
+bool input_analyze(struct input *input, struct analysis_options options)
+{
+	progress.due_us = g_get_monotonic_time() + PROGRESS_AFTER_US;
+	progress.shown = false;
+	if (wants_progress(&options))
+		options.on_progress = show_progress;
+	input->analysis = analyze(&input->sources, &options);
+	if (progress.shown)
+		fputs(ERASE_LINE, stderr);
+	return check_activity(input);
+}
+
+struct report input_report(struct input *input, enum ranking ranking, size_t top)
+{
+	int64_t threshold_ns = input->analysis->threshold_ns;
+	bool whole_us = threshold_ns % 1000 == 0;
+
+	/* The ids of outliers depend on it. */
+	if (threshold_ns != ANALYSIS_DEFAULT_THRESHOLD_NS)
+		g_string_append_printf(input->arguments, "%s--threshold %" PRId64 "%s",
+				       input->arguments->len ? " " : "",
+				       whole_us ? threshold_ns / 1000 : threshold_ns,
+				       whole_us ? "us" : "ns");
+	input->symbols = symbols_new();
+	analysis_rank(input->analysis, ranking);
+	return (struct report){ .analysis = input->analysis,
+				.ranking = ranking,
+				.top = top,
+				.symbols = input->symbols,
+				.arguments = input->arguments->str };
+}
+
+void input_warn(const struct input *input)
+{
+	g_autoptr(Table) warnings = trust_warnings(input->analysis);
+
+	for (size_t row = 0; row < table_rows(warnings); row++)
+		complain("warning: %s: %s", table_cell(warnings, row, 0)->text,
+			 table_cell(warnings, row, 1)->text);
+}
+
+void input_clear(struct input *input)
+{
+	if (input->analysis)
+		analysis_free(input->analysis);
+	if (input->symbols)
+		symbols_free(input->symbols);
+	if (input->arguments)
+		g_string_free(input->arguments, TRUE);
+	sources_close(&input->sources);
+}

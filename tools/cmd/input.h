@@ -1,0 +1,35 @@
+/* From a verb's operands to an analysis. */
+#ifndef CMD_INPUT_H
+#define CMD_INPUT_H
+
+#include <glib.h>
+
+#include "render/report.h"
+
+#define THRESHOLD_OPTION(text) \
+	VALUE_OPTION("threshold", 0, text, "TIME", "The least excess that makes an outlier (100us)")
+
+/* All zeros is an empty one. */
+struct input {
+	struct sources sources;
+	struct analysis *analysis;
+	struct symbols *symbols;
+	GString *arguments;
+};
+
+void input_clear(struct input *input);
+typedef struct input Input;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
+
+/* These three complain when they fail. */
+bool option_threshold(const char *text, int64_t *ns);
+bool input_open(struct input *input, char *const paths[], size_t count);
+/* Shows progress on a terminal. Fails if the trace holds no CUDA activity. */
+bool input_analyze(struct input *input, struct analysis_options options);
+
+/* It lives as long as the input. */
+struct report input_report(struct input *input, enum ranking ranking, size_t top);
+/* Tells standard error what the trace lacks, for outputs that have no place for it. */
+void input_warn(const struct input *input);
+
+#endif

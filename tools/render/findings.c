@@ -1,0 +1,180 @@
+#include "findings.h"
+
+#include "trust.h"
+#include "words.h"
+
+void add_distribution(struct table *table, const struct histogram *histogram)
+{
+	static const double shares[] = { 0.5, 0.99, 0.999 };
+
+	add_count(table, histogram->count);
+	for (size_t i = 0; i < G_N_ELEMENTS(shares); i++)
+		add_duration(table, histogram->count ? histogram_quantile(histogram, shares[i])
+						     : UNKNOWN_NS);
+	add_duration(table, histogram->count ? histogram->max : UNKNOWN_NS);
+}
+
+struct table *step_table(const struct analysis *analysis, size_t most)
+{
+	struct table *table = table_new("step or range|" DISTRIBUTION_HEADINGS);
+
+	for (size_t i = 0; i < MIN(most, analysis->step_count); i++) {
+		add_text(table, analysis->steps[i].name);
+		add_distribution(table, &analysis->steps[i].duration);
+	}
+	return table;
+}
+
+char *lost_summary(const struct analysis *analysis)
+{
+	GString *text = g_string_new(NULL);
+
+	if (analysis->lost_ns == 0)
+		g_string_printf(text, "none seen in %s", format_duration(analysis->wall_ns).text);
+	else
+		g_string_printf(text, "%s of %s (%s)", format_duration(analysis->lost_ns).text,
+				format_duration(analysis->wall_ns).text,
+				format_share(analysis->lost_ns, analysis->wall_ns).text);
+	if (analysis->lost_ns > 0 && analysis->lost_idle_ns != UNKNOWN_NS)
+		append_item(text, "with the GPU idle for %s of that",
+			    analysis->lost_idle_ns
+				    ? format_share(analysis->lost_idle_ns, analysis->lost_ns).text
+				    : "none");
+	return g_string_free(text, FALSE);
+}
+
+static void add_start_up(struct table *facts, const struct analysis *analysis)
+{
+	const struct process *slowest = NULL;
+
+	for (size_t i = 0; i < analysis->process_count; i++)
+		if (analysis->processes[i]->start_up_ns > (slowest ? slowest->start_up_ns : 0))
+			slowest = analysis->processes[i];
+	if (slowest)
+		add_fact(facts, TONE_PLAIN, "start-up",
+			 "%s%s to the first GPU work, %s in CUDA calls",
+			 analysis->process_count > 1 ? "up to " : "",
+			 format_duration(slowest->start_up_ns).text,
+			 format_duration(slowest->start_up_calls_ns).text);
+}
+
+static void add_role(struct table *facts, const struct analysis *analysis, enum role role,
+		     const char *noun, const char *remark)
+{
+	const struct role_summary *summary = &analysis->roles[role];
+	const struct outlier *worst = NULL;
+	char example[32] = "";
+
+	if (!summary->count)
+		return;
+	for (size_t i = 0; i < analysis->outlier_count; i++) {
+		const struct outlier *outlier = analysis->outliers[i];
+
+		if (outlier->role == role && (!worst || outlier->id < worst->id))
+			worst = outlier;
+	}
+	if (worst)
+		g_snprintf(example, sizeof(example), " (longest: #%u)", worst->id);
+	add_fact(facts, TONE_PLAIN, role_name(role), "%s in %s%s, %s%s%s",
+		 format_duration(summary->excess_ns).text, counted(summary->count, noun).text,
+		 remark, summary->count > 1 ? "mostly " : "", cause_name(summary->cause), example);
+}
+
+static void add_idle(struct table *facts, const struct analysis *analysis)
+{
+	const struct histogram *gaps = &analysis->distributions[MEASURE_GAP].histogram;
+	const int64_t whole = 1000000;
+
+	if (analysis->gpu_idle_share < 0)
+		return;
+	add_fact(facts, TONE_PLAIN, "GPU idle", "%s of the run, stalls included; %s in %s",
+		 format_share((int64_t)(analysis->gpu_idle_share * (double)whole), whole).text,
+		 format_duration((int64_t)MIN(gaps->sum, 0x1p62)).text,
+		 counted(gaps->count, "gap").text);
+}
+
+struct table *not_lost_facts(const struct analysis *analysis)
+{
+	struct table *facts = facts_new();
+
+	add_start_up(facts, analysis);
+	add_role(facts, analysis, ROLE_WARM_UP, "first-use cost", "");
+	add_role(facts, analysis, ROLE_BACK_PRESSURE, "call", " behind their own running work");
+	add_role(facts, analysis, ROLE_HARMLESS, "outlier", " that held up no GPU work");
+	if (analysis->waiting_ns > 0)
+		add_fact(facts, TONE_PLAIN, "waiting", "%s asleep where the program often sleeps",
+			 format_duration(analysis->waiting_ns).text);
+	if (analysis->legacy_wait_ns > 0)
+		add_fact(facts, TONE_PLAIN, "default stream",
+			 "%s waited %s only for the legacy default stream, which is often an "
+			 "accident: try non-blocking streams",
+			 counted(analysis->legacy_waits, "operation").text,
+			 format_duration(analysis->legacy_wait_ns).text);
+	add_idle(facts, analysis);
+	return facts;
+}
+
+GArray *report_entries(const struct report *report)
+{
+	const struct analysis *analysis = report->analysis;
+	GArray *entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
+	bool grouped = report->ranking == RANK_BY_LOST;
+	size_t count = grouped ? analysis->group_count : analysis->outlier_count;
+
+	for (size_t i = 0; i < count && entries->len < report->top; i++) {
+		struct entry entry = {
+			.outlier = grouped ? analysis->groups[i].worst : analysis->outliers[i],
+			.group = grouped ? &analysis->groups[i] : NULL,
+		};
+
+		if (!grouped || entry.outlier->role == ROLE_STALL)
+			g_array_append_val(entries, entry);
+	}
+	return entries;
+}
+
+static char *none_listed(const struct analysis *analysis)
+{
+	g_autoptr(Table) warnings = trust_warnings(analysis);
+	struct figure threshold = format_duration(analysis->threshold_ns);
+
+	if (!table_is_empty(warnings))
+		return g_strdup_printf("no stall over %s was seen, but this trace cannot rule one "
+				       "out: see Trust",
+				       threshold.text);
+	if (analysis->outliers_found)
+		return g_strdup_printf("none over %s that lost time", threshold.text);
+	return g_strdup_printf("no outliers: nothing took %s longer than usual", threshold.text);
+}
+
+char *outlier_summary(const struct report *report, size_t listed)
+{
+	const struct analysis *analysis = report->analysis;
+	GString *text;
+	size_t groups = 0;
+
+	if (listed == 0)
+		return none_listed(analysis);
+	text = g_string_new(NULL);
+	if (report->ranking != RANK_BY_LOST) {
+		g_string_printf(text, "%s over %s; the %zu with the longest %s",
+				format_count(analysis->outliers_found).text,
+				format_duration(analysis->threshold_ns).text, listed,
+				report->ranking == RANK_BY_QUEUE ? "queue" : "call");
+	} else {
+		for (size_t i = 0; i < analysis->group_count; i++)
+			groups += analysis->groups[i].worst->role == ROLE_STALL;
+		g_string_printf(text, "%s over %s",
+				counted(analysis->roles[ROLE_STALL].count, "stall").text,
+				format_duration(analysis->threshold_ns).text);
+		if (groups < analysis->roles[ROLE_STALL].count)
+			append_item(text, "in %s by cause and culprit",
+				    counted(groups, "group").text);
+		if (listed < groups)
+			g_string_append_printf(text, "; the worst %zu (--top 0 for all)", listed);
+	}
+	if (analysis->outliers_found > analysis->outlier_count)
+		g_string_append_printf(text, "; only the worst %s outliers were kept",
+				       format_count(analysis->outlier_count).text);
+	return g_string_free(text, FALSE);
+}

@@ -1,0 +1,210 @@
+#include "ranks.h"
+
+#include <string.h>
+
+#include "words.h"
+
+/* One row of either table. */
+struct seat {
+	const struct process *process;
+	const void *row;
+	int64_t weight;
+};
+
+static int by_weight(const void *a, const void *b)
+{
+	const struct seat *left = a, *right = b;
+
+	return (left->weight < right->weight) - (left->weight > right->weight);
+}
+
+static int by_rank(const void *a, const void *b)
+{
+	const struct process *left = ((const struct seat *)a)->process;
+	const struct process *right = ((const struct seat *)b)->process;
+
+	return (left->rank > right->rank) - (left->rank < right->rank);
+}
+
+static void keep_heaviest(GArray *seats, size_t most)
+{
+	if (seats->len > most) {
+		g_array_sort(seats, by_weight);
+		g_array_set_size(seats, (guint)most);
+	}
+	g_array_sort(seats, by_rank);
+}
+
+static void add_gpu(struct table *table, int ordinal)
+{
+	if (ordinal < 0)
+		add_text(table, "-");
+	else
+		add_count(table, (uint64_t)ordinal);
+}
+
+static GArray *device_seats(const struct analysis *analysis)
+{
+	GArray *seats = g_array_new(FALSE, FALSE, sizeof(struct seat));
+
+	for (size_t i = 0; i < analysis->process_count; i++) {
+		const struct process *process = analysis->processes[i];
+
+		for (size_t j = 0; j < process->device_count; j++) {
+			const struct device *device = &process->devices[j];
+			struct seat seat = { process, device, device->lost_ns };
+
+			if (device->operations || device->ordinal < 0)
+				g_array_append_val(seats, seat);
+		}
+	}
+	return seats;
+}
+
+/* The cause of a process's worst stall on a device. */
+static const struct outlier *worst_stall(const struct analysis *analysis, const struct seat *seat)
+{
+	const struct device *device = seat->row;
+	const struct outlier *worst = NULL;
+
+	for (size_t i = 0; i < analysis->outlier_count; i++) {
+		const struct outlier *outlier = analysis->outliers[i];
+
+		if (outlier->process == seat->process && outlier->role == ROLE_STALL &&
+		    (outlier->device == device->ordinal || seat->process->device_count == 1) &&
+		    (!worst || outlier->id < worst->id))
+			worst = outlier;
+	}
+	return worst;
+}
+
+static void add_stall(struct table *table, const struct outlier *stall)
+{
+	if (stall)
+		add_cell(table, TONE_PLAIN, "#%u %s", stall->id, cause_name(stall->cause));
+	else
+		add_text(table, "-");
+}
+
+struct table *device_table(const struct analysis *analysis, size_t most)
+{
+	struct table *table =
+		table_new("process|>GPU|uuid|>operations|>busy|>lost|worst stall|host");
+	g_autoptr(GArray) seats = device_seats(analysis);
+
+	if (seats->len < 2)
+		return table;
+	keep_heaviest(seats, most);
+	for (size_t i = 0; i < seats->len; i++) {
+		const struct seat *seat = &g_array_index(seats, struct seat, i);
+		const struct process *process = seat->process;
+		const struct device *device = seat->row;
+		const char *uuid = device->uuid + (g_str_has_prefix(device->uuid, "GPU-") ? 4 : 0);
+
+		add_text(table, process_label(process).text);
+		add_gpu(table, device->ordinal);
+		add_cell(table, TONE_PLAIN, "%.8s", *uuid ? uuid : "-");
+		add_count(table, device->operations);
+		add_text(table, device->ordinal < 0
+					? "-"
+					: format_share(device->busy_ns, device->wall_ns).text);
+		add_duration(table, device->lost_ns);
+		add_stall(table, worst_stall(analysis, seat));
+		if (process->host_pid > 0 && process->host_pid != process->pid)
+			add_cell(table, TONE_PLAIN, "%s pid %d", process->host, process->host_pid);
+		else
+			add_text(table, *process->host ? process->host : "-");
+	}
+	return table;
+}
+
+char *device_summary(const struct analysis *analysis, size_t most)
+{
+	g_autoptr(GArray) seats = device_seats(analysis);
+
+	if (seats->len > most)
+		return g_strdup_printf("the %zu of %u that lost most", most, seats->len);
+	return g_strdup("each process on each GPU");
+}
+
+char *straggler_summary(const struct stragglers *stragglers)
+{
+	const struct rank_row *worst = stragglers->rows;
+	GString *text;
+
+	if (!stragglers->row_count)
+		return NULL;
+	for (size_t i = 1; i < stragglers->row_count; i++)
+		if (stragglers->rows[i].cost_ns > worst->cost_ns)
+			worst = &stragglers->rows[i];
+	text = g_string_new(NULL);
+	if (worst->times_late)
+		g_string_printf(text, "%s came last to %s of %s, which cost the others %s",
+				process_label(worst->process).text,
+				format_count(worst->times_late).text,
+				counted(worst->matched, "matched collective").text,
+				format_duration(worst->cost_ns).text);
+	else if (stragglers->matched)
+		g_string_printf(text, "no rank was seen late to %s",
+				counted(stragglers->matched, "matched collective").text);
+	else
+		g_string_printf(text, "unknown: no collective could be matched across ranks");
+	if (stragglers->inferred)
+		g_string_append_printf(text, "; %s inferred from their ends",
+				       stragglers->inferred == stragglers->matched
+					       ? "matches are"
+					       : counted(stragglers->inferred, "pairing").text);
+	if (stragglers->unmatched + stragglers->left_out)
+		g_string_append_printf(
+			text, "; %s unmatched",
+			counted(stragglers->unmatched + stragglers->left_out, "kernel").text);
+	if (stragglers->clock_error_ns > 0)
+		g_string_append_printf(text, "; clocks agree to %s",
+				       format_duration(stragglers->clock_error_ns).text);
+	return g_string_free(text, FALSE);
+}
+
+struct table *straggler_table(const struct stragglers *stragglers, size_t most)
+{
+	struct table *table =
+		table_new("process|>GPU|>matched|>times late|>late by|>cost others|>waited|cause");
+	g_autoptr(GArray) seats = g_array_new(FALSE, FALSE, sizeof(struct seat));
+
+	for (size_t i = 0; i < stragglers->row_count && stragglers->late_count; i++) {
+		const struct rank_row *row = &stragglers->rows[i];
+		struct seat seat = { row->process, row, row->cost_ns };
+
+		g_array_append_val(seats, seat);
+	}
+	keep_heaviest(seats, most);
+	for (size_t i = 0; i < seats->len; i++) {
+		const struct rank_row *row = g_array_index(seats, struct seat, i).row;
+
+		add_text(table, process_label(row->process).text);
+		add_gpu(table, row->device);
+		add_count(table, row->matched);
+		add_count(table, row->times_late);
+		add_duration(table, row->late_ns);
+		add_duration(table, row->cost_ns);
+		add_duration(table, row->waited_ns);
+		add_text(table, row->times_late ? cause_name(row->cause) : "-");
+	}
+	return table;
+}
+
+struct table *late_arrival_table(const struct stragglers *stragglers, size_t most)
+{
+	struct table *table = table_new("came late|>by|>cost others|when|its stall|collective");
+
+	for (size_t i = 0; i < MIN(most, stragglers->late_count); i++) {
+		const struct late_arrival *late = &stragglers->late[i];
+
+		add_text(table, process_label(late->process).text);
+		add_duration(table, late->late_ns);
+		add_duration(table, late->cost_ns);
+		add_text(table, time_of_day(late->wall_ns).text);
+		add_stall(table, late->stall);
+		add_owned(table, short_name(late->name));
+	}
+	return table;
+}

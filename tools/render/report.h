@@ -1,0 +1,30 @@
+/* An analysis, as text, JSON or a page. */
+#ifndef RENDER_REPORT_H
+#define RENDER_REPORT_H
+
+#include <stdio.h>
+
+#include "analyze/analysis.h"
+#include "read/symbols.h"
+
+/* A page explains no more outliers than this, and wants a timeline for each. */
+#define PAGE_MAX_OUTLIERS 200
+
+struct report {
+	const struct analysis *analysis; /* ranked by `ranking` */
+	enum ranking ranking;
+	size_t top; /* how many outliers, or groups of them, to list */
+	struct symbols *symbols;
+	/* What follows `cudalat explain ID` to reach the same outliers, quoted for a shell. */
+	const char *arguments;
+};
+
+void text_report(FILE *file, const struct report *report);
+void text_explanation(FILE *file, const struct report *report, const struct outlier *outlier);
+
+void json_report(FILE *file, const struct report *report);
+void json_explanation(FILE *file, const struct report *report, const struct outlier *outlier);
+
+void html_report(FILE *file, const struct report *report);
+
+#endif

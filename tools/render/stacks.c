@@ -1,0 +1,85 @@
+#include "stacks.h"
+
+#include <string.h>
+
+static struct symbol resolve(struct symbols *symbols, const struct process *process,
+			     const struct frame *frame)
+{
+	return symbols_resolve(symbols, process->path, frame->module, frame->build_id,
+			       frame->address);
+}
+
+static const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static char *python_line(const struct frame *frame, bool with_folder)
+{
+	return g_strdup_printf("%s() %s:%u", frame->function,
+			       with_folder ? frame->file : base_name(frame->file), frame->line);
+}
+
+static bool is_cuda_frame(const struct frame *frame, const char *function)
+{
+	static const char *const runtime[] = { "__cuda", "libcudart_static_", "cudart::" };
+
+	if (g_str_has_prefix(base_name(frame->module), "libcuda") ||
+	    g_str_has_prefix(base_name(frame->module), "libcupti"))
+		return true;
+	for (size_t i = 0; function && i < G_N_ELEMENTS(runtime); i++)
+		if (g_str_has_prefix(function, runtime[i]))
+			return true;
+	return function && g_str_has_prefix(function, "cuda") &&
+	       g_ascii_isupper(function[strlen("cuda")]);
+}
+
+/* The first frame past CUDA, and past the two functions that nvcc makes for each kernel. */
+static size_t first_own_frame(struct symbols *symbols, const struct process *process,
+			      const struct stack *stack)
+{
+	size_t first = 0;
+
+	/* A static runtime has nameless frames, so a few that are not known as CUDA's may pass. */
+	for (size_t i = 0; i < MIN(stack->native_count, first + 4); i++) {
+		const char *function = resolve(symbols, process, &stack->native[i]).function;
+
+		if (is_cuda_frame(&stack->native[i], function) ||
+		    (function && strstr(function, "__device_stub_")))
+			first = i + 1;
+	}
+	return first < stack->native_count ? first : 0;
+}
+
+GPtrArray *stack_lines(struct symbols *symbols, const struct process *process,
+		       const struct stack *stack)
+{
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+
+	if (!stack)
+		return lines;
+	for (size_t i = 0; i < stack->python_count; i++)
+		g_ptr_array_add(lines, python_line(&stack->python[i], true));
+	for (size_t i = first_own_frame(symbols, process, stack); i < stack->native_count; i++)
+		g_ptr_array_add(lines, g_strdup(resolve(symbols, process, &stack->native[i]).text));
+	return lines;
+}
+
+char *stack_site(struct symbols *symbols, const struct process *process, const struct stack *stack)
+{
+	size_t first;
+
+	if (!stack)
+		return NULL;
+	for (size_t i = 0; i < stack->python_count; i++)
+		if (!strstr(stack->python[i].file, "-packages/"))
+			return python_line(&stack->python[i], false);
+	if (stack->python_count)
+		return python_line(&stack->python[0], false);
+	if (!stack->native_count)
+		return NULL;
+	first = first_own_frame(symbols, process, stack);
+	return g_strdup(resolve(symbols, process, &stack->native[first]).text);
+}

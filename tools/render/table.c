@@ -1,0 +1,124 @@
+#include "table.h"
+
+#include <stdarg.h>
+
+#include "analyze/process.h"
+#include "safe.h"
+#include "util/units.h"
+
+static void clear_cell(void *item)
+{
+	struct cell *cell = item;
+
+	g_free(cell->text);
+	if (cell->details)
+		table_free(cell->details);
+}
+
+static struct table *with_columns(size_t columns)
+{
+	struct table *table = g_new0(struct table, 1);
+
+	table->columns = columns;
+	table->cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
+	g_array_set_clear_func(table->cells, clear_cell);
+	return table;
+}
+
+struct table *table_new(const char *headings)
+{
+	g_auto(GStrv) names = g_strsplit(headings, "|", -1);
+	struct table *table = with_columns(g_strv_length(names));
+
+	table->headed = true;
+	for (size_t i = 0; names[i]; i++) {
+		bool numeric = names[i][0] == '>';
+
+		table->numeric |= (uint32_t)numeric << i;
+		add_cell(table, TONE_QUIET, "%s", names[i] + numeric);
+	}
+	return table;
+}
+
+struct table *facts_new(void)
+{
+	struct table *facts = with_columns(2);
+
+	facts->prose = true;
+	return facts;
+}
+
+void table_free(struct table *table)
+{
+	g_array_unref(table->cells);
+	g_free(table);
+}
+
+G_GNUC_PRINTF(3, 0)
+static void add_formatted(struct table *table, enum tone tone, const char *format, va_list values)
+{
+	g_autofree char *text = g_strdup_vprintf(format, values);
+	struct cell cell = { .text = safe_text(text), .tone = tone };
+
+	g_array_append_val(table->cells, cell);
+}
+
+void add_cell(struct table *table, enum tone tone, const char *format, ...)
+{
+	va_list values;
+
+	va_start(values, format);
+	add_formatted(table, tone, format, values);
+	va_end(values);
+}
+
+void add_text(struct table *table, const char *text)
+{
+	add_cell(table, TONE_PLAIN, "%s", text);
+}
+
+void add_owned(struct table *table, char *text)
+{
+	add_text(table, text);
+	g_free(text);
+}
+
+void add_duration(struct table *table, int64_t ns)
+{
+	add_text(table, ns == UNKNOWN_NS ? "-" : format_duration(ns).text);
+}
+
+void add_count(struct table *table, uint64_t count)
+{
+	add_text(table, format_count(count).text);
+}
+
+void add_fact(struct table *facts, enum tone tone, const char *label, const char *format, ...)
+{
+	va_list values;
+
+	add_cell(facts, tone == TONE_WARNING ? tone : TONE_QUIET, "%s", label);
+	va_start(values, format);
+	add_formatted(facts, tone, format, values);
+	va_end(values);
+}
+
+void add_details(struct table *table, struct table *details)
+{
+	g_array_index(table->cells, struct cell, table->cells->len - 1).details = details;
+}
+
+size_t table_rows(const struct table *table)
+{
+	return table->cells->len / table->columns;
+}
+
+bool table_is_empty(const struct table *table)
+{
+	return table_rows(table) == (size_t)table->headed;
+}
+
+const struct cell *table_cell(const struct table *table, size_t row, size_t column)
+{
+	return &g_array_index(table->cells, struct cell, row * table->columns + column);
+}

@@ -1,0 +1,187 @@
+/* The report and the explanation of one outlier, for a terminal or a forum. */
+#include <math.h>
+
+#include "explanation.h"
+#include "findings.h"
+#include "ranks.h"
+#include "terminal.h"
+#include "trust.h"
+#include "words.h"
+
+#define DETAILED_ENTRIES 3
+#define SHORT_LIST 3
+#define LONG_LIST 8
+#define BAR_WIDTH 24
+
+/* One character for all under 1 us, six for each decade, and one for all from 1 s. */
+#define AXIS " 1us   10us  100us 1ms   10ms  100ms 1s"
+#define BINS_PER_DECADE 6
+#define BINS (6 * BINS_PER_DECADE + 2)
+
+/* The height is logarithmic, so that one slow launch among a million still shows. */
+static char *histogram_line(const struct histogram *histogram, bool unicode)
+{
+	static const char *const heights[2][8] = {
+		{ ".", ".", ":", ":", "|", "|", "#", "#" },
+		{ "\u2581", "\u2582", "\u2583", "\u2584", "\u2585", "\u2586", "\u2587", "\u2588" },
+	};
+	GString *line = g_string_new(NULL);
+	uint64_t counts[BINS], below = 0, most = 2;
+
+	for (int bin = 0; bin < BINS; bin++) {
+		int64_t limit = llround(1000 * pow(10, (double)bin / BINS_PER_DECADE));
+		uint64_t total =
+			bin < BINS - 1 ? histogram_below(histogram, limit) : histogram->count;
+
+		counts[bin] = total - below;
+		below = total;
+		most = MAX(most, counts[bin]);
+	}
+	for (int bin = 0; bin < BINS; bin++) {
+		double height = log((double)MAX(counts[bin], 1)) / log((double)most);
+
+		g_string_append(line, counts[bin] ? heights[unicode][lround(7 * height)] : " ");
+	}
+	return g_string_free(line, FALSE);
+}
+
+static void print_distributions(struct terminal *terminal, const struct analysis *analysis)
+{
+	struct table *table = table_new("|" DISTRIBUTION_HEADINGS "|" AXIS);
+	struct table *footnote = facts_new();
+
+	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+		const struct distribution *distribution = &analysis->distributions[measure];
+		bool partial = distribution->kept_chunks_only;
+
+		add_cell(table, TONE_STRONG, "%s%s", measure_name(measure), partial ? "*" : "");
+		add_distribution(table, &distribution->histogram);
+		add_owned(table, histogram_line(&distribution->histogram, terminal->unicode));
+		if (partial && table_is_empty(footnote))
+			add_fact(footnote, TONE_QUIET, "*", "of the kept chunks only");
+	}
+	print_table_apart(terminal, table);
+	print_table(terminal, footnote);
+}
+
+static void print_causes(struct terminal *terminal, const struct analysis *analysis)
+{
+	g_autofree char *summary = lost_summary(analysis);
+	struct table *table = table_new("cause|>stalls|>lost|>share|");
+
+	print_heading(terminal, "Time lost", "%s", summary);
+	for (size_t i = 0; i < analysis->cause_count; i++) {
+		const struct cause_summary *cause = &analysis->causes[i];
+		double share = (double)cause->lost_ns / (double)MAX(analysis->lost_ns, 1);
+		GString *bar;
+
+		if (!cause->stalls)
+			continue;
+		add_text(table, cause_name(cause->cause));
+		add_count(table, cause->stalls);
+		add_duration(table, cause->lost_ns);
+		add_text(table, format_share(cause->lost_ns, analysis->lost_ns).text);
+		bar = g_string_new(NULL);
+		for (long j = lround(MIN(share, 1) * BAR_WIDTH); j > 0; j--)
+			g_string_append(bar, terminal->unicode ? "\u2586" : "#");
+		add_owned(table, g_string_free(bar, FALSE));
+	}
+	print_table(terminal, table);
+}
+
+static void print_outliers(struct terminal *terminal, const struct report *report)
+{
+	g_autoptr(GArray) entries = report_entries(report);
+	g_autofree char *summary = outlier_summary(report, entries->len);
+	struct table *table =
+		table_new(report->ranking == RANK_BY_LOST
+				  ? "id|>lost|>times|>worst|phase|cause|when|kernel or call"
+				  : "id|>lost|>call|>queue|phase|cause|when|kernel or call");
+
+	print_heading(terminal, "Outliers", "%s", summary);
+	for (size_t i = 0; i < entries->len; i++) {
+		const struct entry *entry = &g_array_index(entries, struct entry, i);
+		const struct outlier *outlier = entry->outlier;
+		g_autofree char *name = subject_name(outlier);
+
+		add_cell(table, TONE_STRONG, "#%u", outlier->id);
+		add_cell(table, TONE_STRONG, "%s",
+			 format_duration(entry->group ? entry->group->lost_ns : outlier->lost_ns)
+				 .text);
+		if (entry->group) {
+			add_count(table, entry->group->count);
+			add_duration(table, outlier->lost_ns);
+		} else {
+			add_duration(table, outlier->call_ns);
+			add_duration(table, outlier->queue_ns);
+		}
+		add_text(table, phase_name(outlier->phase));
+		add_cell(table, TONE_STRONG, "%s", cause_name(outlier->cause));
+		add_text(table, time_of_day(outlier->wall_ns).text);
+		add_text(table, name);
+		if (entry->group && i < DETAILED_ENTRIES)
+			add_details(table, brief_facts(report, outlier));
+	}
+	print_table(terminal, table);
+}
+
+static void print_ranks(struct terminal *terminal, const struct report *report)
+{
+	const struct stragglers *stragglers = &report->analysis->stragglers;
+	size_t most = report->top == SIZE_MAX ? SIZE_MAX : LONG_LIST;
+	struct table *devices = device_table(report->analysis, most);
+	g_autofree char *listed = device_summary(report->analysis, most);
+	g_autofree char *summary = straggler_summary(stragglers);
+
+	if (!table_is_empty(devices))
+		print_heading(terminal, "Ranks", "%s", listed);
+	print_table(terminal, devices);
+	if (!summary)
+		return;
+	print_heading(terminal, "Stragglers", "%s", summary);
+	print_table(terminal, straggler_table(stragglers, most));
+	print_table_apart(terminal,
+			  late_arrival_table(stragglers, most == SIZE_MAX ? most : SHORT_LIST));
+}
+
+void text_report(FILE *file, const struct report *report)
+{
+	const struct analysis *analysis = report->analysis;
+	g_autofree char *job = job_summary(analysis);
+	g_autofree char *trust = trust_summary(analysis);
+	struct table *not_lost = not_lost_facts(analysis);
+	struct terminal terminal = terminal_for(file);
+
+	terminal.max_lines = 3;
+	print_heading(&terminal, "Trace", "%s", job);
+	terminal.begun = false;
+	print_heading(&terminal, "Trust", "%s", trust);
+	print_table(&terminal, trust_facts(analysis));
+	print_distributions(&terminal, analysis);
+	print_table_apart(&terminal,
+			  step_table(analysis, report->top == SIZE_MAX ? SIZE_MAX : SHORT_LIST));
+	print_causes(&terminal, analysis);
+	print_outliers(&terminal, report);
+	print_ranks(&terminal, report);
+	if (!table_is_empty(not_lost))
+		print_heading(&terminal, "Not counted as lost", "%s", "");
+	print_table(&terminal, not_lost);
+	terminal.max_lines = 0;
+	if (analysis->outlier_count)
+		print_heading(&terminal, "Next", "cudalat explain %u %s", analysis->outliers[0]->id,
+			      report->arguments);
+}
+
+void text_explanation(FILE *file, const struct report *report, const struct outlier *outlier)
+{
+	g_autofree char *id = g_strdup_printf("#%u", outlier->id);
+	g_autofree char *headline = outlier_headline(outlier);
+	struct terminal terminal = terminal_for(file);
+
+	print_heading(&terminal, id, "%s", headline);
+	print_table(&terminal, cause_facts(report, outlier));
+	print_table_apart(&terminal, part_table(outlier));
+	print_table_apart(&terminal, suspect_table(outlier));
+	print_table_apart(&terminal, place_facts(outlier));
+	print_table_apart(&terminal, stack_facts(report, outlier));
+}

@@ -1,0 +1,18 @@
+/* What was recorded, and how far to trust it. Each `char *` is for g_free(). */
+#ifndef RENDER_TRUST_H
+#define RENDER_TRUST_H
+
+#include "analyze/analysis.h"
+#include "table.h"
+
+/* The program, its processes and GPUs, how long it was recorded and when. */
+char *job_summary(const struct analysis *analysis);
+/* The counts of what was recorded, paired and lost. */
+char *trust_summary(const struct analysis *analysis);
+
+/* Facts on all that is missing from the trace or unfinished in it. With none, nothing is. */
+struct table *trust_warnings(const struct analysis *analysis);
+/* The warnings, then the evidence that the trace lacks and what tracing cost. */
+struct table *trust_facts(const struct analysis *analysis);
+
+#endif

@@ -1,0 +1,128 @@
+#include "words.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#define NS_PER_S 1000000000
+#define SHORT_NAME_BYTES 40
+
+struct phrase counted(uint64_t count, const char *noun)
+{
+	const char *plural = g_str_has_suffix(noun, "s") ? "es" : "s";
+	struct phrase phrase;
+
+	snprintf(phrase.text, sizeof(phrase.text), "%s %s%s", format_count(count).text, noun,
+		 count == 1 ? "" : plural);
+	return phrase;
+}
+
+static struct phrase local_time(int64_t wall_ns, bool in_full)
+{
+	time_t seconds = wall_ns / NS_PER_S;
+	int us = (int)(wall_ns % NS_PER_S / 1000);
+	struct phrase phrase = { "-" };
+	char clock[32];
+	struct tm parts;
+
+	if (wall_ns <= 0 || !localtime_r(&seconds, &parts))
+		return phrase;
+	strftime(clock, sizeof(clock), in_full ? "%F %T" : "%T", &parts);
+	if (in_full)
+		snprintf(phrase.text, sizeof(phrase.text), "%s.%06d %s", clock, us, parts.tm_zone);
+	else
+		snprintf(phrase.text, sizeof(phrase.text), "%s.%03d", clock, us / 1000);
+	return phrase;
+}
+
+struct phrase time_of_day(int64_t wall_ns)
+{
+	return local_time(wall_ns, false);
+}
+
+struct phrase date_and_time(int64_t wall_ns)
+{
+	return local_time(wall_ns, true);
+}
+
+int64_t wall_time(const struct process *process, int64_t ns)
+{
+	int64_t wall_ns;
+
+	if (ns == UNKNOWN_NS || process->wall_offset_ns == UNKNOWN_NS ||
+	    __builtin_add_overflow(ns, process->wall_offset_ns, &wall_ns))
+		return UNKNOWN_NS;
+	return wall_ns;
+}
+
+struct phrase process_label(const struct process *process)
+{
+	struct phrase phrase;
+
+	/* In containers, every process may be pid 1. */
+	if (process->rank >= 0)
+		snprintf(phrase.text, sizeof(phrase.text), "rank %d", process->rank);
+	else if (*process->container)
+		snprintf(phrase.text, sizeof(phrase.text), "pid %d in %.12s", process->pid,
+			 process->container);
+	else
+		snprintf(phrase.text, sizeof(phrase.text), "pid %d", process->pid);
+	return phrase;
+}
+
+char *process_description(const struct process *process)
+{
+	GString *text = g_string_new(process->program);
+
+	if (process->rank >= 0)
+		append_item(text, "rank %d", process->rank);
+	append_item(text, "pid %d", process->pid);
+	if (*process->container)
+		g_string_append_printf(text, " in container %.12s", process->container);
+	if (process->host_pid > 0 && process->host_pid != process->pid)
+		g_string_append_printf(text, " (host pid %d)", process->host_pid);
+	if (*process->host)
+		g_string_append_printf(text, " on %s", process->host);
+	return g_string_free(text, FALSE);
+}
+
+char *short_name(const char *name)
+{
+	GString *whole = g_string_new(NULL), *bare = g_string_new(NULL);
+	const char *start = g_str_has_prefix(name, "void ") ? name + strlen("void ") : name;
+	bool fits;
+	int depth = 0;
+
+	for (const char *at = start; *at; at++) {
+		/* Parameters follow a name directly, unlike "(anonymous namespace)". */
+		if (*at == '(' && depth == 0 && at > start && at[-1] != ' ' && at[-1] != ':')
+			break;
+		g_string_append_c(whole, *at);
+		if (*at == '<')
+			depth++;
+		else if (*at == '>' && depth > 0)
+			depth--;
+		else if (depth == 0)
+			g_string_append_c(bare, *at);
+	}
+	fits = whole->len <= SHORT_NAME_BYTES || depth > 0 || bare->len == 0;
+	g_string_free(fits ? bare : whole, TRUE);
+	return g_string_free(fits ? whole : bare, FALSE);
+}
+
+char *subject_name(const struct outlier *outlier)
+{
+	return short_name(outlier->name && *outlier->name ? outlier->name : outlier->api);
+}
+
+void append_item(GString *list, const char *format, ...)
+{
+	va_list values;
+
+	if (list->len)
+		g_string_append(list, ", ");
+	va_start(values, format);
+	g_string_append_vprintf(list, format, values);
+	va_end(values);
+}

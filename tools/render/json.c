@@ -153,6 +153,7 @@ static void write_outlier(yajl_gen json, const struct report *report, const stru
 	json_count(json, "id", outlier->id);
 	json_text(json, "phase", phase_name(outlier->phase));
 	json_text(json, "role", role_name(outlier->role));
+	json_bool(json, "warm_up", outlier->role == ROLE_WARM_UP);
 	json_ns(json, "excess_ns", outlier->excess_ns);
 	json_ns(json, "lost_ns", outlier->lost_ns);
 	json_ns(json, "lost_idle_ns", outlier->lost_idle_ns);

@@ -7,10 +7,15 @@
 #include "source.h"
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* Where an event's numbers lie, with the pointers to its strings after them. */
+#define EVENT_FIELDS(event) ((const char *)(event) + offsetof(struct cudalat_event, call))
 
 /* One process's folder of chunks. */
 bool ctf_open(GPtrArray *sources, const char *folder, struct error *error);
 bool is_chunk_name(const char *name, uint32_t *number);
+
+/* The folders of one LTTng trace: there are several after rotations or snapshots. */
+bool lttng_open(GPtrArray *sources, const GPtrArray *folders, struct error *error);
 
 enum verdict {
 	VERDICT_OPENED,

@@ -25,6 +25,7 @@ struct nsys {
 	GHashTable *overheads; /* the names of their types */
 	GHashTable *gpus;      /* struct import_device, by Nsight's id */
 	GHashTable *records;   /* struct import_sync of each event record, by process and sync id */
+	GHashTable *contexts;  /* their devices, by process and id */
 	GStringChunk *texts;
 	int64_t wall_offset_ns;
 	const char *host, *damage;
@@ -142,14 +143,22 @@ static void read_call(struct nsys *nsys, sqlite3_stmt *row)
 	g_array_append_val(import->calls, call);
 }
 
-#define OPERATION_COLUMNS "globalPid start end correlationId deviceId streamId graphNodeId"
+#define OPERATION_COLUMNS \
+	"globalPid start end correlationId deviceId streamId graphNodeId contextId"
 enum {
-	OWN = 7
+	OWN = 8
 }; /* the first column after those */
 
-static void add_operation(struct import *import, sqlite3_stmt *row,
-			  struct import_operation operation)
+static void *context_key(sqlite3_stmt *row, int column)
 {
+	return GSIZE_TO_POINTER(((uint64_t)number(row, 0) & ~(uint64_t)ID_MASK) |
+				(number(row, column) & ID_MASK));
+}
+
+static void add_operation(struct nsys *nsys, sqlite3_stmt *row, struct import_operation operation)
+{
+	struct import *import = process(nsys, row);
+
 	if (import_times_usable(number(row, 1), number(row, 2))) {
 		operation.start_ns = number(row, 1);
 		operation.end_ns = number(row, 2);
@@ -158,6 +167,8 @@ static void add_operation(struct import *import, sqlite3_stmt *row,
 	operation.device = ordinal(row, 4);
 	operation.device_stream = number(row, 5);
 	operation.flags = number(row, 6) ? CUDALAT_OPERATION_GRAPH_NODE : 0;
+	g_hash_table_insert(nsys->contexts, context_key(row, 7),
+			    GUINT_TO_POINTER(operation.device));
 	if (import)
 		g_array_append_val(import->operations, operation);
 }
@@ -180,7 +191,7 @@ static void read_kernel(struct nsys *nsys, sqlite3_stmt *row)
 
 	if (import)
 		kernel.kernel = import_kernel(import, look_up(nsys->strings, row, OWN));
-	add_operation(import, row, kernel);
+	add_operation(nsys, row, kernel);
 }
 
 static uint8_t translate(const uint8_t *table, size_t size, sqlite3_stmt *row, int column,
@@ -215,7 +226,7 @@ static void read_copy(struct nsys *nsys, sqlite3_stmt *row)
 
 	/* The later kinds are migrations of managed memory, which are work of no stream. */
 	if (kind < sizeof(kinds))
-		add_operation(process(nsys, row), row,
+		add_operation(nsys, row,
 			      (struct import_operation){ .kind = kinds[kind],
 							 .size = number(row, OWN),
 							 .source_memory = memory(row, OWN + 2),
@@ -224,7 +235,7 @@ static void read_copy(struct nsys *nsys, sqlite3_stmt *row)
 
 static void read_set(struct nsys *nsys, sqlite3_stmt *row)
 {
-	add_operation(process(nsys, row), row,
+	add_operation(nsys, row,
 		      (struct import_operation){ .kind = CUDALAT_OPERATION_SET,
 						 .size = number(row, OWN),
 						 .target_memory = memory(row, OWN + 1) });
@@ -232,11 +243,10 @@ static void read_set(struct nsys *nsys, sqlite3_stmt *row)
 
 static void read_graph(struct nsys *nsys, sqlite3_stmt *row)
 {
-	add_operation(process(nsys, row), row,
-		      (struct import_operation){ .kind = CUDALAT_OPERATION_GRAPH });
+	add_operation(nsys, row, (struct import_operation){ .kind = CUDALAT_OPERATION_GRAPH });
 }
 
-#define SYNC_COLUMNS "globalPid correlationId deviceId streamId eventId eventSyncId"
+#define SYNC_COLUMNS "globalPid correlationId deviceId streamId eventId eventSyncId contextId"
 
 static char *record_key(sqlite3_stmt *row)
 {
@@ -266,7 +276,11 @@ static void read_sync(struct nsys *nsys, sqlite3_stmt *row)
 		.event_stream = record ? record->event_stream : IMPORT_NO_STREAM,
 		.device = ordinal(row, 2),
 	};
+	void *device;
 
+	/* This table's own deviceId can be 0 for every device. */
+	if (g_hash_table_lookup_extended(nsys->contexts, context_key(row, 6), NULL, &device))
+		sync.device = GPOINTER_TO_UINT(device);
 	if (import)
 		g_array_append_val(import->syncs, sync);
 }
@@ -491,6 +505,7 @@ enum verdict nsys_open(GPtrArray *sources, const char *path, struct error *error
 	g_autoptr(GHashTable) gpus = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) records =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	g_autoptr(GHashTable) contexts = g_hash_table_new(NULL, NULL);
 	g_autoptr(GStringChunk) texts = g_string_chunk_new(16384);
 	struct nsys nsys = { .path = path,
 			     .processes = processes,
@@ -498,6 +513,7 @@ enum verdict nsys_open(GPtrArray *sources, const char *path, struct error *error
 			     .overheads = overheads,
 			     .gpus = gpus,
 			     .records = records,
+			     .contexts = contexts,
 			     .texts = texts,
 			     .host = "" };
 	enum verdict verdict = read_export(&nsys, error);

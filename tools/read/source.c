@@ -13,10 +13,15 @@
 /* A relay daemon keeps a trace seven folders down. */
 #define MAX_FOLDER_DEPTH 10
 #define HEAD_BYTES 16384
+/* LTTng's metadata begins with this, and then the trace's UUID. */
+#define LTTNG_MAGIC "\x57\x1d\xd1\x75"
+#define UUID_BYTES 16
 
 struct search {
 	GPtrArray *sources;
-	GPtrArray *files;    /* in the folder at hand, that may be other profilers' traces */
+	GPtrArray *files; /* in the folder at hand, that may be other profilers' traces */
+	GPtrArray *lttng; /* the LTTng traces there, each an array of folders */
+	GHashTable *lttng_by_uuid;
 	GHashTable *visited; /* so that no trace counts twice, however it is reached */
 	char *foreign;	     /* a trace that is not cudalat's, to name if there is no other */
 	bool repeated;
@@ -78,11 +83,26 @@ static bool has_chunks(const GPtrArray *names)
 	return false;
 }
 
+static void note_lttng(struct search *search, const char *folder, const char *head)
+{
+	char *uuid = *head == '/' ? g_strdup(folder)
+				  : g_base64_encode((const guchar *)head + strlen(LTTNG_MAGIC),
+						    UUID_BYTES);
+	GPtrArray *folders = g_hash_table_lookup(search->lttng_by_uuid, uuid);
+
+	if (!folders) {
+		folders = g_ptr_array_new_with_free_func(g_free);
+		g_ptr_array_add(search->lttng, folders);
+	}
+	g_hash_table_insert(search->lttng_by_uuid, uuid, folders);
+	g_ptr_array_add(folders, g_strdup(folder));
+}
+
 /* Sets `taken` if the folder itself is a CTF trace, whoever wrote it. */
 static bool open_recording(struct search *search, const char *folder, const GPtrArray *names,
 			   bool *taken)
 {
-	static const char key[] = "cudalat_format = ";
+	static const char key[] = "cudalat_format = ", user_space[] = "tracer_name = \"lttng-ust\"";
 	g_autofree char *path = g_build_filename(folder, "metadata", NULL);
 	g_autofree char *head = g_malloc(HEAD_BYTES);
 	const char *format = read_head(path, head) ? strstr(head, key) : NULL;
@@ -93,7 +113,10 @@ static bool open_recording(struct search *search, const char *folder, const GPtr
 	/* Packets say what they are, so they outlive their metadata. */
 	if (format || has_chunks(names))
 		return ctf_open(search->sources, folder, search->error);
-	*taken = g_str_has_prefix(head, "/* CTF ");
+	*taken = g_str_has_prefix(head, "/* CTF ") ||
+		 !memcmp(head, LTTNG_MAGIC, strlen(LTTNG_MAGIC));
+	if (*taken && memmem(head, HEAD_BYTES, user_space, strlen(user_space)))
+		note_lttng(search, folder, head);
 	if (*taken && !search->foreign)
 		search->foreign = g_strdup(folder);
 	return true;
@@ -157,10 +180,15 @@ static bool open_folder(struct search *search, const char *folder)
 	bool explained = false;
 
 	g_ptr_array_set_size(search->files, 0);
+	g_ptr_array_set_size(search->lttng, 0);
+	g_hash_table_remove_all(search->lttng_by_uuid);
 	search->repeated = false;
 	g_clear_pointer(&search->foreign, g_free);
 	if (!search_folder(search, folder, 0))
 		return false;
+	for (unsigned i = 0; i < search->lttng->len; i++)
+		if (!lttng_open(search->sources, search->lttng->pdata[i], search->error))
+			return false;
 	/* Beside cudalat's own trace, another profiler's would count the job twice. */
 	if (search->sources->len > before)
 		return true;
@@ -180,7 +208,7 @@ static bool open_folder(struct search *search, const char *folder)
 	if (explained)
 		return false;
 	if (search->foreign)
-		return fail(search->error, "%s: a trace of another tool, with no cudalat events",
+		return fail(search->error, "%s: a CTF trace that holds no cudalat events",
 			    search->foreign);
 	return fail(search->error, "%s: no trace in this folder; did the job use CUDA?", folder);
 }
@@ -245,6 +273,8 @@ bool sources_open(struct sources *sources, char *const paths[], size_t count, st
 	struct search search = {
 		.sources = g_ptr_array_new(),
 		.files = g_ptr_array_new_with_free_func(g_free),
+		.lttng = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+		.lttng_by_uuid = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.error = error,
 	};
@@ -258,6 +288,8 @@ bool sources_open(struct sources *sources, char *const paths[], size_t count, st
 	sources->items = (struct source **)g_ptr_array_free(search.sources, FALSE);
 	g_hash_table_destroy(search.visited);
 	g_ptr_array_unref(search.files);
+	g_ptr_array_unref(search.lttng);
+	g_hash_table_destroy(search.lttng_by_uuid);
 	g_free(search.foreign);
 	if (!opened)
 		sources_close(sources);

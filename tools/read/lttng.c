@@ -1,0 +1,357 @@
+/* LTTng's traces: one pass through libbabeltrace2 sorts their events into a spool per process. */
+#include <babeltrace2/babeltrace.h>
+#include <cudalat/packet.h>
+
+#include "spool.h"
+
+#define MAX_PROCESSES 16384
+#define IDENTITY_FIELDS 2 /* pid and instance come first */
+#define FOREIGN CUDALAT_EVENT_COUNT
+
+struct session {
+	const char *path;
+	GHashTable *types;     /* 1 + our type, by event class */
+	GHashTable *processes; /* spools, by pid and instance */
+	GPtrArray *spools;
+	GArray *losses;
+	uint32_t enabled;
+	int64_t latest_ns;
+	bool failed;
+	struct error *error;
+};
+
+struct member {
+	const char *name;
+	uint8_t bytes; /* 0 for a string */
+	bool is_signed;
+};
+
+/* clang-format off */
+#define NUMBER(type, name) { #name, sizeof(type), (type)-1 < (type)1 },
+#define TEXT(name) { #name, 0, false },
+#define DESCRIBE(NAME, name) \
+	{ "cudalat:" #name, (const struct member[]){ NUMBER(int32_t, pid) NUMBER(uint32_t, instance) \
+						     CUDALAT_FIELDS_##name(NUMBER, TEXT) { 0 } } },
+static const struct {
+	const char *name;
+	const struct member *members;
+} events[] = { CUDALAT_EVENTS(DESCRIBE) };
+/* clang-format on */
+
+static bool has_members(const bt_field_class *payload, const struct member *members)
+{
+	for (uint64_t i = 0; members[i].name; i++) {
+		const bt_field_class_structure_member *member;
+		bt_field_class_type type = !members[i].bytes ? BT_FIELD_CLASS_TYPE_STRING
+					   : members[i].is_signed
+						   ? BT_FIELD_CLASS_TYPE_SIGNED_INTEGER
+						   : BT_FIELD_CLASS_TYPE_UNSIGNED_INTEGER;
+
+		if (!payload || i >= bt_field_class_structure_get_member_count(payload))
+			return false;
+		member = bt_field_class_structure_borrow_member_by_index_const(payload, i);
+		if (strcmp(bt_field_class_structure_member_get_name(member), members[i].name) !=
+			    0 ||
+		    bt_field_class_get_type(
+			    bt_field_class_structure_member_borrow_field_class_const(member)) !=
+			    type)
+			return false;
+	}
+	return true;
+}
+
+static unsigned type_of(struct session *session, const bt_event_class *class)
+{
+	unsigned type = GPOINTER_TO_UINT(g_hash_table_lookup(session->types, class));
+
+	if (type)
+		return type - 1;
+	while (type < FOREIGN && g_strcmp0(bt_event_class_get_name(class), events[type].name))
+		type++;
+	if (type < FOREIGN && !has_members(bt_event_class_borrow_payload_field_class_const(class),
+					   events[type].members)) {
+		session->failed = !fail(session->error, "%s: %s has the fields of a newer cudalat",
+					session->path, events[type].name);
+		type = FOREIGN;
+	}
+	g_hash_table_insert(session->types, (void *)class, GUINT_TO_POINTER(type + 1));
+	return type;
+}
+
+static void note_enabled(struct session *session, const bt_stream *stream)
+{
+	const bt_stream_class *class = bt_stream_borrow_class_const(stream);
+
+	for (uint64_t i = 0; i < bt_stream_class_get_event_class_count(class); i++)
+		session->enabled |=
+			1u << type_of(session,
+				      bt_stream_class_borrow_event_class_by_index_const(class, i));
+}
+
+static uint64_t read_number(const bt_field *payload, const struct member *members, uint64_t index)
+{
+	const bt_field *field =
+		bt_field_structure_borrow_member_field_by_index_const(payload, index);
+
+	return members[index].is_signed ? (uint64_t)bt_field_integer_signed_get_value(field)
+					: bt_field_integer_unsigned_get_value(field);
+}
+
+static void read_fields(const bt_field *payload, struct cudalat_event *event)
+{
+	const struct member *members = events[event->type].members;
+	char *to = (char *)EVENT_FIELDS(event);
+
+	for (uint64_t i = IDENTITY_FIELDS; members[i].name; i++) {
+		if (members[i].bytes) {
+			uint64_t number = read_number(payload, members, i);
+
+			to = mempcpy(to, &number, members[i].bytes);
+		} else {
+			const char *text = bt_field_string_get_value(
+				bt_field_structure_borrow_member_field_by_index_const(payload, i));
+
+			to = mempcpy(to, &text, sizeof(text));
+		}
+	}
+}
+
+/* Buffers are shared, so a loss may be any living process's. Its count goes to the first. */
+static void pass_on_losses(struct session *session, struct spool *spool)
+{
+	for (; spool->losses_seen < session->losses->len; spool->losses_seen++) {
+		struct cudalat_loss *loss =
+			&g_array_index(session->losses, struct cudalat_loss, spool->losses_seen);
+		struct cudalat_event event = { CUDALAT_EVENT_LOSS, .loss = *loss };
+
+		/* Events are written some time after what they tell of. */
+		event.loss.start_ns = MIN(loss->start_ns, spool->complete_ns ?: spool->first.at_ns);
+		loss->count = 0;
+		spool_write(spool, &event);
+	}
+}
+
+static struct spool *add_process(struct session *session, const bt_message *message, int32_t pid)
+{
+	const bt_clock_snapshot *stamp =
+		bt_message_event_borrow_default_clock_snapshot_const(message);
+	const bt_trace *trace = bt_stream_borrow_trace_const(
+		bt_event_borrow_stream_const(bt_message_event_borrow_event_const(message)));
+	const bt_value *host =
+		bt_trace_borrow_environment_entry_value_by_name_const(trace, "hostname");
+	int64_t wall_ns = 0;
+	struct spool *spool;
+
+	if (session->spools->len == MAX_PROCESSES) {
+		fail(session->error, "%s: holds more than the limit of %d processes", session->path,
+		     MAX_PROCESSES);
+		return NULL;
+	}
+	if (bt_clock_snapshot_get_ns_from_origin(stamp, &wall_ns))
+		bt_current_thread_clear_error();
+	spool = spool_new(session->path,
+			  host && bt_value_is_string(host) ? bt_value_string_get(host) : "", pid,
+			  (struct cudalat_clock){ session->latest_ns, wall_ns }, session->error);
+	if (!spool)
+		return NULL;
+	spool->losses_seen = session->losses->len;
+	while (spool->losses_seen &&
+	       g_array_index(session->losses, struct cudalat_loss, spool->losses_seen - 1).end_ns >=
+		       session->latest_ns)
+		spool->losses_seen--;
+	g_ptr_array_add(session->spools, spool);
+	return spool;
+}
+
+static void take_event(struct session *session, const bt_message *message)
+{
+	const bt_event *from = bt_message_event_borrow_event_const(message);
+	struct cudalat_event event = { .type = type_of(session,
+						       bt_event_borrow_class_const(from)) };
+	const bt_field *payload = bt_event_borrow_payload_field_const(from);
+	struct spool *spool;
+	int32_t pid;
+	void *key;
+
+	if (event.type == FOREIGN ||
+	    !bt_message_event_borrow_stream_class_default_clock_class_const(message))
+		return;
+	/* LTTng's clock is the library's: nanoseconds of CLOCK_MONOTONIC. */
+	session->latest_ns = (int64_t)bt_clock_snapshot_get_value(
+		bt_message_event_borrow_default_clock_snapshot_const(message));
+	pid = (int32_t)read_number(payload, events[event.type].members, 0);
+	key = GSIZE_TO_POINTER(read_number(payload, events[event.type].members, 1) << 32 |
+			       (uint32_t)pid);
+	spool = g_hash_table_lookup(session->processes, key);
+	if (!spool && (spool = add_process(session, message, pid)))
+		g_hash_table_insert(session->processes, key, spool);
+	read_fields(payload, &event);
+	if (!spool || (event.type == CUDALAT_EVENT_PROCESS &&
+		       !check_format(session->path, event.process.format, session->error))) {
+		session->failed = true;
+		return;
+	}
+	if (spool->written)
+		pass_on_losses(session, spool);
+	spool_write(spool, &event);
+}
+
+static void take_loss(struct session *session, const bt_message *message)
+{
+	struct cudalat_loss loss = { session->latest_ns, session->latest_ns, 0, CUDALAT_LOSS_OUTPUT,
+				     "LTTng discarded events; give its channel larger buffers" };
+	const bt_clock_snapshot *start = NULL, *end = NULL;
+	uint64_t count = 0;
+
+	if (bt_message_get_type(message) == BT_MESSAGE_TYPE_DISCARDED_EVENTS) {
+		if (bt_stream_class_discarded_events_have_default_clock_snapshots(
+			    bt_stream_borrow_class_const(
+				    bt_message_discarded_events_borrow_stream_const(message)))) {
+			start = bt_message_discarded_events_borrow_beginning_default_clock_snapshot_const(
+				message);
+			end = bt_message_discarded_events_borrow_end_default_clock_snapshot_const(
+				message);
+		}
+		if (bt_message_discarded_events_get_count(message, &count) ==
+		    BT_PROPERTY_AVAILABILITY_AVAILABLE)
+			loss.count = count;
+	} else {
+		if (bt_stream_class_discarded_packets_have_default_clock_snapshots(
+			    bt_stream_borrow_class_const(
+				    bt_message_discarded_packets_borrow_stream_const(message)))) {
+			start = bt_message_discarded_packets_borrow_beginning_default_clock_snapshot_const(
+				message);
+			end = bt_message_discarded_packets_borrow_end_default_clock_snapshot_const(
+				message);
+		}
+		loss.reason =
+			"LTTng overwrote whole packets, and does not say how many events they held";
+	}
+	if (start) {
+		loss.start_ns = (int64_t)bt_clock_snapshot_get_value(start);
+		loss.end_ns = (int64_t)bt_clock_snapshot_get_value(end);
+	}
+	g_array_append_val(session->losses, loss);
+}
+
+static bt_graph_simple_sink_component_consume_func_status consume(bt_message_iterator *iterator,
+								  void *data)
+{
+	struct session *session = data;
+	bt_message_array_const messages;
+	uint64_t count;
+	bt_message_iterator_next_status status =
+		bt_message_iterator_next(iterator, &messages, &count);
+
+	if (status != BT_MESSAGE_ITERATOR_NEXT_STATUS_OK)
+		return status == BT_MESSAGE_ITERATOR_NEXT_STATUS_END
+			       ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END
+			       : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_ERROR;
+	for (uint64_t i = 0; i < count; i++) {
+		bt_message_type type = bt_message_get_type(messages[i]);
+
+		if (type == BT_MESSAGE_TYPE_EVENT && !session->failed)
+			take_event(session, messages[i]);
+		else if (type == BT_MESSAGE_TYPE_STREAM_BEGINNING)
+			note_enabled(session,
+				     bt_message_stream_beginning_borrow_stream_const(messages[i]));
+		else if (type == BT_MESSAGE_TYPE_DISCARDED_EVENTS ||
+			 type == BT_MESSAGE_TYPE_DISCARDED_PACKETS)
+			take_loss(session, messages[i]);
+		bt_message_put_ref(messages[i]);
+	}
+	return session->failed ? BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_END
+			       : BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
+}
+
+/* The trace's streams, one for each CPU, merged by time into consume(). */
+static bool run_graph(struct session *session, bt_graph *graph, const bt_plugin *ctf,
+		      const bt_plugin *utils, const bt_value *parameters)
+{
+	const bt_component_source *files;
+	const bt_component_filter *muxer;
+	const bt_component_sink *sink;
+
+	if (bt_graph_add_source_component(
+		    graph, bt_plugin_borrow_source_component_class_by_name_const(ctf, "fs"),
+		    "files", parameters, BT_LOGGING_LEVEL_NONE, &files) ||
+	    bt_graph_add_filter_component(
+		    graph, bt_plugin_borrow_filter_component_class_by_name_const(utils, "muxer"),
+		    "muxer", NULL, BT_LOGGING_LEVEL_NONE, &muxer) ||
+	    bt_graph_add_simple_sink_component(graph, "sink", NULL, consume, NULL, session, &sink))
+		return false;
+	for (uint64_t i = 0; i < bt_component_source_get_output_port_count(files); i++)
+		if (bt_graph_connect_ports(
+			    graph, bt_component_source_borrow_output_port_by_index_const(files, i),
+			    bt_component_filter_borrow_input_port_by_index_const(muxer, i), NULL))
+			return false;
+	return !bt_graph_connect_ports(
+		       graph, bt_component_filter_borrow_output_port_by_index_const(muxer, 0),
+		       bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL) &&
+	       !bt_graph_run(graph);
+}
+
+/* Returns why the trace could not be read to its end, or NULL. */
+static char *decode(struct session *session, const GPtrArray *folders)
+{
+	const bt_plugin *ctf = NULL, *utils = NULL;
+	bt_graph *graph = bt_graph_create(0);
+	bt_value *parameters = bt_value_map_create(), *inputs;
+	const bt_error *error;
+	char *why = NULL;
+
+	bt_value_map_insert_empty_array_entry(parameters, "inputs", &inputs);
+	for (unsigned i = 0; i < folders->len; i++)
+		bt_value_array_append_string_element(inputs, folders->pdata[i]);
+	if (bt_plugin_find("ctf", BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, &ctf) ||
+	    bt_plugin_find("utils", BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, &utils))
+		why = g_strdup("its plugins are not installed");
+	else if (!run_graph(session, graph, ctf, utils, parameters))
+		why = g_strdup("it gives no reason");
+	if ((error = bt_current_thread_take_error())) {
+		if (why && bt_error_get_cause_count(error)) {
+			g_free(why);
+			why = g_strdup(bt_error_cause_get_message(
+				bt_error_borrow_cause_by_index(error, 0)));
+		}
+		bt_error_release(error);
+	}
+	bt_value_put_ref(parameters);
+	bt_graph_put_ref(graph);
+	bt_plugin_put_ref(ctf);
+	bt_plugin_put_ref(utils);
+	return why;
+}
+
+bool lttng_open(GPtrArray *sources, const GPtrArray *folders, struct error *error)
+{
+	g_autoptr(GHashTable) types = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) spools = g_ptr_array_new();
+	g_autoptr(GArray) losses = g_array_new(FALSE, FALSE, sizeof(struct cudalat_loss));
+	struct session session = { folders->pdata[0], types, processes, spools, losses,
+				   .error = error };
+	g_autofree char *why = NULL;
+
+	bt_logging_set_global_level(BT_LOGGING_LEVEL_NONE);
+	why = decode(&session, folders);
+	if (why && !spools->len && !session.failed)
+		return fail(error,
+			    "%s: cut off or damaged (run `lttng stop` first); babeltrace2 says: %s",
+			    session.path, why);
+	if (why) {
+		struct cudalat_loss loss = { session.latest_ns, session.latest_ns, 0,
+					     CUDALAT_LOSS_DAMAGE, why };
+
+		g_array_append_val(losses, loss);
+	}
+	for (unsigned i = 0; i < spools->len; i++) {
+		struct spool *spool = spools->pdata[i];
+
+		if (!spool->ended)
+			pass_on_losses(&session, spool);
+		g_ptr_array_add(sources, spool);
+		session.failed = session.failed || !spool_finish(spool, session.enabled, error);
+	}
+	return !session.failed;
+}

@@ -1,0 +1,234 @@
+#include "spool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <cudalat/packet.h>
+
+#define EVENTS_PER_WATERMARK 1024
+/* Without the library's watermarks, how long an operation is awaited after its call. */
+#define PATIENCE_NS 10000000000
+#define NOT_RECORDED "the LTTng session left it out; enable 'cudalat:*' without a filter"
+
+/* The events without which a sense is blind, whatever the library says. */
+static const uint32_t needs[CUDALAT_SENSE_COUNT] = {
+	[CUDALAT_SENSE_DEVICE_TIMES] = TYPE_BIT(OPERATION),
+	[CUDALAT_SENSE_ORDERING] = TYPE_BIT(CALL) | TYPE_BIT(API) | TYPE_BIT(STREAM),
+	[CUDALAT_SENSE_DRIVER_OVERHEAD] = TYPE_BIT(SPAN),
+	[CUDALAT_SENSE_THREAD_TIMES] = TYPE_BIT(THREAD_TIME),
+	[CUDALAT_SENSE_CPU_QUOTA] = TYPE_BIT(THROTTLE),
+	[CUDALAT_SENSE_STACKS] = TYPE_BIT(SITE) | TYPE_BIT(FRAME) | TYPE_BIT(MODULE),
+	[CUDALAT_SENSE_PYTHON] = TYPE_BIT(SPAN),
+	[CUDALAT_SENSE_NEIGHBOURS] = TYPE_BIT(NEIGHBOUR),
+	[CUDALAT_SENSE_GPU_SWITCHES] = TYPE_BIT(SPAN),
+	[CUDALAT_SENSE_MARKS] = TYPE_BIT(MARK),
+	[CUDALAT_SENSE_TRACER] = TYPE_BIT(SPAN),
+};
+
+/* Not /tmp, which is often in memory. */
+static const char *temporary_folder(void)
+{
+	return g_getenv("TMPDIR") ?: access("/var/tmp", W_OK) ? "/tmp" : "/var/tmp";
+}
+
+static bool fail_to_keep(const char *path, struct error *error)
+{
+	return fail(error, "%s: cannot keep its events in %s (set TMPDIR): %s", path,
+		    temporary_folder(), g_strerror(errno));
+}
+
+void spool_write(struct spool *spool, const struct cudalat_event *event)
+{
+	struct cudalat_layout layout = cudalat_layouts[event->type];
+	const char *member = EVENT_FIELDS(event);
+
+	spool->headless |= !spool->written && event->type != CUDALAT_EVENT_PROCESS;
+	spool->written |= 1u << event->type;
+	if (event->type == CUDALAT_EVENT_PROGRESS) {
+		spool->complete_ns = event->progress.complete_ns;
+		spool->ended = event->progress.last;
+	}
+	putc_unlocked(event->type, spool->file);
+	fwrite_unlocked(member, layout.number_bytes, 1, spool->file);
+	member += layout.number_bytes;
+	for (int i = 0; i < layout.texts; i++, member += sizeof(char *)) {
+		const char *text;
+
+		memcpy(&text, member, sizeof(text));
+		fwrite_unlocked(text, strnlen(text, CUDALAT_TEXT_MAX_BYTES - 1), 1, spool->file);
+		putc_unlocked('\0', spool->file);
+	}
+}
+
+static bool read_event(struct spool *spool)
+{
+	int type = getc_unlocked(spool->file);
+	char *member = (char *)EVENT_FIELDS(&spool->event);
+	struct cudalat_layout layout;
+
+	if (type == EOF)
+		return false;
+	spool->event.type = type;
+	layout = cudalat_layouts[type];
+	if (layout.number_bytes && !fread_unlocked(member, layout.number_bytes, 1, spool->file))
+		return false;
+	member += layout.number_bytes;
+	for (int i = 0; i < layout.texts; i++, member += sizeof(char *)) {
+		if (getdelim(&spool->texts[i].bytes, &spool->texts[i].capacity, 0, spool->file) < 0)
+			return false;
+		memcpy(member, &spool->texts[i].bytes, sizeof(char *));
+	}
+	return true;
+}
+
+static bool find_event(struct spool *spool, uint32_t types)
+{
+	while (read_event(spool))
+		if (types >> spool->event.type & 1)
+			return true;
+	return false;
+}
+
+static void introduce(struct spool *spool)
+{
+	if (!(spool->written & TYPE_BIT(PROCESS)) || !find_event(spool, TYPE_BIT(PROCESS)))
+		spool->event = unknown_process(spool->host, spool->pid, spool->first.at_ns);
+	/* The library repeats its description, so a later one does for a session's cut-off start.
+	 */
+	spool->event.process.attached |= spool->headless;
+	if (spool->headless)
+		rewind(spool->file);
+}
+
+/* What the library would have said first, had the session listened. */
+static bool make_head(struct spool *spool)
+{
+	unsigned sense = spool->made++;
+	bool seen = sense == CUDALAT_SENSE_DEVICE_TIMES && spool->written & TYPE_BIT(OPERATION);
+
+	if (sense < CUDALAT_SENSE_COUNT && !(spool->written & TYPE_BIT(SIGHT))) {
+		spool->event = (struct cudalat_event){
+			CUDALAT_EVENT_SIGHT, .sight = { 0, sense, seen, seen ? "" : NOT_RECORDED }
+		};
+		return true;
+	}
+	spool->event = (struct cudalat_event){ CUDALAT_EVENT_CLOCK, .clock = spool->first };
+	spool->stage = spool->headless ? SPOOL_DEFINITIONS : SPOOL_EVENTS;
+	return !(spool->written & TYPE_BIT(CLOCK));
+}
+
+static void adjust(struct spool *spool)
+{
+	struct cudalat_event *event = &spool->event;
+	int64_t called_ns;
+
+	if (event->type == CUDALAT_EVENT_SIGHT && event->sight.sense < CUDALAT_SENSE_COUNT &&
+	    needs[event->sight.sense] & ~spool->enabled) {
+		event->sight.seen = false;
+		event->sight.reason = NOT_RECORDED;
+	}
+	if (event->type == CUDALAT_EVENT_PROCESS)
+		event->process.attached |= spool->headless;
+	if (event->type == CUDALAT_EVENT_CALL)
+		spool->latest_ns = MAX(spool->latest_ns, event->call.exit_ns);
+	if (event->type == CUDALAT_EVENT_OPERATION &&
+	    !__builtin_sub_overflow(event->operation.start_ns, event->operation.queue_ns,
+				    &called_ns))
+		spool->latest_ns = MAX(spool->latest_ns, called_ns);
+}
+
+static bool make_progress(struct spool *spool, bool last)
+{
+	int64_t complete_ns = last ? spool->latest_ns : MAX(spool->latest_ns - PATIENCE_NS, 0);
+
+	spool->event =
+		(struct cudalat_event){ CUDALAT_EVENT_PROGRESS,
+					.progress = { spool->latest_ns, complete_ns, 0, last } };
+	return !(spool->written & TYPE_BIT(PROGRESS));
+}
+
+static bool replay(struct spool *spool)
+{
+	if (++spool->replayed % EVENTS_PER_WATERMARK == 0) {
+		spool->source.done = (double)ftello(spool->file) / (double)spool->bytes;
+		if (make_progress(spool, false))
+			return true;
+	}
+	if (read_event(spool)) {
+		adjust(spool);
+		return true;
+	}
+	spool->stage = SPOOL_DONE;
+	spool->source.done = 1;
+	return make_progress(spool, true);
+}
+
+static const struct cudalat_event *next(struct source *source)
+{
+	const uint32_t definitions = TYPE_BIT(CALL) - TYPE_BIT(DEVICE);
+	struct spool *spool = (struct spool *)source;
+
+	if (spool->stage == SPOOL_START) {
+		introduce(spool);
+		spool->stage = SPOOL_HEAD;
+		return &spool->event;
+	}
+	if (spool->stage == SPOOL_HEAD && make_head(spool))
+		return &spool->event;
+	if (spool->stage == SPOOL_DEFINITIONS) {
+		if (find_event(spool, definitions))
+			return &spool->event;
+		rewind(spool->file);
+		spool->stage = SPOOL_EVENTS;
+	}
+	return spool->stage == SPOOL_EVENTS && replay(spool) ? &spool->event : NULL;
+}
+
+static void close_spool(struct source *source)
+{
+	struct spool *spool = (struct spool *)source;
+
+	fclose(spool->file);
+	for (size_t i = 0; i < G_N_ELEMENTS(spool->texts); i++)
+		free(spool->texts[i].bytes);
+	g_free(spool->path);
+	g_free(spool->host);
+	g_free(spool);
+}
+
+struct spool *spool_new(const char *path, const char *host, int32_t pid, struct cudalat_clock first,
+			struct error *error)
+{
+	g_autofree char *name = g_build_filename(temporary_folder(), "cudalat-XXXXXX", NULL);
+	int fd = g_mkstemp_full(name, O_RDWR | O_CLOEXEC, 0600);
+	struct spool *spool;
+
+	if (fd < 0) {
+		fail_to_keep(path, error);
+		return NULL;
+	}
+	unlink(name);
+	spool = g_new(struct spool, 1);
+	*spool = (struct spool){ .file = fdopen(fd, "w+"),
+				 .path = g_strdup(path),
+				 .host = g_strdup(host),
+				 .pid = pid,
+				 .first = first };
+	spool->source = (struct source){ next, close_spool, spool->path, 0 };
+	return spool;
+}
+
+bool spool_finish(struct spool *spool, uint32_t enabled, struct error *error)
+{
+	/* A filter removes every event that lacks its field, and these come with any work. */
+	const uint32_t certain = TYPE_BIT(CALL) | TYPE_BIT(API);
+
+	spool->enabled = enabled & (spool->written | ~certain);
+	if (fflush(spool->file) || ferror(spool->file))
+		return fail_to_keep(spool->path, error);
+	spool->bytes = ftello(spool->file);
+	rewind(spool->file);
+	return true;
+}

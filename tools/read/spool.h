@@ -1,0 +1,53 @@
+/*
+ * One process's events from an LTTng trace, where all processes lie mixed. They wait in a temporary
+ * file, and come back with whatever the session left out made up for or marked as unseen.
+ */
+#ifndef READ_SPOOL_H
+#define READ_SPOOL_H
+
+#include <stdio.h>
+
+#include "formats.h"
+
+#define TYPE_BIT(NAME) (1u << CUDALAT_EVENT_##NAME)
+
+struct spool {
+	struct source source;
+	FILE *file;
+	char *path, *host;
+	int32_t pid;
+	struct cudalat_clock first; /* LTTng's stamp of the first event */
+	uint32_t enabled;	    /* a bit for each type of event that the session asked for */
+	uint32_t written;	    /* and for each that came */
+	bool headless;		    /* the first event was not `process` */
+	int64_t complete_ns;
+	bool ended;
+	unsigned losses_seen; /* for the reader of the trace */
+
+	/* Replaying. */
+	enum {
+		SPOOL_START,
+		SPOOL_HEAD,
+		SPOOL_DEFINITIONS,
+		SPOOL_EVENTS,
+		SPOOL_DONE
+	} stage;
+	unsigned made;
+	off_t bytes;
+	int64_t latest_ns;
+	uint64_t replayed;
+	struct cudalat_event event;
+	struct {
+		char *bytes;
+		size_t capacity;
+	} texts[8];
+};
+
+/* NULL on failure. */
+struct spool *spool_new(const char *path, const char *host, int32_t pid, struct cudalat_clock first,
+			struct error *error);
+void spool_write(struct spool *spool, const struct cudalat_event *event);
+/* Ends the writing; `source` then yields the events. Close that in either case. */
+bool spool_finish(struct spool *spool, uint32_t enabled, struct error *error);
+
+#endif

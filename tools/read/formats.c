@@ -10,7 +10,7 @@ struct cudalat_event unknown_process(const char *host, int32_t pid, int64_t bega
 			     .born_ns = began_ns,
 			     .began_ns = began_ns,
 			     .attached = true,
-			     .mode = "unknown",
+			     .mode = "",
 			     .program = "",
 			     .host = host,
 			     .boot_id = "",

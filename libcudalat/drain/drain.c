@@ -199,7 +199,8 @@ static void run_round(bool last)
 		if (ring->head != ring->tail)
 			cursors[count++] = cursor_of(ring);
 	emit_tick(cut_ns);
-	merge(cursors, count, cut_ns, horizon_ns);
+	/* A host function may end before its call returns, so it waits for all of this round. */
+	merge(cursors, count, cut_ns, 0);
 	chunks_advance(cut_ns);
 	translate_waiting_operations(last ? INT64_MAX : horizon_ns);
 	if (device.ring) {

@@ -34,17 +34,28 @@ void translate_end_at(int64_t ns)
 	end_ns = ns;
 }
 
-/* A stall that no device record will speak for. */
-static void note_host_stalls(const struct cudalat_call *call, unsigned call_class)
+static bool waits_for_work(const struct cudalat_call *call, unsigned call_class)
 {
-	bool waits =
-		call_class == CUDALAT_CLASS_STREAM_SYNC || call_class == CUDALAT_CLASS_EVENT_SYNC ||
-		call_class == CUDALAT_CLASS_CONTEXT_SYNC || (call->flags & CUDALAT_CALL_BLOCKING);
+	return call_class == CUDALAT_CLASS_STREAM_SYNC || call_class == CUDALAT_CLASS_EVENT_SYNC ||
+	       call_class == CUDALAT_CLASS_CONTEXT_SYNC || (call->flags & CUDALAT_CALL_BLOCKING);
+}
 
+static void measure_call(const struct cudalat_call *call, unsigned call_class)
+{
+	bool waits = waits_for_work(call, call_class);
+
+	tally_call(call->api);
 	if (!waits)
-		chunks_note_stall(STALL_CALL, call->enter_ns, call->exit_ns, call->enter_ns);
-	if (last_exit_ns && class_starts_gpu_work(call_class))
-		chunks_note_stall(STALL_GAP, last_exit_ns, call->enter_ns, last_exit_ns);
+		tally_duration(CUDALAT_TALLY_CALL_NS, call->exit_ns - call->enter_ns);
+	/* Where a device record is due, it will show better what was a stall. */
+	if (!(call->flags & CUDALAT_CALL_EXPECTS_OPERATION)) {
+		if (!waits)
+			chunks_note_stall(STALL_CALL, call->enter_ns, call->exit_ns,
+					  call->enter_ns);
+		if (last_exit_ns && class_starts_gpu_work(call_class))
+			chunks_note_stall(STALL_GAP, last_exit_ns, call->enter_ns, last_exit_ns);
+	}
+	last_exit_ns = call->exit_ns;
 }
 
 static void translate_call(const struct raw_call *raw, int32_t tid)
@@ -74,12 +85,7 @@ static void translate_call(const struct raw_call *raw, int32_t tid)
 	kernels_define(call.kernel);
 	pairing_call(&call, raw, stream);
 	emit(CUDALAT_EVENT_CALL, &call);
-
-	tally_call(call.api);
-	tally_duration(CUDALAT_TALLY_CALL_NS, call.exit_ns - call.enter_ns);
-	if (!(flags & CUDALAT_CALL_EXPECTS_OPERATION))
-		note_host_stalls(&call, call_class);
-	last_exit_ns = call.exit_ns;
+	measure_call(&call, call_class);
 }
 
 static void translate_event(const struct raw_event *raw)

@@ -28,7 +28,7 @@ under = $(BUILD)/obj/$(1)/%.o $(BUILD)/lint/$(1)/%.ok
 all:
 
 include libcudalat/build.mk tools/build.mk $(wildcard examples/build.mk test/*/build.mk) \
-	test/build.mk test/lint.mk
+	test/build.mk test/lint.mk tools/install/install.mk
 
 $(BUILD)/obj/%.o: %.c | setup
 	@mkdir -p $(@D)

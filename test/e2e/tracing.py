@@ -1,0 +1,141 @@
+"""Runs jobs under the library, on the stand-in driver, and reads what they leave."""
+
+import collections
+import contextlib
+import csv
+import functools
+import io
+import json
+import os
+import re
+import subprocess
+
+# Only a hang comes near it.
+TIMEOUT = 120
+SANITIZER_RUNTIMES = {"asan": "libasan.so", "tsan": "libtsan.so"}
+
+
+@functools.cache
+def compiler_file(name):
+    command = [os.environ.get("CC", "cc"), f"-print-file-name={name}"]
+    return subprocess.check_output(command, text=True).strip()
+
+
+def api_name(symbol):
+    return re.sub(r"(_v\d)?(_ptsz|_ptds)?$", "", symbol)
+
+
+class Tracer:
+    """One build and one scratch folder.
+
+    A command's first word may name a program of the stand-ins, such as "job". Keyword arguments
+    in capitals are environment variables, which None removes; the others go to subprocess.
+    """
+
+    def __init__(self, build, folder):
+        self.build = build
+        self.folder = folder
+        self.standin = build / "test/standin"
+        self.library = build / "lib/libcudalat.so"
+        self.tool = build / "bin/cudalat"
+        self.trace = folder / "trace"
+        self.counts_folder = folder / "counts"
+        self.counts_folder.mkdir(exist_ok=True)
+        # A sanitizer's runtime refuses to start unless it comes first.
+        runtime = SANITIZER_RUNTIMES.get(build.name)
+        self.untraced = compiler_file(runtime) if runtime else ""
+        self.preload = f"{self.untraced} {self.library}".strip()
+
+    def environment(self, **changes):
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("CUDA", "STANDIN_", "LD_"))
+        }
+        ours = {
+            "LD_PRELOAD": self.preload,
+            "LD_LIBRARY_PATH": self.standin,
+            "CUDALAT_OUTPUT": self.trace,
+            "CUDALAT_SINK": "file",
+            "CUDALAT_CUPTI": self.standin / "cupti/libcupti.so.13",
+            "STANDIN_COUNTS": self.counts_folder,
+            # Jobs leave their CUDA objects to the end of the process, as real ones do.
+            "ASAN_OPTIONS": "detect_leaks=0",
+        }
+        merged = inherited | ours | changes
+        return {name: str(value) for name, value in merged.items() if value is not None}
+
+    @contextlib.contextmanager
+    def start(self, program, *arguments, **options):
+        """A running job with pipes for its input and output. It is killed on leaving."""
+        if (self.standin / program).is_file():
+            program = self.standin / program
+        variables = {name: options.pop(name) for name in list(options) if name.isupper()}
+        defaults = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        defaults |= {"cwd": self.folder, "env": self.environment(**variables), "text": True}
+        with subprocess.Popen([program, *map(str, arguments)], **defaults | options) as job:
+            try:
+                yield job
+            finally:
+                job.kill()
+
+    def finish(self, job, status=0):
+        """Closes a started job's input and waits for it to end with `status`."""
+        stdout, stderr = job.communicate(timeout=TIMEOUT)
+        assert job.returncode == status, f"status {job.returncode}\n{stdout}{stderr}"
+        result = subprocess.CompletedProcess(job.args, job.returncode, stdout, stderr)
+        result.pid = job.pid
+        return result
+
+    def run(self, *command, status=0, **options):
+        with self.start(*command, **options) as job:
+            return self.finish(job, status)
+
+    def cudalat(self, *arguments, status=0):
+        result = subprocess.run(
+            [self.tool, *map(str, arguments)],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    def report(self, *options):
+        """The JSON report, with every outlier."""
+        return json.loads(self.cudalat("report", "--json", "--top", 0, *options, self.trace).stdout)
+
+    def text(self, *options):
+        """The text report, on one line so that wrapping hides no phrase."""
+        return " ".join(self.cudalat("report", *options, self.trace).stdout.split())
+
+    def operations(self):
+        """The rows of the CSV export, by entry time. Numbers are ints, and blanks None."""
+
+        def value(text):
+            return int(text) if re.fullmatch(r"-?\d+", text) else text or None
+
+        rows = csv.DictReader(io.StringIO(self.cudalat("export", "--csv", self.trace).stdout))
+        rows = [{name: value(text) for name, text in row.items()} for row in rows]
+        return sorted(rows, key=lambda row: row["enter_ns"] or 0)
+
+    def apis(self):
+        return {row["api"]: row["count"] for row in self.report()["apis"]}
+
+    def driver_counts(self):
+        """The driver's own count of calls and of "operations", over all jobs that exited."""
+        counts = collections.Counter()
+        for path in self.counts_folder.iterdir():
+            for line in path.read_text().splitlines():
+                symbol, count = line.split()
+                counts[api_name(symbol)] += int(count)
+        return counts
+
+    def trace_bytes(self):
+        total = 0
+        for path in self.trace.rglob("*"):
+            # A running job removes old chunks.
+            with contextlib.suppress(FileNotFoundError):
+                total += path.stat().st_size if path.is_file() else 0
+        return total

@@ -1,0 +1,94 @@
+/* CUPTI's clock. As in the real one, device times are interpolated between two readings of it. */
+#include <pthread.h>
+
+#include "parts.h"
+
+struct reading {
+	int64_t monotonic, own;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CUpti_TimestampCallbackFunc read_clock;
+static struct reading first;
+static int registrations;
+
+static uint64_t read_default_clock(void)
+{
+	return standin_clock(CLOCK_REALTIME);
+}
+
+/* The tightest of several tries, since a thread can be preempted in any one. */
+static struct reading read_both(void)
+{
+	struct reading best = { 0 };
+	int64_t tightest = INT64_MAX;
+
+	for (int i = 0; i < 5; i++) {
+		int64_t before = standin_now(), own = (int64_t)read_clock(), after = standin_now();
+
+		if (own >= before && own <= after)
+			return (struct reading){ own, own };
+		if (after - before < tightest) {
+			tightest = after - before;
+			best = (struct reading){ before + tightest / 2, own };
+		}
+	}
+	return best;
+}
+
+static void use_clock(CUpti_TimestampCallbackFunc clock)
+{
+	pthread_mutex_lock(&lock);
+	read_clock = clock;
+	first = read_both();
+	pthread_mutex_unlock(&lock);
+}
+
+void clock_start(void)
+{
+	registrations = 0;
+	use_clock(read_default_clock);
+}
+
+void clock_convert(struct activity *activities, size_t count)
+{
+	struct reading from, to;
+	double rate;
+
+	pthread_mutex_lock(&lock);
+	from = first;
+	to = read_both();
+	pthread_mutex_unlock(&lock);
+	rate = (double)(to.own - from.own) / (double)(to.monotonic - from.monotonic);
+	rate *= 1 + (double)standin_setting("STANDIN_CUPTI_DRIFT_PPM", 0) / 1e6;
+	for (struct activity *activity = activities; activity < activities + count; activity++) {
+		int64_t *times[] = { &activity->start_ns, &activity->end_ns };
+		bool known = activity->end_ns && activity->end_ns <= to.monotonic;
+
+		for (int i = 0; i < 2; i++) {
+			double passed = (double)(*times[i] - from.monotonic) * rate;
+
+			*times[i] = known ? from.own + (int64_t)passed + activity->step_ns : 0;
+		}
+	}
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
+{
+	BEGIN();
+	if (!clock)
+		return CUPTI_ERROR_INVALID_PARAMETER;
+	/* On a GPU, times stayed on a second client's clock after it had left. */
+	if (++registrations <= 2 || !getenv("STANDIN_CUPTI_KEEP_CLOCK"))
+		use_clock(clock);
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
+{
+	BEGIN();
+	pthread_mutex_lock(&lock);
+	*timestamp = read_clock();
+	pthread_mutex_unlock(&lock);
+	return CUPTI_SUCCESS;
+}

@@ -1,0 +1,110 @@
+/* The stand-in driver's objects. */
+#ifndef STANDIN_DRIVER_H
+#define STANDIN_DRIVER_H
+
+#include <pthread.h>
+
+#include "entry.h"
+
+/* Each handle begins with its type, so that a wrong argument is refused. */
+enum type {
+	CONTEXT = 0x57a4d100,
+	STREAM,
+	EVENT,
+	MODULE,
+	FUNCTION,
+	KERNEL,
+	GRAPH,
+	GRAPH_EXEC
+};
+
+static inline bool is(const void *handle, enum type type)
+{
+	return (uintptr_t)handle > 4096 && *(const enum type *)handle == type;
+}
+
+/* When some work ends. While `pending` pieces wait for the host, that is not known yet. */
+struct horizon {
+	int64_t end_ns;
+	unsigned int pending;
+};
+
+struct CUstream_st {
+	enum type type;
+	uint32_t id;
+	unsigned int flags;
+	uint64_t owner; /* the thread whose default stream it is */
+	CUcontext context;
+	CUgraph _Atomic capture;
+	struct horizon horizon;
+	CUstream next;
+};
+
+struct CUctx_st {
+	enum type type;
+	uint32_t id;
+	CUdevice device;
+	unsigned int flags;
+	_Atomic bool faulted;
+	CUstream legacy, streams;
+	struct horizon blocking, all;
+	CUcontext next;
+};
+
+struct CUevent_st {
+	enum type type;
+	struct horizon horizon;
+	CUgraph capture;
+};
+
+/* One piece of work in a stream. Without an activity kind it only orders other work. */
+struct work {
+	struct activity activity;
+	struct standin_kernel kernel;
+	void *target;
+	const void *source; /* NULL for a set */
+	int fill;
+	CUevent record, await;
+	void (*host_function)(const struct work *work);
+	void *callback, *user_data;
+	uint64_t value;
+	CUgraph graph;
+	/* Filled in when it is submitted. */
+	CUstream stream;
+	int64_t ready_ns;
+	struct work *next;
+};
+
+struct CUgraph_st {
+	enum type type;
+	uint32_t id;
+	bool traceable_whole;
+	size_t count;
+	struct work *nodes;
+};
+
+/* Guards every horizon and list. No tool is called under it. */
+extern pthread_mutex_t driver_lock;
+
+CUcontext current_context(void);
+void notify_resource(CUpti_CallbackId id, CUcontext context, CUstream stream);
+void count_operation(void);
+void report_overhead(CUpti_ActivityOverheadKind kind, int64_t start_ns);
+
+CUstream stream_new(CUcontext context, unsigned int flags, uint64_t owner);
+/* Turns the default streams' names into streams. */
+CUresult stream_find(CUstream *stream);
+
+CUresult submit(CUstream stream, struct work *work);
+CUresult submit_and_wait(struct work *work);
+CUresult submit_marker(CUstream stream);
+CUresult query_horizon(const struct horizon *horizon);
+CUresult await_horizon(const struct horizon *horizon);
+/* Before freeing what deferred work may point to. */
+void await_deferred(const struct horizon *horizon);
+void graph_add(CUgraph graph, const struct work *work);
+
+const char *launched_name(CUpti_CallbackId id, const void *parameters);
+CUpti_ActivityMemoryKind memory_kind(const void *address);
+
+#endif

@@ -1,0 +1,72 @@
+/* What test programs know about the stand-ins beyond CUDA's own headers. */
+#ifndef STANDIN_H
+#define STANDIN_H
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define STANDIN_EXPORT __attribute__((visibility("default")))
+#define STANDIN_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+
+#define STANDIN_NEVER (INT64_MAX / 4)
+/* Idle streams start work this long after it was handed over, busy ones after the gap. */
+#define STANDIN_LATENCY_NS 2000
+#define STANDIN_GAP_NS 100
+
+/* The one parameter of every kernel. A launch without parameters is an empty kernel. */
+struct standin_kernel {
+	int64_t run_ns;	   /* STANDIN_NEVER makes it endless */
+	int64_t delay_ns;  /* it starts this much later than it could */
+	int64_t call_ns;   /* the launch call sleeps this long first */
+	uint32_t overhead; /* a CUpti_ActivityOverheadKind to report for that sleep */
+	uint32_t faults;   /* it ruins its context */
+	uint64_t *sum;	   /* gains its threads and its bytes of shared memory */
+};
+
+static inline int64_t standin_clock(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static inline int64_t standin_now(void)
+{
+	return standin_clock(CLOCK_MONOTONIC);
+}
+
+static inline void standin_sleep(int64_t ns)
+{
+	int64_t end = standin_now() + ns;
+
+	for (; ns > 0; ns = end - standin_now())
+		nanosleep(&(struct timespec){ ns / 1000000000, ns % 1000000000 }, NULL);
+}
+
+static inline int64_t standin_setting(const char *name, int64_t otherwise)
+{
+	const char *text = getenv(name);
+
+	return text ? strtoll(text, NULL, 0) : otherwise;
+}
+
+/* For what crashes or hangs the real thing. */
+static inline _Noreturn void standin_crash(const char *why)
+{
+	fprintf(stderr, "stand-in: %s\n", why);
+	abort();
+}
+
+static inline void *standin_new(size_t bytes)
+{
+	void *memory = calloc(1, bytes);
+
+	if (!memory)
+		standin_crash("out of memory");
+	return memory;
+}
+
+#endif

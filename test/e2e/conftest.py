@@ -1,0 +1,17 @@
+"""Fixtures for tests that run a job under the library."""
+
+import pytest
+from paths import BUILD
+from tracing import Tracer
+
+
+@pytest.fixture
+def tracer(build, tmp_path):
+    """Runs a test with the plain library and with the sanitized one."""
+    return Tracer(build, tmp_path)
+
+
+@pytest.fixture
+def plain(tmp_path):
+    """For what a sanitizer would distort or make slow."""
+    return Tracer(BUILD, tmp_path)

@@ -9,3 +9,19 @@ $(EVIDENCE_ARCHIVE): $(call objects,$(wildcard libcudalat/evidence/*.c))
 
 $(patsubst %.c,$(BUILD)/%,$(wildcard test/unit/test_evidence_*.c)): \
 	$(call objects,test/evidence/fakes.c) $(EVIDENCE_ARCHIVE)
+
+# The stand-in job with other scenarios. It is not position-independent, the harder case for marks.
+EVIDENCE_JOB := $(BUILD)/test/standin/evidence-job
+EVIDENCE_PLUGINS := $(BUILD)/test/standin/plugin-256.so $(BUILD)/test/standin/plugin-4096.so
+
+$(BUILD)/obj/test/evidence/marks.o: OWN_CFLAGS = -I. -fno-pie
+
+$(EVIDENCE_JOB): $(call objects,test/standin/jobs/job.c test/evidence/stalls.c \
+		test/evidence/marks.c) $(BUILD)/test/standin/libcuda.so.1
+	$(LINK) -no-pie $^ -pthread -ldl -o $@
+
+$(BUILD)/test/standin/plugin-%.so: test/evidence/plugin.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -shared -fPIC -DFRAME_BYTES=$* $< -o $@
+
+test-programs: $(EVIDENCE_JOB) $(EVIDENCE_PLUGINS)

@@ -1,0 +1,240 @@
+"""What the library finds out about threads, quotas, stacks, neighbours and marks."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from findings import MARK, SENSE, SPAN, Findings, line_with, outlier_in, overlaps, window_of
+from gpu.cgroup import cpu_quota
+from paths import ROOT
+
+JOB = "evidence-job"
+MS = 1_000_000
+
+
+def stall(tracer, scenario):
+    """Runs it, and gives the findings, the stall's interval and the thread's time around it."""
+    window = window_of(tracer.run(JOB, scenario))
+    findings = Findings(tracer)
+    (time,) = [
+        time
+        for time in findings.all("thread_time")
+        if time.start_ns <= window[0] and time.end_ns >= window[1]
+    ]
+    return findings, window, time
+
+
+def asleep_ns(time):
+    return time.end_ns - time.start_ns - time.running_ns - max(time.runnable_ns, 0)
+
+
+def test_sleep(tracer):
+    findings, window, time = stall(tracer, "sleeps")
+    assert time.sleeps >= 1 and asleep_ns(time) >= 50 * MS
+    assert findings.obstacle(SENSE.thread_times) is None
+    # On a loaded machine, the thread may then wait even longer for a CPU.
+    waited = time.runnable_ns > 20 * MS
+    assert outlier_in(tracer, window).cause == "host-code" or waited
+
+
+def test_computing(tracer):
+    _, window, time = stall(tracer, "computes")
+    assert time.running_ns >= 59 * MS
+    assert outlier_in(tracer, window).cause == "host-code" or time.runnable_ns > 20 * MS
+
+
+def test_page_faults(tracer):
+    _, window, time = stall(tracer, "faults")
+    assert time.minor_faults >= 30_000
+    waited = time.runnable_ns > time.running_ns / 3
+    assert outlier_in(tracer, window).cause == "page-faults" or waited
+
+
+def test_preemption(tracer):
+    findings, window, time = stall(tracer, "preempted")
+    assert time.preemptions >= 1
+    if time.runnable_ns < 0:
+        pytest.skip("this kernel has no schedstat")
+    assert time.runnable_ns >= 50 * MS
+    assert findings.all("thread", tid=time.tid)[-1].affinity == str(time.cpu)
+    if time.runnable_ns > 2 * time.running_ns:
+        assert outlier_in(tracer, window).cause == "cpu-preempted"
+
+
+def test_cpu_quota(tracer):
+    with cpu_quota(quota_us=5_000, period_us=100_000) as limited:
+        window = window_of(tracer.run(*limited, tracer.standin / JOB, "throttled"))
+    throttles = Findings(tracer).all("throttle", quota_us=5_000, period_us=100_000)
+    assert sum(throttle.periods for throttle in throttles if overlaps(throttle, window)) >= 2
+    assert "cudalat-test" in throttles[0].cgroup
+    outlier = outlier_in(tracer, window)
+    assert outlier.cause == "cpu-throttled" and "cudalat-test" in outlier.culprit
+
+
+def test_process_and_settings_and_no_other_environment(tracer):
+    secrets = {"CUDA_TOKEN": "hunter2", "PASSWORD": "hunter2"}
+    job = tracer.run(JOB, "slow_calls", 1, "0hunter2", RANK=3, CUDA_LAUNCH_BLOCKING=0, **secrets)
+    findings = Findings(tracer)
+    process = findings.all("process")[0]
+    assert (process.process_id, process.rank, process.program) == (job.pid, 3, JOB)
+    assert process.host == os.uname().nodename
+    assert process.born_ns <= process.began_ns
+    assert findings.all("setting", name="CUDA_LAUNCH_BLOCKING", value="0")
+    for path in tracer.trace.rglob("*"):
+        assert path.is_dir() or b"hunter2" not in path.read_bytes()
+
+
+def places(findings, stack):
+    """Function, file and line of each frame, according to binutils."""
+    result = []
+    for frame in findings.frames(stack):
+        command = ["addr2line", "-fse", findings.module(frame).path, hex(frame.address - 1)]
+        result.append(tuple(subprocess.check_output(command, text=True).split()[:2]))
+    return result
+
+
+def test_stacks_name_the_caller(tracer):
+    tracer.run(JOB, "slow_calls", 4)
+    findings = Findings(tracer)
+    (stack,) = set(findings.launch_stacks(2 * MS))
+    line = line_with(ROOT / "test/evidence/stalls.c", "the slow launch")
+    assert ("launch_slowly", f"stalls.c:{line}") in places(findings, stack)[:2]
+    assert ("launch_slowly", f"stalls.c:{line}") in places(findings, findings.all("kernel")[0].stack)
+    module = findings.module(findings.frames(stack)[0])
+    assert Path(module.path) == (tracer.standin / JOB).resolve()
+    notes = subprocess.check_output(["readelf", "-n", module.path], text=True)
+    assert f"Build ID: {module.build_id}\n" in notes
+
+
+@pytest.fixture
+def plugins(tracer):
+    shutil.copy(tracer.standin / "plugin-256.so", tracer.folder / "first.so")
+    shutil.copy(tracer.standin / "plugin-4096.so", tracer.folder / "second.so")
+
+
+def test_a_module_outlives_dlclose_and_chdir(tracer, plugins):
+    tracer.run(JOB, "plugins")
+    findings = Findings(tracer)
+    (stack,) = findings.launch_stacks(2 * MS)
+    assert "call_through_plugin" in dict(places(findings, stack))
+    assert findings.all("module", path=str((tracer.folder / "first.so").resolve()))
+
+
+def test_a_replaced_module_is_never_taken_for_the_old_one(tracer, plugins):
+    addresses = tracer.run(JOB, "plugins", 1).stdout.split()
+    findings = Findings(tracer)
+    first, second = findings.launch_stacks(2 * MS)
+    assert first and first != second
+    if addresses[0] == addresses[1]:
+        assert not second and "unloaded a library" in findings.obstacle(SENSE.stacks)
+
+
+def test_libunwind_is_dropped_with_its_descriptors(tracer):
+    tracer.run(JOB, "reuses_descriptors")
+    findings = Findings(tracer)
+    assert (tracer.folder / "file").read_text() == "intact"
+    assert [bool(stack) for stack in findings.launch_stacks(2 * MS)] == [True, False]
+    assert "closed descriptors" in findings.obstacle(SENSE.stacks)
+
+
+def test_a_child_forked_beside_stacks_can_load_libraries(tracer, plugins):
+    if tracer.untraced:
+        pytest.skip("ASan's own allocator can hang in the child of a threaded process")
+    tracer.run(JOB, "forks_beside_stacks")
+    assert any(Findings(tracer).launch_stacks(MS))
+
+
+def beside_nvml(tracer, until, **variables):
+    """Runs a job until the stand-in NVML has said these words."""
+    path = f"{tracer.standin}:{tracer.standin / 'nvml'}"
+    with tracer.start(JOB, "waits", LD_LIBRARY_PATH=path, **variables) as job:
+        for word in until:
+            assert f"{word}\n" in job.stdout
+        tracer.finish(job)
+    return Findings(tracer)
+
+
+def test_neighbours(tracer):
+    findings = beside_nvml(tracer, ["listed"] * 2, STANDIN_NVML_PIDS=f"0 {os.getpid()}")
+    (neighbour,) = {(n.process_id, n.device, n.program) for n in findings.all("neighbour")}
+    assert neighbour[:2] == (os.getpid(), 0) and neighbour[2].startswith("py")
+    assert findings.obstacle(SENSE.neighbours) is None
+    # Asking NVML is owned up to, since it can hold up a launch.
+    asked = findings.all("neighbour")[0]
+    spans = findings.all("span", kind=SPAN.tracer_flush)
+    assert len([span for span in spans if span.end_ns <= asked.at_ns]) >= 2
+
+
+def test_nvml_that_cannot_list(tracer):
+    findings = beside_nvml(tracer, ["listed"] * 2, STANDIN_NVML_ERROR=3)
+    assert "does not list" in findings.obstacle(SENSE.neighbours)
+
+
+def test_exit_while_nvml_starts(tracer):
+    findings = beside_nvml(tracer, ["starting"], STANDIN_NVML_INIT_MS=300)
+    assert findings.all("progress", last=1)
+
+
+def test_nvtx(tracer):
+    untraced = tracer.run(JOB, "nvtx", LD_PRELOAD=tracer.untraced)
+    assert tracer.run(JOB, "nvtx").stdout == untraced.stdout
+    findings = Findings(tracer)
+    marks = findings.all("mark")
+    domain, span = marks[1].id, marks[2].id
+    assert domain and span
+    assert [(mark.kind, mark.id, mark.text) for mark in marks] == [
+        (MARK.push, 0, "outer"),
+        (MARK.push, domain, "named early"),
+        (MARK.start, span, "grüße"),
+        (MARK.instant, 0, "here"),
+        (MARK.pop, 0, ""),
+        (MARK.pop, domain, ""),
+        (MARK.end, span, ""),
+    ]
+    assert findings.obstacle(SENSE.marks) is None
+
+
+@pytest.mark.parametrize("variable", ["NVTX_INJECTION64_PATH", "CUDA_INJECTION64_PATH"])
+def test_nvtx_is_left_to_another_tool(tracer, variable):
+    tracer.run(JOB, "nvtx", **{variable: tracer.standin / "plugin-256.so"})
+    findings = Findings(tracer)
+    assert not findings.all("mark")
+    assert "another profiler" in findings.obstacle(SENSE.marks)
+
+
+def test_nccl_collectives(tracer):
+    tracer.run(JOB, "nccl")
+    findings = Findings(tracer)
+    assert [(c.name, c.communicator, c.sequence, c.ranks) for c in findings.all("collective")] == [
+        ("ncclAllReduce", 111, 1, 8),
+        ("ncclAllGather", 222, 1, 0),
+        ("ncclReduceScatter", 111, 2, 8),
+    ]
+    assert len(findings.all("mark", kind=MARK.push)) == len(findings.all("mark", kind=MARK.pop))
+
+
+def test_marks_name_the_step(tracer):
+    tracer.run(JOB, "steps", LD_PRELOAD=tracer.untraced)
+    assert not tracer.trace.exists()
+    tracer.run(JOB, "steps")
+    findings = Findings(tracer)
+    assert [m.id for m in findings.all("mark", kind=MARK.step, text="frame")] == list(range(300))
+    assert len(findings.all("mark", kind=MARK.push, text="decode")) == 300
+    assert findings.all("mark", kind=MARK.instant, text="done")
+    late = max(
+        (row for row in tracer.report()["outliers"] if row["api"] == "cuLaunchKernel"),
+        key=lambda row: row["call_ns"],
+    )
+    explanation = tracer.cudalat("explain", late["id"], tracer.trace).stdout
+    assert "frame 217" in explanation and "decode" in explanation
+
+
+@pytest.mark.parametrize("compiler", ["cc -xc -std=c89", "c++ -xc++ -std=c++11", "clang -xc"])
+def test_the_mark_header_stands_alone(tmp_path, compiler):
+    source = '#include <cudalat/mark.h>\nint main(void) { cudalat_step("s", 1); return 0; }\n'
+    flags = ["-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{ROOT / 'include'}"]
+    command = [*compiler.split(), *flags, "-", "-o", tmp_path / "program"]
+    subprocess.run(command, input=source, text=True, check=True)
+    assert subprocess.run([tmp_path / "program"]).returncode == 0

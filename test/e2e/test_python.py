@@ -1,0 +1,62 @@
+"""Collections and source lines, in every Python whose frames the library reads."""
+
+import sys
+
+import pytest
+from findings import SENSE, SPAN, Findings, line_with, outlier_in, overlaps, window_of
+from paths import BUILD, ROOT
+from tracing import Tracer
+
+SCRIPT = ROOT / "test/evidence/script.py"
+
+
+@pytest.fixture(params=["3.9", "3.10", "3.11", "3.12", "3.13", "system", "system-asan"])
+def python(request, tmp_path):
+    """A tracer, and a function that runs a scenario of the script under it."""
+    tracer = Tracer(BUILD / "asan" if "asan" in request.param else BUILD, tmp_path)
+    program = ROOT / f".deps/python-{request.param}/bin/python"
+    if request.param.startswith("system"):
+        program = sys.executable
+    elif not program.exists():
+        pytest.skip(f"Python {request.param} is installed only where there is micromamba")
+    return tracer, lambda scenario: tracer.run(program, SCRIPT, scenario)
+
+
+def test_lines(python, request):
+    tracer, run = python
+    if "system" in request.node.name and sys.version_info >= (3, 14):
+        pytest.skip("the library does not read this Python's frames")
+    run("lines")
+    findings = Findings(tracer)
+    without_gil, with_gil = (
+        [(f.function, f.line) for f in findings.frames(stack, "python_frame")]
+        for stack in findings.launch_stacks(5_000_000)
+    )
+    inner = [
+        ("launch", line_with(SCRIPT, "# the launch")),
+        ("größe_測定", line_with(SCRIPT, "# in a generator")),
+    ]
+    outermost = ("<module>", line_with(SCRIPT, "globals()"))
+    assert with_gil == [*inner, ("lines", line_with(SCRIPT, "# with the GIL")), outermost]
+    assert without_gil.pop(2)[0].endswith("<genexpr>")
+    assert without_gil == [*inner, ("lines", line_with(SCRIPT, "# without the GIL")), outermost]
+    assert findings.all("python_frame", function="launch")[0].file == str(SCRIPT)
+
+
+@pytest.mark.parametrize("scenario", ["collects", "collects_beside_a_blocked_main_thread"])
+def test_collections(python, scenario):
+    tracer, run = python
+    window = window_of(run(scenario))
+    findings = Findings(tracer)
+    (span,) = [span for span in findings.all("span", kind=SPAN.python_gc) if overlaps(span, window)]
+    assert span.detail == 2 and window[0] < span.start_ns < span.end_ns < window[1]
+    assert findings.obstacle(SENSE.python) is None
+    outlier = outlier_in(tracer, window)
+    assert outlier.cause == "python-gc" and "2" in outlier.culprit
+
+
+@pytest.mark.parametrize("scenario", ["exits_beside_daemon_threads", "exits_at_once"])
+def test_exit(python, scenario):
+    tracer, run = python
+    assert "Error" not in run(scenario).stderr
+    assert Findings(tracer).all("progress", last=1)

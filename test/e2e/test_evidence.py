@@ -64,7 +64,14 @@ def test_preemption(tracer):
 
 
 def test_cpu_quota(tracer):
-    with cpu_quota(quota_us=5_000, period_us=100_000) as limited:
+    with cpu_quota() as limited:
+        # So tight that it runs out even when the machine is loaded.
+        cgroup = limited[-1].parent
+        if (cgroup / "cpu.max").exists():
+            (cgroup / "cpu.max").write_text("5000 100000")
+        else:
+            (cgroup / "cpu.cfs_period_us").write_text("100000")
+            (cgroup / "cpu.cfs_quota_us").write_text("5000")
         window = window_of(tracer.run(*limited, tracer.standin / JOB, "throttled"))
     throttles = Findings(tracer).all("throttle", quota_us=5_000, period_us=100_000)
     assert sum(throttle.periods for throttle in throttles if overlaps(throttle, window)) >= 2
@@ -101,7 +108,9 @@ def test_stacks_name_the_caller(tracer):
     (stack,) = set(findings.launch_stacks(2 * MS))
     line = line_with(ROOT / "test/evidence/stalls.c", "the slow launch")
     assert ("launch_slowly", f"stalls.c:{line}") in places(findings, stack)[:2]
-    assert ("launch_slowly", f"stalls.c:{line}") in places(findings, findings.all("kernel")[0].stack)
+    assert ("launch_slowly", f"stalls.c:{line}") in places(
+        findings, findings.all("kernel")[0].stack
+    )
     module = findings.module(findings.frames(stack)[0])
     assert Path(module.path) == (tracer.standin / JOB).resolve()
     notes = subprocess.check_output(["readelf", "-n", module.path], text=True)

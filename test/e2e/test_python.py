@@ -1,5 +1,8 @@
 """Collections and source lines, in every Python whose frames the library reads."""
 
+import functools
+import shutil
+import subprocess
 import sys
 
 import pytest
@@ -10,15 +13,23 @@ from tracing import Tracer
 SCRIPT = ROOT / "test/evidence/script.py"
 
 
+@functools.cache
+def installed(version):
+    prefix = ROOT / f".deps/python-{version}"
+    program = prefix / "bin/python"
+    if not program.exists() and shutil.which("micromamba"):
+        command = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
+        subprocess.run([*command, f"python={version}"])
+    return program if program.exists() else None
+
+
 @pytest.fixture(params=["3.9", "3.10", "3.11", "3.12", "3.13", "system", "system-asan"])
 def python(request, tmp_path):
     """A tracer, and a function that runs a scenario of the script under it."""
     tracer = Tracer(BUILD / "asan" if "asan" in request.param else BUILD, tmp_path)
-    program = ROOT / f".deps/python-{request.param}/bin/python"
-    if request.param.startswith("system"):
-        program = sys.executable
-    elif not program.exists():
-        pytest.skip(f"Python {request.param} is installed only where there is micromamba")
+    program = sys.executable if "system" in request.param else installed(request.param)
+    if not program:
+        pytest.skip(f"Python {request.param} needs micromamba and a way to reach conda-forge")
     return tracer, lambda scenario: tracer.run(program, SCRIPT, scenario)
 
 

@@ -15,8 +15,13 @@
 #include "intern.h"
 #include "procfs.h"
 
+/* For how long running time may be estimated, and how far off that can leave it. */
+#define LONGEST_ESTIMATE_NS 100000000
+#define DRIFT_NS 1000000
+
 struct reading {
 	int64_t at_ns;
+	int64_t clock_read_ns; /* `running_ns` has been estimated since */
 	int64_t running_ns;
 	int64_t runnable_ns; /* -1 if unknown */
 	int64_t system_ns;
@@ -52,19 +57,51 @@ static int64_t read_run_delay(void)
 	return strtoll(procfs_word(text, 1), NULL, 10);
 }
 
-/*
- * The CPU clock comes last. Reading it can end the thread's time slice, and that wait then belongs
- * whole to the next interval.
- */
-static bool take_reading(struct reading *reading, const struct reading *last)
+static int64_t clamp(int64_t value, int64_t most)
 {
-	struct rusage own, children;
+	return value < 0 ? 0 : value > most ? most : value;
+}
+
+/*
+ * Reading the CPU clock has the scheduler check the time slice at once instead of at its next tick,
+ * which would draw most of a contended thread's preemptions into our code. So it is read only when
+ * needed: a thread that did not sleep ran whenever it was not waiting for a CPU.
+ */
+static bool needs_cpu_clock(const struct reading *last, const struct reading *reading, bool slow)
+{
+	if (!last || reading->sleeps != last->sleeps)
+		return true;
+	if (reading->preemptions != last->preemptions)
+		return reading->runnable_ns < 0 || last->runnable_ns < 0;
+	/* Interrupts make the estimate drift, and a hypervisor can take the CPU for long. */
+	return reading->at_ns - last->clock_read_ns >= LONGEST_ESTIMATE_NS ||
+	       (slow && reading->at_ns - last->at_ns >= STALE_NS + DRIFT_NS);
+}
+
+static bool read_cpu_times(struct reading *reading)
+{
+	struct rusage children;
 	struct timespec running;
 
-	if (getrusage(RUSAGE_CHILDREN, &children) || getrusage(RUSAGE_THREAD, &own))
+	/* The clock comes last: a preemption that it brings on belongs whole to the next interval.
+	 */
+	if (getrusage(RUSAGE_CHILDREN, &children) ||
+	    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running))
+		return false;
+	reading->children_ns = to_ns(children.ru_utime) + to_ns(children.ru_stime);
+	reading->running_ns = running.tv_sec * 1000000000LL + running.tv_nsec;
+	reading->clock_read_ns = reading->at_ns;
+	return true;
+}
+
+/* Usually one system call. */
+static bool take_reading(struct reading *reading, const struct reading *last, bool slow)
+{
+	struct rusage own;
+
+	if (getrusage(RUSAGE_THREAD, &own))
 		return false;
 	reading->system_ns = to_ns(own.ru_stime);
-	reading->children_ns = to_ns(children.ru_utime) + to_ns(children.ru_stime);
 	reading->minor_faults = own.ru_minflt;
 	reading->major_faults = own.ru_majflt;
 	reading->sleeps = own.ru_nvcsw;
@@ -75,11 +112,14 @@ static bool take_reading(struct reading *reading, const struct reading *last)
 		reading->runnable_ns = last->runnable_ns;
 	else
 		reading->runnable_ns = has_schedstat ? read_run_delay() : -1;
-
 	reading->at_ns = now_ns();
-	if (clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running))
-		return false;
-	reading->running_ns = running.tv_sec * 1000000000LL + running.tv_nsec;
+
+	if (needs_cpu_clock(last, reading, slow))
+		return read_cpu_times(reading);
+	reading->running_ns = last->running_ns + (reading->at_ns - last->at_ns) -
+			      (reading->runnable_ns - last->runnable_ns);
+	reading->children_ns = last->children_ns;
+	reading->clock_read_ns = last->clock_read_ns;
 	return true;
 }
 
@@ -121,16 +161,11 @@ static void describe_if_changed(void)
 		    &(struct cudalat_thread){ record_tid(), now.name, affinity });
 }
 
-static int64_t clamp(int64_t value, int64_t most)
-{
-	return value < 0 ? 0 : value > most ? most : value;
-}
-
 static int64_t runnable_between(const struct reading *from, const struct reading *to,
 				int64_t not_running_ns)
 {
 	if (from->runnable_ns >= 0 && to->runnable_ns >= 0)
-		return clamp(to->runnable_ns - from->runnable_ns, not_running_ns);
+		return clamp(to->runnable_ns - from->runnable_ns, to->at_ns - from->at_ns);
 	/* After a sleep, the counts cannot tell how long the thread then waited for a CPU. */
 	if (to->sleeps != from->sleeps)
 		return -1;
@@ -141,13 +176,20 @@ static void record_interval(const struct reading *from, const struct reading *to
 {
 	int64_t length_ns = to->at_ns - from->at_ns;
 	int64_t running_ns = clamp(to->running_ns - from->running_ns, length_ns);
+	int64_t runnable_ns = runnable_between(from, to, length_ns - running_ns);
+	int64_t unwaited_ns = length_ns - clamp(runnable_ns, length_ns);
 	unsigned int cpu = 0, node = 0;
 	bool placed = !syscall(SYS_getcpu, &cpu, &node, NULL);
+
+	if (running_ns > unwaited_ns ||
+	    (to->sleeps == from->sleeps && unwaited_ns - running_ns < DRIFT_NS))
+		running_ns = unwaited_ns;
+
 	struct cudalat_thread_time time = {
 		.start_ns = from->at_ns,
 		.end_ns = to->at_ns,
 		.running_ns = running_ns,
-		.runnable_ns = runnable_between(from, to, length_ns - running_ns),
+		.runnable_ns = runnable_ns,
 		.system_ns = clamp(to->system_ns - from->system_ns, running_ns),
 		.children_ns = to->children_ns - from->children_ns,
 		.tid = record_tid(),
@@ -176,7 +218,7 @@ void evidence_read_thread(int64_t now, bool slow)
 		describe_if_changed();
 		self.recording = recording_number;
 	}
-	if (!take_reading(&reading, first ? NULL : &self.last))
+	if (!take_reading(&reading, first ? NULL : &self.last, slow))
 		return;
 	/* If the thread was held up since `now`, this is the only reading that can tell why. */
 	if (!first && (slow || reading.at_ns - now >= SLOW_NS))
@@ -191,7 +233,7 @@ void threads_start(void)
 	has_schedstat = read_run_delay() >= 0;
 	current_recording++;
 	record_sight(CUDALAT_SENSE_THREAD_TIMES,
-		     take_reading(&reading, NULL)
+		     take_reading(&reading, NULL, false)
 			     ? NULL
 			     : "this sandbox refuses getrusage or the thread's CPU clock");
 }

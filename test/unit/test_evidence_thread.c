@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +14,14 @@
 
 #define MS 1000000LL
 #define SCHEDSTAT "/proc/thread-self/schedstat"
+
+static int cpu_clock_reads;
+
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+	cpu_clock_reads += clock == CLOCK_THREAD_CPUTIME_ID;
+	return (int)syscall(SYS_clock_gettime, clock, time);
+}
 
 static void begin(void)
 {
@@ -107,6 +116,24 @@ static void reads_schedstat_only_after_a_switch(void **state)
 	assert_int_equal(end_interval().runnable_ns, MS);
 }
 
+static void does_not_read_the_cpu_clock_for_a_thread_that_just_ran(void **state)
+{
+	struct cudalat_thread_time time;
+	int reads;
+
+	(void)state;
+	do {
+		begin();
+		reads = cpu_clock_reads;
+		time = end_interval();
+	} while (time.sleeps || time.preemptions || time.end_ns - time.start_ns >= MS);
+	assert_int_equal(cpu_clock_reads, reads);
+	assert_int_equal(time.running_ns, time.end_ns - time.start_ns);
+	usleep(50000);
+	end_interval();
+	assert_int_equal(cpu_clock_reads, reads + 1);
+}
+
 static void counts_faults_and_children(void **state)
 {
 	size_t page = sysconf(_SC_PAGESIZE), size = 200 * page;
@@ -138,6 +165,7 @@ int main(void)
 		FAKED_TEST(splits_a_sleep_from_the_wait_after_it),
 		FAKED_TEST(does_not_guess_without_schedstat),
 		FAKED_TEST(reads_schedstat_only_after_a_switch),
+		FAKED_TEST(does_not_read_the_cpu_clock_for_a_thread_that_just_ran),
 		FAKED_TEST(counts_faults_and_children),
 	};
 

@@ -6,10 +6,14 @@ LIBRARY_SOURCES := $(filter-out libcudalat/provider/%, \
 
 $(call under,libcudalat): OWN_CFLAGS = -fPIC -fvisibility=hidden -Ilibcudalat -include glibc.h
 
+# An ordinary call's path crosses these files, and is inlined into one piece when they are linked.
+$(call objects,$(wildcard libcudalat/hook/*.c libcudalat/cupti/*.c) libcudalat/record.c): \
+	OWN_CFLAGS += -flto
+
 # Before glibc 2.34 the last two hold functions that we use; since then they are empty.
 $(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libcudalat/exports.map
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-z,defs,-z,now,-z,nodelete,-z,noexecstack,-soname,$(@F) \
+	$(LINK) -flto -flto-partition=one -shared -Wl,-z,defs,-z,now,-z,nodelete,-z,noexecstack,-soname,$(@F) \
 		-Wl,--version-script=libcudalat/exports.map $(filter %.o,$^) -o $@ \
 		-Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
 

@@ -9,6 +9,11 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+/* The code of an ordinary call lies together, in few cache lines, and apart from all that is rare.
+ */
+#define HOT __attribute__((hot, flatten))
+#define COLD __attribute__((cold, noinline))
+
 /* Reaching it never allocates. Keep it small: a library loaded late has about 1 kB of such room. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 

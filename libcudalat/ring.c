@@ -85,7 +85,7 @@ static void watch_thread_ends(void)
 	pthread_key_create(&thread_end, orphan_ring);
 }
 
-struct ring *ring_take(void)
+COLD struct ring *ring_take(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct ring *ring = NULL;
@@ -105,7 +105,7 @@ struct ring *ring_take(void)
 }
 
 /* Lets the writer go on for a sixteenth of the ring at most, so that it soon looks again. */
-bool ring_make_room(struct ring *ring, uint32_t bytes)
+COLD bool ring_make_room(struct ring *ring, uint32_t bytes)
 {
 	uint64_t head = ring->head, used = head - ring->tail;
 	uint32_t to_end = ring->capacity - (head & (ring->capacity - 1));

@@ -17,7 +17,7 @@
 #include "hook/call.h"
 #include "hook/inquire.h"
 #include "loader.h"
-#include "record.h"
+#include "quick_clock.h"
 #include "sink/lttng.h"
 #include "sink/writer.h"
 
@@ -58,6 +58,7 @@ static const char *start_recording(enum mode mode, const struct session_request 
 	struct cudalat_process process = { 0 };
 	char folder[128], version[16];
 
+	quick_clock_prepare();
 	evidence_describe_process(&process);
 	process.format = CUDALAT_FORMAT_VERSION;
 	process.call_cost_ns = call_measure_cost();

@@ -39,17 +39,34 @@ CUptiResult callbacks_enable(void)
 				    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
 }
 
-static void on_entry(enum api_number number, const CUpti_CallbackData *data)
+__attribute__((noinline)) static void stand_in_at_entry(enum api_number number)
 {
 	/* A call that outlasted the last recording got no exit callback. */
 	if (entered.number && entered.session != session_number)
 		this_thread.busy = false;
-	if (session_state() == SESSION_CALLBACKS && !this_thread.busy) {
-		this_thread.busy = true;
-		entered.number = number;
-		entered.session = session_number;
-		call_enter(number);
-	}
+	if (this_thread.busy)
+		return;
+	this_thread.busy = true;
+	entered.number = number;
+	entered.session = session_number;
+	call_enter(number);
+}
+
+__attribute__((noinline)) static void stand_in_at_exit(enum api_number number,
+						       const CUpti_CallbackData *data)
+{
+	word words[MAX_WORDS];
+
+	arguments_unpack(words, number, data->functionParams);
+	call_exit(number, words, *(const CUresult *)data->functionReturnValue);
+	entered.number = API_NONE;
+	this_thread.busy = false;
+}
+
+static void on_entry(enum api_number number, const CUpti_CallbackData *data)
+{
+	if (session_state() == SESSION_CALLBACKS)
+		stand_in_at_entry(number);
 	if (class_starts_gpu_work(apis[number].call_class) && cupti_gives_device_times())
 		call_correlate(data->correlationId, false);
 }
@@ -57,24 +74,18 @@ static void on_entry(enum api_number number, const CUpti_CallbackData *data)
 static void on_exit_of(enum api_number number, const CUpti_CallbackData *data)
 {
 	unsigned call_class = apis[number].call_class;
-	CUresult result = *(const CUresult *)data->functionReturnValue;
 
-	if (call_class == CUDALAT_CLASS_CAPTURE_BEGIN && !result)
+	if (call_class == CUDALAT_CLASS_CAPTURE_BEGIN &&
+	    !*(const CUresult *)data->functionReturnValue)
 		open_captures++;
 	else if (call_class == CUDALAT_CLASS_CAPTURE_END && open_captures > 0)
 		open_captures--;
-	if (entered.number == number) {
-		word words[MAX_WORDS];
-
-		arguments_unpack(words, number, data->functionParams);
-		call_exit(number, words, result);
-		entered.number = API_NONE;
-		this_thread.busy = false;
-	}
+	if (entered.number == number)
+		stand_in_at_exit(number, data);
 }
 
 /* Only this ends CUPTI's cost, and only an exit callback may do it. Before 12.5 it crashed. */
-static void finalize_if_safe(enum api_number number)
+COLD static void finalize_if_safe(enum api_number number)
 {
 	if (!class_starts_gpu_work(apis[number].call_class) || open_captures ||
 	    cupti.version < CUPTI_12_5 || pthread_mutex_trylock(&client.lock))
@@ -83,8 +94,8 @@ static void finalize_if_safe(enum api_number number)
 	pthread_mutex_unlock(&client.lock);
 }
 
-void callback_dispatch(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-		       const void *data)
+HOT void callback_dispatch(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+			   const void *data)
 {
 	const CUpti_CallbackData *call = data;
 	enum api_number number = API_NONE;
@@ -95,7 +106,7 @@ void callback_dispatch(void *unused, CUpti_CallbackDomain domain, CUpti_Callback
 	else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR)
 		client_note_failure(((const CUpti_StateData *)data)->notification.message);
 
-	if (number && call->callbackSite == CUPTI_API_ENTER && is_wanted(apis[number].call_class))
+	if (number && call->callbackSite == CUPTI_API_ENTER)
 		on_entry(number, call);
 	share_dispatch(domain, id, data);
 	if (number && call->callbackSite == CUPTI_API_EXIT) {

@@ -201,7 +201,7 @@ void client_finalize(void)
 }
 
 /* CUPTI has finalized itself by now. */
-void client_note_failure(const char *message)
+COLD void client_note_failure(const char *message)
 {
 	char reason[300];
 

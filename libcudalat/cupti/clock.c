@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "bell.h"
-#include "record.h"
+#include "guest.h"
+#include "quick_clock.h"
 
 /* Time daemons slew a clock by 500 parts in a million at most; anything more is a step. */
 #define SLEW_LIMIT 1000
@@ -11,20 +12,15 @@
 /* CUPTI interpolates between readings of its own, so a step spoils the times on both sides. */
 #define SPOILED_NS SECOND
 
-struct instant {
-	uint64_t theirs;
-	int64_t ours;
-};
-
 static clock_function *followed = clock_monotonic;
 /* The rate is measured from `base`, which trails `latest` by one to two seconds. */
 static struct instant base, middle, latest;
 static double rate;
 static int64_t trusted_from_ns;
 
-uint64_t clock_monotonic(void)
+HOT uint64_t clock_monotonic(void)
 {
-	return now_ns();
+	return quick_now_ns();
 }
 
 uint64_t clock_realtime(void)
@@ -36,14 +32,14 @@ uint64_t clock_realtime(void)
 }
 
 /* The tightest of a few tries, in case we are interrupted. */
-static struct instant read_both(void)
+struct instant clock_read_both(clock_function *clock)
 {
 	struct instant best = { 0 };
 	int64_t tightest = INT64_MAX;
 
 	for (int i = 0; i < 4; i++) {
 		int64_t before = now_ns();
-		uint64_t theirs = followed();
+		uint64_t theirs = clock();
 		int64_t width = now_ns() - before;
 
 		if (width < tightest) {
@@ -57,7 +53,7 @@ static struct instant read_both(void)
 void clock_follow(clock_function *clock)
 {
 	followed = clock;
-	base = middle = latest = read_both();
+	base = middle = latest = clock_read_both(followed);
 	rate = clock == clock_realtime ? 1 : 0;
 	trusted_from_ns = 0;
 }
@@ -72,7 +68,7 @@ void clock_compare(void)
 	if (followed == clock_monotonic)
 		return;
 
-	struct instant now = read_both();
+	struct instant now = clock_read_both(followed);
 	int64_t allowed = STEP_NS + (now.ours - latest.ours) / SLEW_LIMIT;
 
 	if (followed == clock_realtime)
@@ -89,6 +85,14 @@ void clock_compare(void)
 		middle = now;
 	}
 	latest = now;
+}
+
+int64_t clock_convert_either(uint64_t time)
+{
+	struct instant wall = clock_read_both(clock_realtime);
+	int64_t since = (int64_t)(wall.theirs - time);
+
+	return llabs(since) < 3600 * SECOND ? wall.ours - since : clock_convert(time);
 }
 
 int64_t clock_convert(uint64_t device_time)

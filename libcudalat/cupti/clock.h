@@ -9,7 +9,15 @@ typedef uint64_t clock_function(void);
 uint64_t clock_monotonic(void);
 uint64_t clock_realtime(void);
 
-/* All three are for one thread at a time: records.c calls them under its lock. */
+/* One instant on another clock and on ours. */
+struct instant {
+	uint64_t theirs;
+	int64_t ours;
+};
+
+struct instant clock_read_both(clock_function *clock);
+
+/* The rest is for one thread at a time: records.c calls them under its lock. */
 void clock_follow(clock_function *clock);
 
 /* Compares the two clocks, before a batch of records is converted. */
@@ -17,5 +25,8 @@ void clock_compare(void);
 
 /* 0 if the time is unknown, or lies so near a step of the clock that it cannot be trusted. */
 int64_t clock_convert(uint64_t device_time);
+
+/* The same for a time that may be CLOCK_REALTIME's, whichever clock CUPTI was given. */
+int64_t clock_convert_either(uint64_t time);
 
 #endif

@@ -25,8 +25,7 @@ struct context_switch_record {
 /* Makes CUPTI's threads and the driver's one writer. No CUPTI call is made under it that locks. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ring *_Atomic ring;
-static _Atomic int64_t arrival_ns;
-static int64_t patient_until_ns;
+static int64_t arrival_ns, patient_until_ns;
 
 /* By CUPTI's context id. */
 static struct {
@@ -45,11 +44,6 @@ bool records_prepare(void)
 struct ring *records_ring(void)
 {
 	return ring;
-}
-
-int64_t records_last_arrival_ns(void)
-{
-	return arrival_ns;
 }
 
 void records_follow_clock(clock_function *clock)
@@ -248,7 +242,7 @@ static void read_overhead(const CUpti_ActivityOverhead3 *record)
 static void read_context_switch(const struct context_switch_record *record)
 {
 	__typeof__(*contexts) *context = &contexts[record->context % CONTEXTS];
-	int64_t time = clock_convert(record->timestamp);
+	int64_t time = clock_convert_either(record->timestamp);
 
 	if (context->id != record->context)
 		return;

@@ -18,7 +18,4 @@ void records_follow_clock(clock_function *clock);
 void records_read(uint8_t *buffer, size_t bytes);
 void records_add_host_function(const struct cudalat_operation *operation);
 
-/* When CUPTI last gave us a buffer. */
-int64_t records_last_arrival_ns(void);
-
 #endif

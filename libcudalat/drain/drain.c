@@ -7,7 +7,7 @@
 #include "facts.h"
 #include "hook/api.h"
 #include "pairing.h"
-#include "record.h"
+#include "quick_clock.h"
 #include "sink/chunks.h"
 #include "sink/writer.h"
 #include "tally.h"
@@ -228,6 +228,7 @@ static void *run_drain(void *unused)
 	for (bool first = true; !drain.stopping; first = false) {
 		bool hurried = atomic_exchange(&drain.hurried, false);
 
+		quick_clock_adjust();
 		run_round(false);
 		chunks_submit(first || hurried);
 		if (hurried) {

@@ -73,7 +73,8 @@ static uint64_t size_factor(char letter, word value)
 	}
 }
 
-static void read_more(struct raw_call *call, const char *letters, const word words[MAX_WORDS])
+__attribute__((noinline)) static void read_more(struct raw_call *call, const char *letters,
+						const word words[MAX_WORDS])
 {
 	uint64_t bytes = 1;
 	bool sized = false;

@@ -13,10 +13,8 @@
 #include "cupti/client.h"
 #include "evidence/evidence.h"
 #include "inquire.h"
-#include "record.h"
+#include "quick_clock.h"
 #include "session.h"
-
-#define COLD __attribute__((cold, noinline))
 
 /* Evidence for stalls under a millisecond may take one part in 50 of a thread's time. */
 #define EVIDENCE_SHARE 50
@@ -28,6 +26,7 @@ struct thread_calls {
 	bool runtime_is_filled;
 	bool wants_stack;
 	unsigned session;
+	uintptr_t last_stream, last_context;
 	int64_t last_exit_ns;
 	int64_t next_reading_ns; /* the thread's counters are stale from then on */
 	int64_t evidence_due_ns; /* no evidence for short stalls until then */
@@ -99,9 +98,17 @@ COLD static int64_t note_gap(int64_t now)
 	return detour_end(detour, now);
 }
 
+/* The quick clock and the real one differ a little, and a thread's times must not go back. */
+static int64_t not_before(int64_t earlier_ns)
+{
+	int64_t now = quick_now_ns();
+
+	return now > earlier_ns ? now : earlier_ns;
+}
+
 static int64_t open_call(enum api_number number)
 {
-	int64_t now = now_ns();
+	int64_t now = not_before(calls.last_exit_ns);
 
 	if (now - calls.last_exit_ns >= SLOW_NS || now >= calls.next_reading_ns)
 		now = note_gap(now);
@@ -183,7 +190,7 @@ void call_enter(enum api_number number)
 		calls.driver.enter_ns = open_call(number);
 	else if (calls.runtime_is_filled ||
 		 apis[number].call_class != apis[calls.runtime.api].call_class)
-		calls.driver.enter_ns = now_ns();
+		calls.driver.enter_ns = not_before(calls.runtime.enter_ns);
 }
 
 void call_correlate(uint32_t correlation, bool host_function)
@@ -195,18 +202,30 @@ void call_correlate(uint32_t correlation, bool host_function)
 	calls.driver.host_function = host_function;
 }
 
+/* A stream of the job's own stays in its context, so the driver is asked only when it changes. */
+static void note_context(struct raw_call *call)
+{
+	if (call->context)
+		return;
+	if (call->stream <= STREAM_PER_THREAD || call->stream != calls.last_stream ||
+	    apis[call->api].call_class == CUDALAT_CLASS_STREAM_CREATE)
+		calls.last_context = inquire_current_context();
+	calls.last_stream = call->stream;
+	call->context = calls.last_context;
+}
+
 void call_exit(enum api_number number, const word words[MAX_WORDS], int result)
 {
 	struct raw_call *call = &calls.driver;
 	bool stands_alone = call->enter_ns;
 
 	if (stands_alone)
-		call->exit_ns = now_ns();
+		call->exit_ns = not_before(call->enter_ns);
 	if (!recording())
 		return;
 	call->result = result;
-	call->context = inquire_current_context();
 	arguments_read(call, number, words);
+	note_context(call);
 	if (inquire_is_due(call))
 		note_news(call, words);
 
@@ -223,7 +242,7 @@ void call_exit(enum api_number number, const word words[MAX_WORDS], int result)
 	}
 }
 
-bool runtime_call_enter(enum api_number number)
+HOT bool runtime_call_enter(enum api_number number)
 {
 	if (this_thread.busy || calls.runtime.api)
 		return false;
@@ -234,9 +253,9 @@ bool runtime_call_enter(enum api_number number)
 	return true;
 }
 
-void runtime_call_exit(int result)
+HOT void runtime_call_exit(int result)
 {
-	calls.runtime.exit_ns = now_ns();
+	calls.runtime.exit_ns = not_before(calls.runtime.enter_ns);
 	calls.runtime.result = result;
 	if (session_state() == SESSION_HOOKED)
 		close_call(&calls.runtime);
@@ -252,6 +271,7 @@ uint32_t call_measure_cost(void)
 	};
 	static const word no_words[MAX_WORDS];
 	struct ring *scratch = ring_new(RING_BYTES), *own = this_thread.ring;
+	struct thread_calls saved = calls;
 	int64_t least = INT64_MAX;
 
 	if (!scratch)
@@ -261,19 +281,19 @@ uint32_t call_measure_cost(void)
 		int64_t start = now_ns();
 
 		for (int i = 0; i < CALLS; i++) {
-			calls.last_exit_ns = calls.next_reading_ns = INT64_MAX;
-			calls.driver =
-				(struct raw_call){ .enter_ns = open_call(API_cuLaunchKernel) };
-			calls.driver.exit_ns = now_ns();
-			calls.driver.context = inquire_current_context();
-			arguments_read(&calls.driver, API_cuLaunchKernel, no_words);
-			publish(&calls.driver);
+			struct raw_call call = { .api = API_cuLaunchKernel,
+						 .enter_ns = not_before(start) };
+
+			call.exit_ns = not_before(call.enter_ns);
+			arguments_read(&call, API_cuLaunchKernel, no_words);
+			note_context(&call);
+			publish(&call);
 			scratch->tail = scratch->head;
 		}
 		if (now_ns() - start < least)
 			least = now_ns() - start;
 	}
-	calls = (struct thread_calls){ 0 };
+	calls = saved;
 	this_thread.ring = own;
 	munmap(scratch, sizeof(*scratch) + RING_BYTES);
 	return least / CALLS;

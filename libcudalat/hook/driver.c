@@ -14,7 +14,7 @@
 static void *_Atomic targets[ROUTE_COUNT][API_DRIVER_END];
 
 /* All at once, so that no later call has to enter the loader. */
-__attribute__((noinline)) static void *bind_linked(enum api_number wanted, const void *caller)
+COLD static void *bind_linked(enum api_number wanted, const void *caller)
 {
 	int saved_errno = errno;
 	void *driver = loader_open("libcuda.so.1", RTLD_NOLOAD | RTLD_NODELETE);
@@ -41,7 +41,7 @@ static bool is_known_variant(void *get_address, const word asked[MAX_WORDS], voi
 	       (!forward(get_address, words) && known == given);
 }
 
-__attribute__((noinline)) static int get_proc_address(void *real, const word words[MAX_WORDS])
+COLD static int get_proc_address(void *real, const word words[MAX_WORDS])
 {
 	int result = forward(real, words);
 	void **address = (void **)words[1];
@@ -73,8 +73,7 @@ static int trace(enum api_number number, void *real, word words[MAX_WORDS])
 }
 
 /* Recording starts once cuInit has succeeded, or else, if we saw none, at the first call. */
-__attribute__((noinline)) static int trace_first(enum api_number number, void *real,
-						 word words[MAX_WORDS])
+COLD static int trace_first(enum api_number number, void *real, word words[MAX_WORDS])
 {
 	if (number != API_cuInit) {
 		session_begin();
@@ -91,8 +90,8 @@ __attribute__((noinline)) static int trace_first(enum api_number number, void *r
 	return result;
 }
 
-static int intercept(enum route route, enum api_number number, word words[MAX_WORDS],
-		     const void *caller)
+HOT __attribute__((noinline)) static int intercept(enum route route, enum api_number number,
+						   word words[MAX_WORDS], const void *caller)
 {
 	void *real = atomic_load_explicit(&targets[route][number], memory_order_acquire);
 	enum session_state state = session_state();

@@ -57,7 +57,8 @@ static void run_stream_callback(word stream, int status, struct closure *closure
 	finish(closure, start_ns);
 }
 
-int host_function_launch(void *real, enum api_number number, const word words[MAX_WORDS])
+__attribute__((noinline)) int host_function_launch(void *real, enum api_number number,
+						   const word words[MAX_WORDS])
 {
 	word stream = words[STREAM_WORD], wrapped[MAX_WORDS];
 	uint32_t id = ++next_id;

@@ -67,8 +67,7 @@ static void add_caller(struct runtime *runtime, const void *address)
 		;
 }
 
-__attribute__((noinline)) static void *bind(struct runtime *runtime, enum api_number number,
-					    const void *address)
+COLD static void *bind(struct runtime *runtime, enum api_number number, const void *address)
 {
 	int saved_errno = errno;
 	void *target = find_target(runtime, apis[number].symbol, address);
@@ -103,8 +102,8 @@ EXPORTED int dlclose(void *handle)
 	return result;
 }
 
-static int intercept(struct runtime *runtime, enum api_number number, const word words[MAX_WORDS],
-		     const void *address)
+HOT __attribute__((noinline)) static int intercept(struct runtime *runtime, enum api_number number,
+						   const word words[MAX_WORDS], const void *address)
 {
 	const struct caller *caller = find_caller(runtime, address);
 	void *real = caller ? caller->targets[number - API_DRIVER_END] : NULL;
@@ -120,14 +119,14 @@ static int intercept(struct runtime *runtime, enum api_number number, const word
 	return result;
 }
 
-#define DEFINE_HOOK(major, symbol, count)                                  \
-	EXPORTED int runtime_hook_##major##_##symbol(WORDS_##count(word)); \
-	int runtime_hook_##major##_##symbol(WORDS_##count(word))           \
-	{                                                                  \
-		const word words[MAX_WORDS] = { WORDS_##count() };         \
-		return intercept(&runtime##major, API_##symbol, words,     \
-				 __builtin_return_address(0));             \
-	}                                                                  \
+#define DEFINE_HOOK(major, symbol, count)                                                        \
+	EXPORTED __attribute__((used)) int runtime_hook_##major##_##symbol(WORDS_##count(word)); \
+	int runtime_hook_##major##_##symbol(WORDS_##count(word))                                 \
+	{                                                                                        \
+		const word words[MAX_WORDS] = { WORDS_##count() };                               \
+		return intercept(&runtime##major, API_##symbol, words,                           \
+				 __builtin_return_address(0));                                   \
+	}                                                                                        \
 	__asm__(".symver runtime_hook_" #major "_" #symbol "," #symbol "@libcudart.so." #major);
 #define DEFINE_HOOKS(symbol, name, class, count) \
 	DEFINE_HOOK(12, symbol, count) DEFINE_HOOK(13, symbol, count)

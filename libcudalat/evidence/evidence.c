@@ -7,7 +7,6 @@
  */
 #include "evidence.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "../guest.h"
@@ -16,8 +15,8 @@
 #include "nccl.h"
 #include "nvml.h"
 #include "nvtx.h"
+#include "pci.h"
 #include "process.h"
-#include "procfs.h"
 #include "python.h"
 #include "stack.h"
 #include "thread.h"
@@ -107,32 +106,13 @@ void evidence_stop(void)
 	nvml_forget_devices();
 }
 
-/* CUDA writes "0000:3B:00.0", with four or eight digits of domain. */
-static int16_t numa_node_of(const char *pci_bus_id)
-{
-	unsigned long parts[4];
-	char path[96], text[16];
-
-	for (int i = 0; i < 4; i++) {
-		char *end;
-
-		parts[i] = strtoul(pci_bus_id, &end, 16);
-		if (end == pci_bus_id || *end != "::."[i])
-			return -1;
-		pci_bus_id = end + 1;
-	}
-	snprintf(path, sizeof(path), "/sys/bus/pci/devices/%04lx:%02lx:%02lx.%lx/numa_node",
-		 parts[0], parts[1], parts[2], parts[3]);
-	return (int16_t)(procfs_text(path, text, sizeof(text)) > 0 ? strtol(text, NULL, 10) : -1);
-}
-
 void evidence_device(const struct cudalat_device *device, const char *pci_bus_id)
 {
 	struct cudalat_device placed = *device;
 
 	if (!pci_bus_id)
 		pci_bus_id = "";
-	placed.numa_node = numa_node_of(pci_bus_id);
+	placed.numa_node = pci_numa_node(pci_bus_id);
 	record_fact(CUDALAT_EVENT_DEVICE, &placed);
 	nccl_note_device(device->id);
 	nvml_watch_device(device->id, pci_bus_id);

@@ -1,6 +1,7 @@
 /* Takes stacks, native and Python, and gives each different one an id. */
 #include "stack.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "../guest.h"
@@ -29,7 +30,6 @@ INTERN_TABLE(stacks, 2560 << 10);
 typedef int backtrace_function(void **addresses, int depth);
 
 static backtrace_function *_Atomic unwind;
-static const struct module *own_module;
 static const char *_Atomic obstacle;
 
 static void report(const char *reason)
@@ -66,7 +66,7 @@ static uint32_t take_native(uintptr_t *addresses)
 	uint32_t depth = 0;
 
 	for (int i = 0; i < found; i++)
-		if (addresses[i] < own_module->start || addresses[i] >= own_module->end)
+		if (!loader_is_ours((void *)addresses[i]))
 			addresses[depth++] = addresses[i];
 	return depth;
 }
@@ -155,11 +155,15 @@ static void load_unwinder(void)
 	backtrace_function *function;
 	void *addresses[NATIVE_DEPTH], *library;
 
+	/* The pipe would take the closed one's number, and get what the job meant for that. */
+	if (fcntl(0, F_GETFD) < 0 || fcntl(1, F_GETFD) < 0 || fcntl(2, F_GETFD) < 0) {
+		obstacle = "the job has closed its standard input, output or error; use /dev/null";
+		return;
+	}
 	guest_watch_descriptors();
 	library = loader_open_companion("libunwind.so.8");
 	function = library ? (backtrace_function *)loader_symbol(library, "unw_backtrace") : NULL;
-	own_module = module_learn((uintptr_t)load_unwinder);
-	if (!function || !own_module) {
+	if (!function) {
 		obstacle = "libunwind.so.8 was not found: install libunwind8, or put the file "
 			   "beside libcudalat.so";
 		return;

@@ -148,6 +148,11 @@ def test_libunwind_is_dropped_with_its_descriptors(tracer):
     assert "closed descriptors" in findings.obstacle(SENSE.stacks)
 
 
+def test_libunwind_never_takes_a_standard_descriptor(tracer):
+    tracer.run("sh", "-c", 'exec "$0" slow_calls 1 <&-', tracer.standin / JOB)
+    assert "standard input" in Findings(tracer).obstacle(SENSE.stacks)
+
+
 def test_a_child_forked_beside_stacks_can_load_libraries(tracer, plugins):
     if tracer.untraced:
         pytest.skip("ASan's own allocator can hang in the child of a threaded process")
@@ -211,6 +216,11 @@ def test_nvtx_is_left_to_another_tool(tracer, variable):
     findings = Findings(tracer)
     assert not findings.all("mark")
     assert "another profiler" in findings.obstacle(SENSE.marks)
+
+
+def test_nvtx_through_a_shell_with_its_own_setenv(tracer):
+    tracer.run("bash", "-c", '"$0" nvtx; true', tracer.standin / JOB)
+    assert Findings(tracer).all("mark", text="outer")
 
 
 def test_nccl_collectives(tracer):

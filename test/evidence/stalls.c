@@ -21,20 +21,6 @@ static void steps(int count)
 	}
 }
 
-/* Prints when the stall began and ended. */
-static void loop_around(void (*stall)(void))
-{
-	int64_t start, end;
-
-	start_cuda();
-	steps(2000);
-	start = standin_now();
-	stall();
-	end = standin_now();
-	steps(500);
-	printf("%ld %ld\n", start, end);
-}
-
 static void compute_for(int64_t ns)
 {
 	int64_t end = standin_clock(CLOCK_THREAD_CPUTIME_ID) + ns;
@@ -94,6 +80,22 @@ static void use_up_the_quota(void)
 		compute_for(100 * US);
 		steps(1);
 	}
+}
+
+/* Prints when the stall began and ended. */
+static void loop_around(void (*stall)(void))
+{
+	int64_t start, end;
+
+	start_cuda();
+	/* Under a tight quota, the library's threads need a pause to get going. */
+	standin_sleep(stall == use_up_the_quota ? 500 * MS : 0);
+	steps(2000);
+	start = standin_now();
+	stall();
+	end = standin_now();
+	steps(500);
+	printf("%ld %ld\n", start, end);
 }
 
 SCENARIO(sleeps)

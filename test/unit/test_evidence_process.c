@@ -5,6 +5,7 @@
 
 #include "libcudalat/evidence/evidence.h"
 #include "libcudalat/evidence/neighbours.h"
+#include "libcudalat/evidence/pci.h"
 #include "libcudalat/evidence/process.h"
 #include "test/evidence/fakes.h"
 
@@ -127,6 +128,17 @@ static void knows_the_host_pid_only_where_it_can(void **state)
 	assert_int_equal(describe().host_process_id, getpid());
 }
 
+static void finds_the_numa_node_of_its_gpu(void **state)
+{
+	(void)state;
+	fake_file("/sys/bus/pci/devices/0000:3b:00.0/numa_node", "1\n");
+	assert_int_equal(pci_numa_node("0000:3B:00.0"), 1);
+	assert_int_equal(pci_numa_node("00000000:3B:00.0"), 1);
+	assert_int_equal(pci_numa_node("0000:3C:00.0"), -1);
+	assert_int_equal(pci_numa_node("0000:3B"), -1);
+	assert_int_equal(pci_numa_node(""), -1);
+}
+
 static void names_a_neighbour_on_the_host(void **state)
 {
 	const struct cudalat_neighbour *neighbour;
@@ -182,6 +194,7 @@ int main(void)
 		FAKED_TEST(names_the_program_without_its_arguments),
 		FAKED_TEST(reads_the_clock_offset_and_the_birth),
 		FAKED_TEST(knows_the_host_pid_only_where_it_can),
+		FAKED_TEST(finds_the_numa_node_of_its_gpu),
 		FAKED_TEST(names_a_neighbour_on_the_host),
 		FAKED_TEST(is_not_its_own_neighbour_under_a_host_pid),
 		FAKED_TEST(doubts_a_list_of_only_its_container),

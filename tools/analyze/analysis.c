@@ -3,10 +3,8 @@
 
 #include "job.h"
 
-/* The calls that may wait for their operations: in one process, in all, and at least in each. */
-#define MAX_PENDING 262144
-#define MAX_PENDING_IN_ALL 2097152
-#define MIN_PENDING 65536
+/* All processes share this many full windows. */
+#define WINDOWS 8
 #define MAX_USUALS 8192
 
 static struct tracee *new_tracee(struct job *job, const struct sources *sources, size_t index)
@@ -32,7 +30,7 @@ static struct tracee *new_tracee(struct job *job, const struct sources *sources,
 	catalog_init(&tracee->catalog, &job->names);
 	trust_init(&tracee->trust);
 	pending_init(&tracee->pending,
-		     CLAMP(MAX_PENDING_IN_ALL / sources->count, MIN_PENDING, MAX_PENDING));
+		     CLAMP(WINDOWS * ANALYSIS_MAX_WINDOW / sources->count, ANALYSIS_MAX_WINDOW / 4, ANALYSIS_MAX_WINDOW));
 	order_init(&tracee->order);
 	history_init(&tracee->history);
 	evidence_init(&tracee->evidence);

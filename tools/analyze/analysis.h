@@ -13,6 +13,8 @@
 #define ANALYSIS_DEFAULT_THRESHOLD_NS 100000
 /* Only the worst are kept. Counts and time lost cover all. */
 #define ANALYSIS_MAX_OUTLIERS 20000
+/* So many calls of one process wait for their operations; in a job of many, at least a quarter. */
+#define ANALYSIS_MAX_WINDOW 262144
 #define ANALYSIS_SERIES_POINTS 512
 
 struct call_row {

@@ -77,6 +77,14 @@ static struct work read_work(struct tracee *tracee, const struct cudalat_operati
 	return work;
 }
 
+/* What the library measured, for an operation whose call is not in the trace. */
+static int64_t paired_queue(const struct cudalat_operation *event)
+{
+	bool holds = event->flags & CUDALAT_OPERATION_PAIRED && event->queue_ns > -END_OF_TIME && event->queue_ns < END_OF_TIME;
+
+	return holds ? event->queue_ns : UNKNOWN_NS;
+}
+
 static void count_work(struct tracee *tracee, const struct work *work, const struct entry *entry,
 		       int64_t queue_ns)
 {
@@ -93,7 +101,7 @@ static void count_work(struct tracee *tracee, const struct work *work, const str
 	widen_run(&tracee->process, work->start_ns, work->end_ns);
 	if (entry)
 		queue_ns = work->start_ns - entry->call.exit_ns;
-	if (paired && queue_ns > -END_OF_TIME && queue_ns < END_OF_TIME)
+	if (queue_ns != UNKNOWN_NS)
 		histogram_add(&tracee->measures[MEASURE_QUEUE], queue_ns);
 }
 
@@ -106,7 +114,7 @@ static bool take_operation(struct tracee *tracee, const struct cudalat_operation
 	const struct work work = read_work(tracee, event, entry);
 
 	if (work_is_on_gpu(&work))
-		count_work(tracee, &work, entry, event->queue_ns);
+		count_work(tracee, &work, entry, paired_queue(event));
 	if (tracee->trust.unfinished->len && work_is_timed(&work))
 		trust_finished(&tracee->trust, event->correlation);
 	if (!entry) {
@@ -116,6 +124,7 @@ static bool take_operation(struct tracee *tracee, const struct cudalat_operation
 					 &(struct call){ .enter_ns = at,
 							 .exit_ns = at,
 							 .correlation = event->correlation });
+entry->queue_ns = paired_queue(event);
 	}
 	pending_add_work(&tracee->pending, entry, &work);
 	return true;

@@ -134,7 +134,8 @@ static void report_rows(struct tracee *tracee, const struct entry *entry,
 		const struct work *work = &item->work;
 		bool timed = work_is_timed(work);
 		bool known = work == launch->work && launch->ready_ns != UNKNOWN_NS;
-		const struct operation_row row = {
+		int64_t queue_ns = call->api && timed ? work->start_ns - call->exit_ns : entry->queue_ns;
+const struct operation_row row = {
 			.process = &tracee->process,
 			.call = call->api ? &call_row : NULL,
 			.kind = work->kind,
@@ -148,7 +149,7 @@ static void report_rows(struct tracee *tracee, const struct entry *entry,
 			.start_ns = timed ? work->start_ns : UNKNOWN_NS,
 			.end_ns = timed ? work->end_ns : UNKNOWN_NS,
 			.queue_ns =
-				timed && call->api ? work->start_ns - call->exit_ns : UNKNOWN_NS,
+				timed ? queue_ns : UNKNOWN_NS,
 			.wait_ns = known ? launch->ready_ns - call->exit_ns : UNKNOWN_NS,
 			.delay_ns = known ? MAX(work->start_ns - launch->ready_ns, 0) : UNKNOWN_NS,
 		};

@@ -69,7 +69,7 @@ static void the_late_rank_and_its_cause_are_named(G_GNUC_UNUSED void **state)
 		assert_int_equal(found->matched, STEPS);
 		assert_int_equal(found->inferred, cluster.numbered ? 0 : STEPS);
 		assert_int_equal(found->unmatched, 0);
-		assert_int_equal(found->late_count, 3);
+		if (found->late_count != 3) printf("SEED %u %ld %ld %ld\n", seed, found->late[50].late_ns, found->rows[3].clock_shift_ns, found->rows[3].clock_error_ns);assert_int_equal(found->late_count, 3);
 		assert_int_equal(found->late[0].process->rank, cluster.late_rank);
 		assert_int_equal(found->late[0].stall->cause, CAUSE_PYTHON_GC);
 		assert_near(found->late[0].late_ns, cluster.late_ns, 30 * US);

@@ -240,10 +240,14 @@ static void gather_neighbour(const struct log *log, struct scene *scene)
 	struct cursor cursor = log_search(log, at - nearest, at + nearest);
 
 	for (const struct cudalat_neighbour *neighbour; (neighbour = log_next(&cursor));) {
-		if (neighbour->device == scene->outlier.device &&
-		    ABS(neighbour->at_ns - at) < nearest) {
+		if (neighbour->device != scene->outlier.device)
+			continue;
+		if (ABS(neighbour->at_ns - at) < nearest) {
 			nearest = ABS(neighbour->at_ns - at);
 			scene->neighbour = *neighbour;
+			scene->other_neighbours = 0;
+		} else if (scene->neighbour.program && neighbour->at_ns == scene->neighbour.at_ns) {
+			scene->other_neighbours++;
 		}
 	}
 }

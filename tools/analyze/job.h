@@ -23,7 +23,7 @@
 struct settling {
 	bool settled;
 	uint64_t kernels;
-	uint64_t quiet_launches; /* since the last new kernel */
+	uint64_t quiet_launches, quiet_waits; /* since the last new kernel */
 	int64_t last_new_ns;
 };
 

@@ -8,6 +8,8 @@
 #define MAX_AWAITING_VERDICT 2048
 /* Without thread times, a shorter gap is never taken for a wait for requests. */
 #define SHORTEST_UNSEEN_WAIT_NS MS
+/* Calls that take this long before the first launch are CUDA starting up. */
+#define SHORTEST_START_UP_NS (100 * MS)
 
 static void free_scene(void *pointer)
 {
@@ -110,21 +112,20 @@ static bool is_warm_up(const struct scene *scene)
 {
 	const struct process *process = &scene->tracee->process;
 	enum cause cause = scene->outlier.cause;
+	/* An import may be a few steps from the middle of a run, in which all seems new. */
+	bool from_start = !process->attached || process->start_up_calls_ns >= SHORTEST_START_UP_NS;
 
 	if (!scene->unsettled || (process->attached && !process->imported))
 		return false;
 	switch (scene->outlier.phase) {
 	case PHASE_GAP:
-		/* An import that never settles may be one step from the middle of a run. */
-		return (scene->first_use || scene->load.api) && !process->attached;
+		return (scene->first_use || scene->load.api) && from_start;
 	case PHASE_CALL:
-		if (process->attached)
-			return scene->first_use && call_is(&scene->call, HEAVY_CLASSES);
+		if (!from_start) return scene->first_use && call_is(&scene->call, HEAVY_CLASSES);
 		return call_is(&scene->call, HEAVY_CLASSES) ||
-		       (scene->first_use && (cause == CAUSE_LAZY_LOADING || cause == CAUSE_JIT ||
-					     !is_held_by_others(cause)));
+		       (scene->first_use && !is_held_by_others(cause));
 	case PHASE_DELAY:
-		return scene->first_use && !process->attached &&
+		return scene->first_use && from_start &&
 		       (cause == CAUSE_LAZY_LOADING ? scene->tracee->settling.settled
 						    : !is_held_by_others(cause));
 	default:

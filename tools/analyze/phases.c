@@ -14,7 +14,11 @@
 /* The program has settled after this many launches for each kernel known, with no new one. */
 #define QUIET_LAUNCHES_PER_KERNEL 8
 #define MIN_QUIET_LAUNCHES 20
-/* They must also last as long as the warm-up did, or this long: a first pass repeats layers. */
+/*
+ * A model's first pass repeats its layers too. So those launches must also span this many waits
+ * for results, or last as long as the warm-up did, or this long.
+ */
+#define QUIET_WAITS 10
 #define QUIET_NS (100 * MS)
 
 bool phases_exceeds(const struct job *job, int64_t ns, int64_t usual_ns)
@@ -148,14 +152,13 @@ static bool is_started(const struct tracee *tracee, int64_t ns)
 	return tracee->process.attached || tracee->first_launch_ns < ns;
 }
 
-/* The median of the first of these that has enough samples, or else of the last. */
+/* The median of the first of these that has enough samples. */
 static int64_t usual_of(struct usual *const usuals[], size_t count)
 {
-	size_t i = 0;
-
-	while (i + 1 < count && (!usuals[i] || usuals[i]->count < USUAL_MIN_SAMPLES))
-		i++;
-	return usual_habit(usuals[i], 0).median_ns;
+	for (size_t i = 0; i < count; i++)
+		if (usuals[i] && usuals[i]->count >= USUAL_MIN_SAMPLES)
+			return usual_habit(usuals[i], 0).median_ns;
+	return FLOOR_NS;
 }
 
 static void watch_habit(struct scene *scene, struct usual *usual, int64_t ns)
@@ -197,22 +200,19 @@ static void expose_call(struct scene *scene, const struct launch *launch)
 
 	if (!launch->timed)
 		return;
-	if (!launch->work || launch->turn.unsure) {
+	if (!launch->work) {
 		expose_to_gpu(scene, launch);
-		if (!launch->work)
-			return;
-
-		/* An unrecorded wait may have lasted for as long as the GPU was busy. */
-		const struct pieces idle = scene->exposed;
-
-		scene->exposed.count = 0;
-		for (size_t i = 0; i < idle.count; i++)
-			pieces_add(&scene->exposed, MAX(idle.items[i].start, free_ns),
-				   MIN(idle.items[i].end, launch->work->start_ns));
 		return;
 	}
+
+	struct interval before = { free_ns, MIN(phase.end, launch->work->start_ns) };
+
 	scene->exposed.count = 0;
-	pieces_add(&scene->exposed, free_ns, MIN(phase.end, launch->work->start_ns));
+	/* An unrecorded wait may last while the GPU is busy, and a copy may block for all of it. */
+	if (!launch->turn.unsure)
+		pieces_add(&scene->exposed, before.start, before.end);
+	else if (!work_is_copy(launch->work) && !has_unknown_work(scene->tracee, launch))
+		scene->exposed = coverage_holes(&scene->gpu->busy, before);
 	pieces_add(&scene->exposed, MAX(free_ns, launch->work_end_ns), phase.end);
 }
 
@@ -348,11 +348,11 @@ static void note_launch(struct tracee *tracee, const struct launch *launch)
 		return;
 	if (launch->first_launch || !settling->last_new_ns) {
 		settling->kernels++;
-		settling->quiet_launches = 0;
+		settling->quiet_launches = settling->quiet_waits = 0;
 		settling->last_new_ns = call->exit_ns;
 	} else if (++settling->quiet_launches >=
 		   MAX(MIN_QUIET_LAUNCHES, QUIET_LAUNCHES_PER_KERNEL * settling->kernels)) {
-		settling->settled = call->exit_ns - settling->last_new_ns >=
+		settling->settled = settling->quiet_waits >= QUIET_WAITS || call->exit_ns - settling->last_new_ns >=
 				    MIN(settling->last_new_ns - tracee->first_launch_ns, QUIET_NS);
 	}
 }
@@ -393,13 +393,13 @@ void phases_measure(struct tracee *tracee, struct launch *launch)
 	if (launch->timed && call_is(call, SYNC_CLASSES))
 		measure_wake(tracee, launch);
 
-	if (tracee->first_launch_ns == END_OF_TIME)
-		accumulate(&tracee->process.start_up_calls_ns, call->exit_ns - call->enter_ns);
+	if (tracee->first_launch_ns == END_OF_TIME && !call_waits(call)) accumulate(&tracee->process.start_up_calls_ns, call->exit_ns - call->enter_ns);
 	if (launches) {
 		note_launch(tracee, launch);
 		gpu->last_signature = signature;
 	}
-	thread->last_api = call->api;
+	tracee->settling.quiet_waits += call_waits(call);
+thread->last_api = call->api;
 	thread->last_signature = signature;
 	thread->last_exit_ns = call->exit_ns;
 	tracee->last_exit_ns = MAX(tracee->last_exit_ns, call->exit_ns);

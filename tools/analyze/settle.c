@@ -77,6 +77,10 @@ static void find_ready(struct tracee *tracee, struct launch *launch)
 	launch->turn = order_turn(launch->stream, work->start_ns);
 	if (launch->stream)
 		count_legacy_wait(tracee, launch);
+	/* Other profilers leave out some nodes of a graph, so the first seen may not be its first. */
+	if (tracee->process.imported && work->flags & CUDALAT_OPERATION_GRAPH_NODE &&
+	    work->start_ns - MAX(exit_ns, launch->turn.ns) > SUSPICIOUS_DELAY_NS)
+		launch->turn.unsure = true;
 	if (launch->turn.unsure ||
 	    !trust_sight(&tracee->trust, CUDALAT_SENSE_ORDERING, exit_ns)->seen) {
 		tracee->process.totals.unknown_delay += work_is_on_gpu(work);
@@ -203,6 +207,19 @@ static struct gpu *gpu_of_stream(struct tracee *tracee, const struct launch *lau
 						     : CUDALAT_NO_DEVICE);
 }
 
+static void follow(struct tracee *tracee, struct launch *launch)
+{
+	const struct context *context = launch->stream ? launch->stream->context : NULL;
+	unsigned int unknown_before = context ? context->with_unknown_work : 0;
+
+	launch->turn = order_follow(&tracee->order, launch->call, launch->stream);
+	if (call_is(launch->call, CLASS_BIT(STREAM_DESTROY)))
+		launch->stream = NULL;
+	/* Work without a record is over now, but there is no telling since when. */
+	if (context && context->with_unknown_work < unknown_before && launch->gpu)
+		launch->gpu->drained_ns = MAX(launch->gpu->drained_ns, launch->call->exit_ns);
+}
+
 static void settle_call(struct tracee *tracee, const struct entry *entry, struct launch *launch,
 			bool bad_times)
 {
@@ -222,12 +239,10 @@ static void settle_call(struct tracee *tracee, const struct entry *entry, struct
 
 	if (work)
 		find_ready(tracee, launch);
+	else if (call_is(call, LAUNCH_CLASSES))
+		launch->turn = order_turn(launch->stream, END_OF_TIME);
 	else
-		launch->turn = call_is(call, LAUNCH_CLASSES)
-				       ? order_turn(launch->stream, END_OF_TIME)
-				       : order_follow(&tracee->order, call, launch->stream);
-	if (call_is(call, CLASS_BIT(STREAM_DESTROY)) && !work)
-		launch->stream = NULL;
+		follow(tracee, launch);
 	marks_advance(&tracee->marks, call->enter_ns);
 	history_add_call(&tracee->history, call, launch->thread->last_api);
 	phases_measure(tracee, launch);

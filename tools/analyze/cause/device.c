@@ -4,8 +4,9 @@
 
 /* Kernels that hold this share of the GPU's block slots leave no room for most others. */
 #define CROWDED 0.9
-/* A time slice is no shorter, and this many launches in 32 delayed by one are a pattern. */
-#define SHORTEST_SLICE_NS (200 * US)
+/* Merely to switch from another context takes about this long. */
+#define SWITCH_NS (80 * US)
+/* So many launches in 32, each late by a time slice, are a pattern. */
 #define SLICE_PATTERN 4
 
 static void test_gpu_busy(const struct scene *scene, struct verdict *verdict)
@@ -142,6 +143,11 @@ static void blame_neighbour(struct verdict *verdict, const struct scene *scene)
 			      neighbour->container);
 	else
 		blame_process(verdict, 0, "", "");
+	if (verdict->in_words && scene->other_neighbours) {
+		g_autofree char *first = verdict->culprit;
+
+		BLAME(verdict, "%s, or %u more", first, scene->other_neighbours);
+	}
 }
 
 static void test_other_process(const struct scene *scene, struct verdict *verdict)
@@ -163,12 +169,11 @@ static void test_other_process(const struct scene *scene, struct verdict *verdic
 	} else if (!idle) {
 		NO(verdict, "the GPU ran this process's own work for %s of the delay",
 		   DURATION(scene->busy_ns));
-	} else if (scene->neighbour.program && length(scene->phase) >= SHORTEST_SLICE_NS) {
+	} else if (scene->neighbour.program && length(scene->phase) >= SWITCH_NS) {
 		YES(verdict, false,
 		    "the GPU ran none of our work, and another process was using it");
 		blame_neighbour(verdict, scene);
-	} else if (scene->slice_delays >= SLICE_PATTERN &&
-		   length(scene->phase) >= SHORTEST_SLICE_NS &&
+	} else if (scene->slice_delays >= SLICE_PATTERN && length(scene->phase) >= SWITCH_NS &&
 		   is_blind(scene, CUDALAT_SENSE_NEIGHBOURS, verdict)) {
 		YES(verdict, false,
 		    "%u of the last 32 launches were late by about a time slice, on a GPU that ran "
@@ -176,7 +181,7 @@ static void test_other_process(const struct scene *scene, struct verdict *verdic
 		    scene->slice_delays);
 		blame_neighbour(verdict, scene);
 	} else if (scene->neighbour.program) {
-		NO(verdict, "another process used the GPU, but the delay is short of a time slice");
+		NO(verdict, "another process used the GPU, but the delay is too short for a switch");
 	} else if (!is_blind(scene, CUDALAT_SENSE_NEIGHBOURS, verdict)) {
 		NO(verdict, "no other process had a context on the GPU");
 	}

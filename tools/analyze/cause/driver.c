@@ -143,8 +143,10 @@ static void test_implicit_sync(const struct scene *scene, struct verdict *verdic
 		NO(verdict, "earlier work ended %s before it returned",
 		   DURATION(scene->phase.end - last->end_ns));
 	} else if (!heavy && scene->work.name && last->stream == scene->work.stream &&
-		   !scene->first_use) {
+		   !(scene->call.flags & CUDALAT_CALL_FIRST_LAUNCH)) {
 		NO(verdict, "it returned as its own stream's work ended, not another's");
+	} else if (!heavy && !covers_half(scene, scene->busy_ns)) {
+		NO(verdict, "the GPU was mostly idle meanwhile");
 	} else {
 		/* A short stall may end as the GPU drains by chance. */
 		YES(verdict,

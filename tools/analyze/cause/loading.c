@@ -41,7 +41,9 @@ static void test_loading_call(const struct scene *scene, struct verdict *verdict
 	} else if (first && !drained && (recorded || scene->load.api)) {
 		YES(verdict, false, "this was the kernel's first launch, which loaded it");
 		blame_new_kernel(verdict, scene);
-	} else if (!first || !is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict)) {
+	} else if (!scene->first_use) {
+		NO(verdict, "it is not a first use, and no code was seen to be loaded");
+	} else if (!is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict)) {
 		NO(verdict, "loading code took %s of the call", DURATION(ns));
 	}
 }

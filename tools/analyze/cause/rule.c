@@ -62,7 +62,8 @@ static const struct rule *pick_rule(const struct scene *scene)
 		/* Host code is what remains of a gap, however surely it is measured. */
 		if (verdict.confidence == CONFIDENCE_MEASURED && rules[i] != &host_code_rule)
 			return rules[i];
-		if (!inferred)
+		/* The tracer is busy so often that, unless measured, it gives way to any real suspect. */
+		if (!inferred || (inferred == &tracer_rule && rules[i] != &host_code_rule))
 			inferred = rules[i];
 	}
 	return inferred ? inferred : &unexplained_rule;
@@ -158,7 +159,7 @@ bool is_blind(const struct scene *scene, enum cudalat_sense sense, struct verdic
 	const struct sight *sight = trust_sight(&scene->tracee->trust, sense, scene->phase.end);
 
 	if (!sight->seen)
-		CANNOT_SEE(verdict, "no %s: %s", sense_name(sense), sight->reason);
+		CANNOT_SEE(verdict, "%s: %s", sense_name(sense), sight->reason);
 	else if (scene->evidence_lost)
 		CANNOT_SEE(verdict, "events were lost during the stall");
 	return !sight->seen || scene->evidence_lost;

@@ -386,12 +386,18 @@ static void jit(G_GNUC_UNUSED void **state)
 	expect(before_a_new_kernel(250 * MS), "jit", MEASURED, "k5");
 	assert_int_equal(before_a_new_kernel(0)->cause, CAUSE_HOST_CODE);
 
-	struct scenario *s = scenario_warm();
-	struct acted load = CALL(s, MODULE_LOAD, .call = 80 * MS);
+	for (int kind = 0; kind < 3; kind++) {
+		struct scenario *s = scenario_warm();
+		struct acted load = CALL(s, MODULE_LOAD, .call = 80 * MS);
 
-	LAUNCH(s, .kernel = 5);
-	SPAN(s, COMPILE, load.enter, load.exit - MS, .tid = MAIN_THREAD);
-	expect(judge(s, load, PHASE_CALL), "jit", MEASURED, "k5");
+		LAUNCH(s, .kernel = 5);
+		THREAD_TIME(s, load.enter, load.exit, .running_ns = 80 * MS,
+			    .system_ns = kind == 2 ? 70 * MS : 0);
+		if (!kind)
+			SPAN(s, COMPILE, load.enter, load.exit - MS, .tid = MAIN_THREAD);
+		expect(judge(s, load, PHASE_CALL), kind == 2 ? "lazy-loading" : "jit",
+		       kind == 1 ? INFERRED : MEASURED, "k5");
+	}
 }
 
 static void cold_start(G_GNUC_UNUSED void **state)

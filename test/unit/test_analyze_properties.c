@@ -15,7 +15,8 @@ static int64_t rarely_long(GRand *random)
 
 static void act_at_random(struct scenario *s, GRand *random)
 {
-	uint32_t stream = g_rand_int_range(random, 1, STREAMS), event = g_rand_int_range(random, 0, 4);
+	uint32_t stream = g_rand_int_range(random, 1, STREAMS),
+		 event = g_rand_int_range(random, 0, 4);
 	int32_t tid = g_rand_int_range(random, 0, 8) ? 0 : OTHER_THREAD + (int32_t)s->calls->len;
 	int64_t call = rarely_long(random), delay = rarely_long(random), from = s->now;
 	int64_t run = rarely_long(random);
@@ -23,8 +24,9 @@ static void act_at_random(struct scenario *s, GRand *random)
 
 	s->now += rarely_long(random) + 1;
 	if (dice < 60)
-		LAUNCH(s, .tid = tid, .stream = stream, .kernel = 1 + dice % SEND_RECV, .call = call,
-		       .delay = delay, .run = run, .size = 1 << dice % 11, .no_record = dice == 0);
+		LAUNCH(s, .tid = tid, .stream = stream, .kernel = 1 + dice % SEND_RECV,
+		       .call = call, .delay = delay, .run = run, .size = 1 << dice % 11,
+		       .no_record = dice == 0);
 	else if (dice < 68)
 		START(s, COPY, .stream = stream, .kind = CUDALAT_OPERATION_COPY_HTOD, .call = call,
 		      .delay = delay, .run = run, .flags = dice & 1 ? CUDALAT_CALL_BLOCKING : 0);
@@ -66,7 +68,8 @@ static const struct analysis *analyze_random(uint32_t seed, uint32_t shuffle)
 
 	for (size_t i = 0; i < count; i++)
 		all[i] = random_scenario(seed + 1000 * i, shuffle);
-	return analyze_all(all, count, &(struct analysis_options){ .timelines = 3, .by_name = true });
+	return analyze_all(all, count,
+			   &(struct analysis_options){ .timelines = 3, .by_name = true });
 }
 
 static void expect_parts_add_up(const struct outlier *outlier)
@@ -96,7 +99,8 @@ static void expect_sound(const struct analysis *analysis)
 
 	for (size_t i = 0; i < analysis->outlier_count; i++) {
 		expect_parts_add_up(analysis->outliers[i]);
-		assert_true(!i || analysis->outliers[i]->lost_ns <= analysis->outliers[i - 1]->lost_ns);
+		assert_true(!i ||
+			    analysis->outliers[i]->lost_ns <= analysis->outliers[i - 1]->lost_ns);
 	}
 	for (size_t i = 0; i < analysis->cause_count; i++)
 		by_cause += analysis->causes[i].lost_ns;
@@ -131,7 +135,8 @@ static char *describe(const struct analysis *analysis)
 	for (size_t i = 0; i < analysis->outlier_count; i++) {
 		const struct outlier *it = analysis->outliers[i];
 
-		g_string_append_printf(text, "%ld %ld %ld %s\n", it->start_ns, it->excess_ns, it->lost_ns, it->evidence);
+		g_string_append_printf(text, "%ld %ld %ld %s\n", it->start_ns, it->excess_ns,
+				       it->lost_ns, it->evidence);
 	}
 	return g_string_free(text, FALSE);
 }
@@ -151,7 +156,9 @@ static void the_order_of_records_does_not_matter(G_GNUC_UNUSED void **state)
 /* Makes an event of any type out of small numbers and extreme ones. */
 static void corrupt(struct cudalat_event *event, GRand *random)
 {
-	static const int64_t extremes[] = { 0, 1, -1, INT64_MAX, INT64_MIN, END_OF_TIME - 1, 100 * SECOND };
+	static const int64_t extremes[] = { 0,		 1,	    -1,
+					    INT64_MAX,	 INT64_MIN, END_OF_TIME - 1,
+					    100 * SECOND };
 
 	if (g_rand_boolean(random))
 		event->type = g_rand_int_range(random, 0, CUDALAT_EVENT_COUNT);
@@ -160,13 +167,15 @@ static void corrupt(struct cudalat_event *event, GRand *random)
 	char *bytes = (char *)&event->call;
 	const char *text = "\x1b[2J%s";
 
-	for (int changes = g_rand_int_range(random, 1, 4); layout->number_bytes && changes; changes--) {
+	for (int changes = g_rand_int_range(random, 1, 4); layout->number_bytes && changes;
+	     changes--) {
 		size_t at = g_rand_int_range(random, 0, layout->number_bytes);
 
 		if (g_rand_boolean(random))
 			bytes[at] = (char)g_rand_int_range(random, -1, 12);
 		else
-			memcpy(bytes + at / 8 * 8, &extremes[g_rand_int_range(random, 0, G_N_ELEMENTS(extremes))], 8);
+			memcpy(bytes + at / 8 * 8,
+			       &extremes[g_rand_int_range(random, 0, G_N_ELEMENTS(extremes))], 8);
 	}
 	for (size_t i = 0; i < layout->texts; i++)
 		memcpy(bytes + layout->number_bytes + i * sizeof(text), &text, sizeof(text));
@@ -178,7 +187,8 @@ static void nonsense_is_counted_and_does_no_harm(G_GNUC_UNUSED void **state)
 	const char *seeds = g_getenv("CUDALAT_TEST_SEEDS");
 	uint64_t invalid = 0;
 
-	for (uint32_t seed = 1; seed <= (seeds ? g_ascii_strtoull(seeds, NULL, 10) : SEEDS); seed++) {
+	for (uint32_t seed = 1; seed <= (seeds ? g_ascii_strtoull(seeds, NULL, 10) : SEEDS);
+	     seed++) {
 		GRand *random = g_rand_new_with_seed(seed);
 		GArray *events[2];
 
@@ -187,12 +197,15 @@ static void nonsense_is_counted_and_does_no_harm(G_GNUC_UNUSED void **state)
 
 			events[i] = scenario_events(s);
 			for (uint32_t n = 0; n < 5 * (1 + seed % 50); n++)
-				corrupt(&g_array_index(events[i], struct cudalat_event,
-						       g_rand_int_range(random, 0, (int)events[i]->len)), random);
+				corrupt(&g_array_index(
+						events[i], struct cudalat_event,
+						g_rand_int_range(random, 0, (int)events[i]->len)),
+					random);
 			scenario_free(s);
 		}
 
-		struct analysis *analysis = analyze_events(events, 2, &(struct analysis_options){ .timelines = 3, .by_name = true });
+		struct analysis *analysis = analyze_events(
+			events, 2, &(struct analysis_options){ .timelines = 3, .by_name = true });
 
 		expect_sound(analysis);
 		invalid += analysis->totals.invalid;

@@ -8,13 +8,15 @@
 struct cluster {
 	uint32_t seed, kernel;
 	bool numbered;
-	int64_t skew_ns; /* ranks 2 and 3 are on a host whose wall clock is off by this; 0: one host */
+	int64_t skew_ns; /* ranks 2 and 3 are on a host whose wall clock is off by this; 0: one host
+			  */
 	int64_t jitter_ns; /* between the ends of one collective */
 	int64_t late_ns;
 	int late_rank;
 };
 
-static void step(struct scenario *ranks[RANKS], const struct cluster *cluster, int number, GRand *random)
+static void step(struct scenario *ranks[RANKS], const struct cluster *cluster, int number,
+		 GRand *random)
 {
 	int64_t all_there = 0, work_ns = g_rand_int_range(random, 2000, 4000) * US;
 
@@ -25,15 +27,19 @@ static void step(struct scenario *ranks[RANKS], const struct cluster *cluster, i
 			SPAN(s, PYTHON_GC, s->now, s->now + cluster->late_ns, .detail = 2);
 			s->now += cluster->late_ns;
 		}
-		all_there = MAX(all_there, LAUNCH(s, .run = work_ns).end);
+		LAUNCH(s, .run = work_ns);
+		all_there = MAX(all_there, s->stream_end[STREAM_A]);
 	}
 	for (int i = 0; i < RANKS; i++) {
 		struct scenario *s = ranks[i];
-		int64_t end = all_there + EXCHANGE_NS + g_rand_int_range(random, 0, (int)cluster->jitter_ns + 1);
-		struct acted launch = LAUNCH(s, .kernel = cluster->kernel, .run = end - s->stream_end[STREAM_A]);
+		int64_t end = all_there + EXCHANGE_NS +
+			      g_rand_int_range(random, 0, (int)cluster->jitter_ns + 1);
+		struct acted launch =
+			LAUNCH(s, .kernel = cluster->kernel, .run = end - s->stream_end[STREAM_A]);
 
 		if (cluster->numbered)
-			EVENT(s, s->now, COLLECTIVE, collective, launch.enter - 1, i % 2 ? launch.correlation : 0, 77, number, MAIN_THREAD, RANKS, "");
+			EVENT(s, s->now, COLLECTIVE, collective, launch.enter - 1,
+			      i % 2 ? launch.correlation : 0, 77, number, MAIN_THREAD, RANKS, "");
 		SYNC(s, STREAM);
 	}
 }
@@ -60,8 +66,13 @@ static void the_late_rank_and_its_cause_are_named(G_GNUC_UNUSED void **state)
 {
 	for (uint32_t seed = 0; seed < 32; seed++) {
 		struct cluster cluster = {
-			.seed = seed, .kernel = ALL_REDUCE, .numbered = seed & 4, .skew_ns = seed & 8 ? (seed & 16 ? 37 : -11) * MS : 0,
-			.jitter_ns = 10 * US, .late_ns = (seed + 1) * MS, .late_rank = (int)seed % RANKS,
+			.seed = seed,
+			.kernel = ALL_REDUCE,
+			.numbered = seed & 4,
+			.skew_ns = seed & 8 ? (seed & 16 ? 37 : -11) * MS : 0,
+			.jitter_ns = 10 * US,
+			.late_ns = (seed + 1) * MS,
+			.late_rank = (int)seed % RANKS,
 		};
 		const struct stragglers *found = run(cluster);
 		const struct rank_row *row = &found->rows[cluster.late_rank];
@@ -69,7 +80,7 @@ static void the_late_rank_and_its_cause_are_named(G_GNUC_UNUSED void **state)
 		assert_int_equal(found->matched, STEPS);
 		assert_int_equal(found->inferred, cluster.numbered ? 0 : STEPS);
 		assert_int_equal(found->unmatched, 0);
-		if (found->late_count != 3) printf("SEED %u %ld %ld %ld\n", seed, found->late[50].late_ns, found->rows[3].clock_shift_ns, found->rows[3].clock_error_ns);assert_int_equal(found->late_count, 3);
+		assert_int_equal(found->late_count, 3);
 		assert_int_equal(found->late[0].process->rank, cluster.late_rank);
 		assert_int_equal(found->late[0].stall->cause, CAUSE_PYTHON_GC);
 		assert_near(found->late[0].late_ns, cluster.late_ns, 30 * US);
@@ -77,23 +88,33 @@ static void the_late_rank_and_its_cause_are_named(G_GNUC_UNUSED void **state)
 		assert_int_equal(row->times_late, 3);
 		assert_int_equal(row->cause, CAUSE_PYTHON_GC);
 		assert_int_equal(row->waited_ns, 0);
-		assert_near(found->rows[(seed + 1) % RANKS].waited_ns, 3 * cluster.late_ns, 90 * US);
+		assert_near(found->rows[(seed + 1) % RANKS].waited_ns, 3 * cluster.late_ns,
+			    90 * US);
 		assert_near(found->rows[3].clock_shift_ns, -cluster.skew_ns, found->clock_error_ns);
 	}
 }
 
 static void no_lateness_within_the_clock_error_is_claimed(G_GNUC_UNUSED void **state)
 {
-	const struct stragglers *found = run((struct cluster){ .kernel = ALL_REDUCE, .numbered = true, .skew_ns = 5 * MS, .jitter_ns = 2 * MS, .late_rank = -1 });
+	const struct stragglers *found = run((struct cluster){ .kernel = ALL_REDUCE,
+							       .numbered = true,
+							       .skew_ns = 5 * MS,
+							       .jitter_ns = 2 * MS,
+							       .late_rank = -1 });
 
 	assert_true(found->clock_error_ns > MS);
 	for (size_t i = 0; i < found->late_count; i++)
-		assert_true(found->late[i].process->rank < 2 || found->late[i].late_ns > found->clock_error_ns);
+		assert_true(found->late[i].process->rank < 2 ||
+			    found->late[i].late_ns > found->clock_error_ns);
 }
 
 static void clocks_are_never_aligned_on_sends(G_GNUC_UNUSED void **state)
 {
-	const struct stragglers *found = run((struct cluster){ .kernel = SEND_RECV, .numbered = true, .skew_ns = 5 * MS, .late_ns = 9 * MS, .late_rank = 3 });
+	const struct stragglers *found = run((struct cluster){ .kernel = SEND_RECV,
+							       .numbered = true,
+							       .skew_ns = 5 * MS,
+							       .late_ns = 9 * MS,
+							       .late_rank = 3 });
 
 	assert_int_equal(found->rows[3].clock_error_ns, UNKNOWN_NS);
 	assert_int_equal(found->late_count, 0);

@@ -49,7 +49,8 @@ static void silence_after_a_loss_means_nothing(G_GNUC_UNUSED void **state)
 		const struct analysis *analysis = analyze_one(s);
 
 		assert_int_equal(analysis->totals.dropped, 1234);
-		assert_string_equal(analysis->processes[0]->losses[CUDALAT_LOSS_CALLS].reason, "a ring was full");
+		assert_string_equal(analysis->processes[0]->losses[CUDALAT_LOSS_CALLS].reason,
+				    "a ring was full");
 		assert_int_equal(analysis->outlier_count, 0);
 		assert_true(analysis->gpu_idle_share < 0.005);
 	}
@@ -89,12 +90,17 @@ static void what_never_ended_is_shown_with_its_age(G_GNUC_UNUSED void **state)
 	int64_t now = s->now;
 
 	s->cut = true;
-	EVENT(s, now, UNFINISHED, unfinished, now, ended.enter, ended.correlation, MAIN_THREAD, STREAM_A, 1, CUDALAT_CLASS_LAUNCH, true);
-	EVENT(s, now + 1, OPERATION, operation, ended.start, ended.end, .correlation = ended.correlation);
-	EVENT(s, now, UNFINISHED, unfinished, now, ended.enter, .tid = MAIN_THREAD, .api = CUDALAT_CLASS_LAUNCH);
+	EVENT(s, now, UNFINISHED, unfinished, now, ended.enter, ended.correlation, MAIN_THREAD,
+	      STREAM_A, 1, CUDALAT_CLASS_LAUNCH, true);
+	EVENT(s, now + 1, OPERATION, operation, ended.start, ended.end,
+	      .correlation = ended.correlation);
+	EVENT(s, now, UNFINISHED, unfinished, now, ended.enter, .tid = MAIN_THREAD,
+	      .api = CUDALAT_CLASS_LAUNCH);
 	for (int64_t at = now + SECOND; at < now + 4 * SECOND; at += SECOND) {
-		EVENT(s, at, UNFINISHED, unfinished, at, endless.enter, endless.correlation, MAIN_THREAD, STREAM_B, 2, CUDALAT_CLASS_LAUNCH, true);
-		EVENT(s, at, UNFINISHED, unfinished, at, now, .tid = OTHER_THREAD, .api = CUDALAT_CLASS_STREAM_SYNC);
+		EVENT(s, at, UNFINISHED, unfinished, at, endless.enter, endless.correlation,
+		      MAIN_THREAD, STREAM_B, 2, CUDALAT_CLASS_LAUNCH, true);
+		EVENT(s, at, UNFINISHED, unfinished, at, now, .tid = OTHER_THREAD,
+		      .api = CUDALAT_CLASS_STREAM_SYNC);
 	}
 
 	const struct process *process = analyze_one(s)->processes[0];
@@ -176,10 +182,14 @@ static const struct cudalat_event *stuck_next(struct source *source)
 		return NULL;
 	stuck->most_behind = MAX(stuck->most_behind, stuck->made - stuck->judged);
 	if (stuck->event.type == CUDALAT_EVENT_CALL)
-		stuck->event = (struct cudalat_event){ CUDALAT_EVENT_OPERATION,
-						       .operation = { at + 5 * US, at + 6 * US, .correlation = ++stuck->made } };
+		stuck->event =
+			(struct cudalat_event){ CUDALAT_EVENT_OPERATION,
+						.operation = { at + 5 * US, at + 6 * US,
+							       .correlation = ++stuck->made } };
 	else
-		stuck->event = (struct cudalat_event){ CUDALAT_EVENT_CALL, .call = { at, at + 4 * US, stuck->made + 1 } };
+		stuck->event =
+			(struct cudalat_event){ CUDALAT_EVENT_CALL,
+						.call = { at, at + 4 * US, stuck->made + 1 } };
 	return &stuck->event;
 }
 
@@ -192,8 +202,9 @@ static void the_window_is_bounded_without_a_watermark(G_GNUC_UNUSED void **state
 {
 	struct stuck stuck = { .source.next = stuck_next };
 	struct source *source = &stuck.source;
-	struct analysis *analysis = analyze(&(struct sources){ &source, 1 },
-					    &(struct analysis_options){ .on_call = count_call, .context = &stuck });
+	struct analysis *analysis =
+		analyze(&(struct sources){ &source, 1 },
+			&(struct analysis_options){ .on_call = count_call, .context = &stuck });
 
 	assert_int_equal(analysis->totals.paired, 600000);
 	assert_true(stuck.most_behind <= ANALYSIS_MAX_WINDOW);

@@ -29,8 +29,8 @@ static struct tracee *new_tracee(struct job *job, const struct sources *sources,
 	tracee->first_launch_ns = END_OF_TIME;
 	catalog_init(&tracee->catalog, &job->names);
 	trust_init(&tracee->trust);
-	pending_init(&tracee->pending,
-		     CLAMP(WINDOWS * ANALYSIS_MAX_WINDOW / sources->count, ANALYSIS_MAX_WINDOW / 4, ANALYSIS_MAX_WINDOW));
+	pending_init(&tracee->pending, CLAMP(WINDOWS * ANALYSIS_MAX_WINDOW / sources->count,
+					     ANALYSIS_MAX_WINDOW / 4, ANALYSIS_MAX_WINDOW));
 	order_init(&tracee->order);
 	history_init(&tracee->history);
 	evidence_init(&tracee->evidence);

@@ -80,7 +80,8 @@ static struct work read_work(struct tracee *tracee, const struct cudalat_operati
 /* What the library measured, for an operation whose call is not in the trace. */
 static int64_t paired_queue(const struct cudalat_operation *event)
 {
-	bool holds = event->flags & CUDALAT_OPERATION_PAIRED && event->queue_ns > -END_OF_TIME && event->queue_ns < END_OF_TIME;
+	bool holds = event->flags & CUDALAT_OPERATION_PAIRED && event->queue_ns > -END_OF_TIME &&
+		     event->queue_ns < END_OF_TIME;
 
 	return holds ? event->queue_ns : UNKNOWN_NS;
 }
@@ -124,7 +125,7 @@ static bool take_operation(struct tracee *tracee, const struct cudalat_operation
 					 &(struct call){ .enter_ns = at,
 							 .exit_ns = at,
 							 .correlation = event->correlation });
-entry->queue_ns = paired_queue(event);
+		entry->queue_ns = paired_queue(event);
 	}
 	pending_add_work(&tracee->pending, entry, &work);
 	return true;

@@ -121,7 +121,8 @@ static bool is_warm_up(const struct scene *scene)
 	case PHASE_GAP:
 		return (scene->first_use || scene->load.api) && from_start;
 	case PHASE_CALL:
-		if (!from_start) return scene->first_use && call_is(&scene->call, HEAVY_CLASSES);
+		if (!from_start)
+			return scene->first_use && call_is(&scene->call, HEAVY_CLASSES);
 		return call_is(&scene->call, HEAVY_CLASSES) ||
 		       (scene->first_use && !is_held_by_others(cause));
 	case PHASE_DELAY:

@@ -18,8 +18,8 @@ struct pending_work {
 struct entry {
 	struct call call;
 	uint64_t first_work, last_work; /* 0 if it has none */
-	int64_t queue_ns; /* only where there is no call; or UNKNOWN_NS */
- uint32_t same_slot;		/* how far back the last entry in its slot lies, or 0 */
+	int64_t queue_ns;		/* only where there is no call; or UNKNOWN_NS */
+	uint32_t same_slot;		/* how far back the last entry in its slot lies, or 0 */
 	bool done;
 };
 

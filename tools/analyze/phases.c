@@ -352,8 +352,10 @@ static void note_launch(struct tracee *tracee, const struct launch *launch)
 		settling->last_new_ns = call->exit_ns;
 	} else if (++settling->quiet_launches >=
 		   MAX(MIN_QUIET_LAUNCHES, QUIET_LAUNCHES_PER_KERNEL * settling->kernels)) {
-		settling->settled = settling->quiet_waits >= QUIET_WAITS || call->exit_ns - settling->last_new_ns >=
-				    MIN(settling->last_new_ns - tracee->first_launch_ns, QUIET_NS);
+		settling->settled =
+			settling->quiet_waits >= QUIET_WAITS ||
+			call->exit_ns - settling->last_new_ns >=
+				MIN(settling->last_new_ns - tracee->first_launch_ns, QUIET_NS);
 	}
 }
 
@@ -393,13 +395,14 @@ void phases_measure(struct tracee *tracee, struct launch *launch)
 	if (launch->timed && call_is(call, SYNC_CLASSES))
 		measure_wake(tracee, launch);
 
-	if (tracee->first_launch_ns == END_OF_TIME && !call_waits(call)) accumulate(&tracee->process.start_up_calls_ns, call->exit_ns - call->enter_ns);
+	if (tracee->first_launch_ns == END_OF_TIME && !call_waits(call))
+		accumulate(&tracee->process.start_up_calls_ns, call->exit_ns - call->enter_ns);
 	if (launches) {
 		note_launch(tracee, launch);
 		gpu->last_signature = signature;
 	}
 	tracee->settling.quiet_waits += call_waits(call);
-thread->last_api = call->api;
+	thread->last_api = call->api;
 	thread->last_signature = signature;
 	thread->last_exit_ns = call->exit_ns;
 	tracee->last_exit_ns = MAX(tracee->last_exit_ns, call->exit_ns);

@@ -100,8 +100,8 @@ struct scene {
 	int64_t tracer_on_cpu_ns; /* the tracer's own thread ran on the stalled thread's CPU */
 	struct cudalat_throttle throttle;   /* summed; no `cgroup` if there was none */
 	struct cudalat_neighbour neighbour; /* the nearest in time; no `program` if none */
-	unsigned int other_neighbours; /* listed with it */
-bool evidence_lost;
+	unsigned int other_neighbours;	    /* listed with it */
+	bool evidence_lost;
 };
 
 /* Looks at the calls and work around the stall, in every process. */

@@ -77,7 +77,8 @@ static void find_ready(struct tracee *tracee, struct launch *launch)
 	launch->turn = order_turn(launch->stream, work->start_ns);
 	if (launch->stream)
 		count_legacy_wait(tracee, launch);
-	/* Other profilers leave out some nodes of a graph, so the first seen may not be its first. */
+	/* Other profilers leave out some nodes of a graph, so the first seen may not be its first.
+	 */
 	if (tracee->process.imported && work->flags & CUDALAT_OPERATION_GRAPH_NODE &&
 	    work->start_ns - MAX(exit_ns, launch->turn.ns) > SUSPICIOUS_DELAY_NS)
 		launch->turn.unsure = true;
@@ -138,8 +139,9 @@ static void report_rows(struct tracee *tracee, const struct entry *entry,
 		const struct work *work = &item->work;
 		bool timed = work_is_timed(work);
 		bool known = work == launch->work && launch->ready_ns != UNKNOWN_NS;
-		int64_t queue_ns = call->api && timed ? work->start_ns - call->exit_ns : entry->queue_ns;
-const struct operation_row row = {
+		int64_t queue_ns =
+			call->api && timed ? work->start_ns - call->exit_ns : entry->queue_ns;
+		const struct operation_row row = {
 			.process = &tracee->process,
 			.call = call->api ? &call_row : NULL,
 			.kind = work->kind,
@@ -152,8 +154,7 @@ const struct operation_row row = {
 			.stream = work->stream,
 			.start_ns = timed ? work->start_ns : UNKNOWN_NS,
 			.end_ns = timed ? work->end_ns : UNKNOWN_NS,
-			.queue_ns =
-				timed ? queue_ns : UNKNOWN_NS,
+			.queue_ns = timed ? queue_ns : UNKNOWN_NS,
 			.wait_ns = known ? launch->ready_ns - call->exit_ns : UNKNOWN_NS,
 			.delay_ns = known ? MAX(work->start_ns - launch->ready_ns, 0) : UNKNOWN_NS,
 		};

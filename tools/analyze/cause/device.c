@@ -181,7 +181,8 @@ static void test_other_process(const struct scene *scene, struct verdict *verdic
 		    scene->slice_delays);
 		blame_neighbour(verdict, scene);
 	} else if (scene->neighbour.program) {
-		NO(verdict, "another process used the GPU, but the delay is too short for a switch");
+		NO(verdict,
+		   "another process used the GPU, but the delay is too short for a switch");
 	} else if (!is_blind(scene, CUDALAT_SENSE_NEIGHBOURS, verdict)) {
 		NO(verdict, "no other process had a context on the GPU");
 	}

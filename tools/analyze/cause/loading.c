@@ -23,6 +23,20 @@ static void blame_new_kernel(struct verdict *verdict, const struct scene *scene)
 		BLAME(verdict, "%s", name_brief(scene->work.name));
 }
 
+/* Loading a binary is quick, or else spent in the kernel; compiling is long and in user code. */
+#define SHORTEST_COMPILE_NS (5 * MS)
+
+/* The driver leaves no record of compiling the PTX that a program hands it. */
+static bool looks_compiled(const struct scene *scene)
+{
+	const struct thread_facts *thread = &scene->thread;
+
+	return call_is(&scene->call, CLASS_BIT(MODULE_LOAD)) &&
+	       scene->outlier.excess_ns >= SHORTEST_COMPILE_NS &&
+	       covers_half(scene, thread->running.least - thread->system_ns) &&
+	       !covers_half(scene, own_spans_ns(scene, CUDALAT_SPAN_MODULE_LOAD));
+}
+
 static void test_loading_call(const struct scene *scene, struct verdict *verdict)
 {
 	int64_t ns = MAX(own_spans_ns(scene, CUDALAT_SPAN_FUNCTION_LOAD),
@@ -34,7 +48,7 @@ static void test_loading_call(const struct scene *scene, struct verdict *verdict
 	bool drained = scene->drained.name && ends_with(scene, scene->drained.end_ns, 4);
 
 	if (covers_half(scene, MAX(ns, scene->loading_ns))) {
-		YES(verdict, ns || new_kernel(scene),
+		YES(verdict, (ns || new_kernel(scene)) && !looks_compiled(scene),
 		    "loading code onto the GPU took %s of the call",
 		    DURATION(MIN(MAX(ns, scene->loading_ns), length(scene->phase))));
 		blame_new_kernel(verdict, scene);
@@ -97,6 +111,13 @@ static void test_jit(const struct scene *scene, struct verdict *verdict)
 
 	if (covers_half(scene, compile_ns)) {
 		YES(verdict, true, "the driver compiled PTX for %s", DURATION(compile_ns));
+		blame_new_kernel(verdict, scene);
+	} else if (scene->outlier.phase == PHASE_CALL && looks_compiled(scene) &&
+		   new_kernel(scene)) {
+		YES(verdict, false,
+		    "the driver ran for %s in user code while it loaded a module, and a new kernel "
+		    "followed",
+		    DURATION(thread->running.least - thread->system_ns));
 		blame_new_kernel(verdict, scene);
 	} else if (scene->outlier.phase == PHASE_CALL) {
 		if (!call_is(&scene->call, LOAD_CLASSES | LAUNCH_CLASSES) ||

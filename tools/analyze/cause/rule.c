@@ -62,7 +62,8 @@ static const struct rule *pick_rule(const struct scene *scene)
 		/* Host code is what remains of a gap, however surely it is measured. */
 		if (verdict.confidence == CONFIDENCE_MEASURED && rules[i] != &host_code_rule)
 			return rules[i];
-		/* The tracer is busy so often that, unless measured, it gives way to any real suspect. */
+		/* The tracer is busy so often that, unless measured, it gives way to any real
+		 * suspect. */
 		if (!inferred || (inferred == &tracer_rule && rules[i] != &host_code_rule))
 			inferred = rules[i];
 	}

@@ -17,8 +17,14 @@ static void test_tracer(const struct scene *scene, struct verdict *verdict)
 
 	/* A thread may lose its CPU in the middle of the tracer's work, as anywhere else. */
 	if (on_host && covers_half(scene, MAX(ours_ns, cupti_ns) - scene->thread.runnable.most)) {
-		YES(verdict, covers_half(scene, scene->thread.covered_ns) || ours_ns < LONGEST_USUAL_NS, "%s's own work took %s of it, on this thread",
-		    ours_ns > cupti_ns ? "cudalat" : "CUPTI", DURATION(MAX(ours_ns, cupti_ns)));
+		YES(verdict,
+		    covers_half(scene, scene->thread.covered_ns) ||
+				    ours_ns<LONGEST_USUAL_NS,
+					    "%s's own work took %s of it, on this thread", ours_ns>
+					    cupti_ns
+			    ? "cudalat"
+			    : "CUPTI",
+		    DURATION(MAX(ours_ns, cupti_ns)));
 		BLAME(verdict, "%s", ours_ns > cupti_ns ? "cudalat" : "CUPTI");
 	} else if (on_host &&
 		   covers_half(scene, MIN(scene->tracer_on_cpu_ns, scene->thread.runnable.most))) {
@@ -26,7 +32,8 @@ static void test_tracer(const struct scene *scene, struct verdict *verdict)
 		    DURATION(MIN(scene->tracer_on_cpu_ns, scene->thread.runnable.most)));
 		BLAME(verdict, "cudalat's thread");
 	} else if (phase != PHASE_GAP && covers_most(scene, flush_ns) &&
-		   (ends_with(scene, flush->end_ns, 5) || covers_half(scene, scene->thread.asleep.most))) {
+		   (ends_with(scene, flush->end_ns, 5) ||
+		    covers_half(scene, scene->thread.asleep.most))) {
 		YES(verdict, false, "cudalat was fetching CUPTI's records through %s of it",
 		    DURATION(flush_ns));
 		BLAME(verdict, "CUPTI's flush");

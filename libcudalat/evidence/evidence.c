@@ -24,7 +24,9 @@
 #include "worker.h"
 
 /* Bounded, because the thread that waits may hold the loader's lock, which the other one needs. */
-#define LOADER_PATIENCE_NS 100000000
+#define LOADER_PATIENCE_NS 50000000
+/* Outlasts a throttled period of the thread that is taking a stack. */
+#define FORK_PATIENCE_NS 1000000000
 
 static struct gate preparing;
 
@@ -49,7 +51,7 @@ static struct worker quotas = { .name = "cudalat-quota", .run = run_quotas };
 
 static void before_fork(void)
 {
-	gate_close(&loader_gate, LOADER_PATIENCE_NS);
+	gate_close(&loader_gate, FORK_PATIENCE_NS);
 }
 
 static void in_parent(void)
@@ -92,7 +94,7 @@ void evidence_start(void)
 	gate_enter(&preparing);
 	if (worker_start(&libraries)) {
 		/* It takes a millisecond, and the first launches' stacks are never taken again. */
-		gate_close(&preparing, LOADER_PATIENCE_NS / 2);
+		gate_close(&preparing, LOADER_PATIENCE_NS);
 	} else {
 		record_sight(CUDALAT_SENSE_STACKS, no_thread);
 		record_sight(CUDALAT_SENSE_NEIGHBOURS, no_thread);

@@ -156,7 +156,8 @@ def test_libunwind_never_takes_a_standard_descriptor(tracer):
 def test_a_child_forked_beside_stacks_can_load_libraries(tracer, plugins):
     if tracer.untraced:
         pytest.skip("ASan's own allocator can hang in the child of a threaded process")
-    tracer.run(JOB, "forks_beside_stacks")
+    preload = f"{tracer.preload} {tracer.standin / 'slow-walk.so'}"
+    tracer.run(JOB, "forks_beside_stacks", LD_PRELOAD=preload)
     assert any(Findings(tracer).launch_stacks(MS))
 
 

@@ -24,4 +24,8 @@ $(BUILD)/test/standin/plugin-%.so: test/evidence/plugin.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -shared -fPIC -DFRAME_BYTES=$* $< -o $@
 
-test-programs: $(EVIDENCE_JOB) $(EVIDENCE_PLUGINS)
+$(BUILD)/test/standin/slow-walk.so: $(call objects,test/evidence/slow_walk.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared $^ -ldl -o $@
+
+test-programs: $(EVIDENCE_JOB) $(EVIDENCE_PLUGINS) $(BUILD)/test/standin/slow-walk.so

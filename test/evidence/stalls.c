@@ -189,13 +189,14 @@ static void take_stacks(long unused)
 SCENARIO(forks_beside_stacks)
 {
 	start_cuda();
+	launch_slowly();
 	start_threads(4, take_stacks, 0);
 	for (int i = 0; i < 100; i++) {
 		pid_t child = fork();
 		int status;
 
 		if (!child) {
-			alarm(60);
+			alarm(20);
 			_exit(!dlopen("./first.so", RTLD_NOW));
 		}
 		EXPECT(waitpid(child, &status, 0) == child && status == 0);

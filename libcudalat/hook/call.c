@@ -61,6 +61,11 @@ static int64_t detour_end(struct detour detour, int64_t start_ns)
 {
 	int64_t end_ns = now_ns(), took = end_ns - start_ns;
 
+	/* Most likely the thread was preempted in here, which no later reading would show. */
+	if (took >= SLOW_NS) {
+		evidence_read_thread(end_ns, true);
+		end_ns = now_ns();
+	}
 	if (took >= NOTABLE_NS)
 		record_span(CUDALAT_SPAN_TRACER, start_ns, 0);
 	if (calls.evidence_due_ns < end_ns - EVIDENCE_BURST_NS * EVIDENCE_SHARE)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 # As in include/cudalat/events.h.
 SENSE = SimpleNamespace(thread_times=3, cpu_quota=4, stacks=5, python=6, neighbours=7, marks=9)
-SPAN = SimpleNamespace(tracer_flush=1, python_gc=7)
+SPAN = SimpleNamespace(tracer=0, tracer_flush=1, python_gc=7)
 MARK = SimpleNamespace(push=0, pop=1, start=2, end=3, instant=4, step=5)
 
 

@@ -161,6 +161,17 @@ def test_a_child_forked_beside_stacks_can_load_libraries(tracer, plugins):
     assert any(Findings(tracer).launch_stacks(MS))
 
 
+def test_time_off_the_cpu_in_the_tracer_is_accounted_for(plain):
+    preload = f"{plain.preload} {plain.standin / 'slow-walk.so'}"
+    job = plain.run(JOB, "slow_calls", 3, LD_PRELOAD=preload)
+    findings = Findings(plain)
+    stack_taken = findings.all("call")[-1].exit_ns
+    spans = findings.all("span", kind=SPAN.tracer, tid=job.pid)
+    span = next(span for span in spans if span.end_ns >= stack_taken + 200_000)
+    times = findings.all("thread_time", tid=job.pid)
+    assert any(t.sleeps and span.start_ns < t.start_ns < t.end_ns < span.end_ns for t in times)
+
+
 def beside_nvml(tracer, until, **variables):
     """Runs a job until the stand-in NVML has said these words."""
     path = f"{tracer.standin}:{tracer.standin / 'nvml'}"

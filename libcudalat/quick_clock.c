@@ -25,6 +25,11 @@ void quick_clock_prepare(void)
 		     !strcmp(source, "tsc");
 }
 
+int64_t quick_clock_fallback(void)
+{
+	return now_ns();
+}
+
 static uint64_t counter_now(void)
 {
 	return read_counter();

@@ -29,6 +29,9 @@ extern struct quick_clock quick_clock;
 #define read_counter() 0
 #endif
 
+/* Out of line, to keep the hooks short. */
+int64_t quick_clock_fallback(void) __attribute__((cold));
+
 static inline int64_t quick_now_ns(void)
 {
 	uint32_t version = quick_clock.version;
@@ -39,7 +42,7 @@ static inline int64_t quick_now_ns(void)
 	if (__builtin_expect(counts < quick_clock.reach && quick_clock.version == (version & ~1U),
 			     1))
 		return ns;
-	return now_ns();
+	return quick_clock_fallback();
 }
 
 /* Before a recording: finds out whether the kernel itself trusts the counter. */

@@ -121,8 +121,8 @@ extern _Atomic uint64_t lost_without_ring[CUDALAT_LOSS_OUTPUT];
 /* A ring outside the threads' list. `capacity` is a power of two. NULL without memory. */
 struct ring *ring_new(uint32_t capacity);
 
-struct ring *ring_take(void);
-bool ring_make_room(struct ring *ring, uint32_t bytes);
+COLD struct ring *ring_take(void);
+COLD bool ring_make_room(struct ring *ring, uint32_t bytes);
 
 /* This thread's ring, or NULL if there is none to be had. */
 static inline struct ring *ring_own(void)

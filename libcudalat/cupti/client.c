@@ -29,6 +29,8 @@ static const CUpti_ActivityKind optional_kinds[] = {
 	ACTIVITY_KIND_CONTEXT_SWITCH,
 };
 
+static _Atomic bool has_peers;
+
 static struct {
 	pthread_t thread;
 	_Atomic bool running;
@@ -105,7 +107,8 @@ static CUptiResult enable_records(bool whole_graphs)
 		result = cupti.ActivityEnable(needed_kinds[i]);
 	if (result)
 		return result;
-	cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2);
+	if (has_peers)
+		cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2);
 	if (whole_graphs)
 		cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
 	record_sight(CUDALAT_SENSE_DRIVER_OVERHEAD,
@@ -148,6 +151,17 @@ void cupti_flush(void)
 		return;
 	if (cupti_gives_device_times())
 		flush(0);
+	pthread_mutex_unlock(&client.lock);
+}
+
+/* Their records cost every graph launch 3 to 11 us, so a job with one GPU goes without. */
+void cupti_expect_peer_copies(void)
+{
+	if (has_peers || !guest_lock(&client.lock, STOP_DEADLINE_NS))
+		return;
+	has_peers = true;
+	if (cupti_gives_device_times())
+		cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2);
 	pthread_mutex_unlock(&client.lock);
 }
 

@@ -22,6 +22,9 @@ void cupti_flush(void);
 
 bool cupti_gives_device_times(void);
 
+/* Once the job has a second GPU in reach. */
+void cupti_expect_peer_copies(void);
+
 /* Tells the trace that all that CUPTI gives is unseen from now on. */
 void cupti_record_blindness(const char *reason);
 

@@ -15,7 +15,8 @@
 
 /* A graph's nodes come one by one, and nothing says which is the last. */
 #define NODE_WAIT_NS (2 * SECOND)
-#define NODE_WAIT_AFTER_NEXT_NS (100 * MILLISECOND)
+#define NODE_WAIT_AFTER_END_NS (400 * MILLISECOND) /* longer than between two flushes */
+#define NODE_WAIT_AFTER_NEXT_NS (30 * MILLISECOND)
 /* The record of work that is known to have ended is given up after this long. */
 #define RECORD_WAIT_NS (5 * SECOND)
 #define UNFINISHED_NS SECOND
@@ -186,6 +187,15 @@ static uint64_t find_launch(uint32_t correlation, bool host_function)
 	return 0;
 }
 
+/* Shown by a synchronize that returned, or by later work in its stream. */
+static bool has_ended(const struct launch *launch)
+{
+	const struct stream *stream = stream_of(launch);
+
+	return !stream ||
+	       launch->exit_ns <= later(stream->finished_ns, stream->context->finished_ns);
+}
+
 /* The flight recorder's view of a launch's first operation: for how long did nothing run? */
 static void measure(const struct launch *launch, const struct launch *previous, int64_t start_ns,
 		    int64_t device_busy_ns)
@@ -214,7 +224,9 @@ static void pair(struct cudalat_operation *operation, uint64_t number, int64_t a
 	     is_node = operation->flags & CUDALAT_OPERATION_GRAPH_NODE;
 
 	operation->flags |= CUDALAT_OPERATION_PAIRED;
-	launch->settled_ns = arrival_ns + (is_node ? NODE_WAIT_NS : 0);
+	launch->settled_ns = arrival_ns;
+	if (is_node)
+		launch->settled_ns += has_ended(launch) ? NODE_WAIT_AFTER_END_NS : NODE_WAIT_NS;
 	state.awaited -= is_first && !launch->host_function;
 	if (is_first && previous && previous->settled_ns > arrival_ns + NODE_WAIT_AFTER_NEXT_NS)
 		previous->settled_ns = arrival_ns + NODE_WAIT_AFTER_NEXT_NS;
@@ -277,15 +289,6 @@ bool pairing_operation(const struct raw_operation *raw, bool may_wait)
 	kernels_define(operation.kernel);
 	emit(CUDALAT_EVENT_OPERATION, &operation);
 	return true;
-}
-
-/* Shown by a synchronize that returned, or by later work in its stream. */
-static bool has_ended(const struct launch *launch)
-{
-	const struct stream *stream = stream_of(launch);
-
-	return !stream ||
-	       launch->exit_ns <= later(stream->finished_ns, stream->context->finished_ns);
 }
 
 static bool is_open(const struct launch *launch, int64_t now)

@@ -20,23 +20,27 @@ static int8_t position(const char *letters, char letter)
 	return (int8_t)(found ? found - letters : -1);
 }
 
+static struct plan plan_of(enum api_number number)
+{
+	const struct api *api = &apis[number];
+	const char *letters = api->arguments;
+	struct plan plan = { .stream = position(letters, 's'),
+			     .object = position(letters, 'o'),
+			     .has_more = strpbrk(letters, "Sxcn23") };
+
+	if (plan.stream >= 0 || class_starts_gpu_work(api->call_class) ||
+	    api->call_class == CUDALAT_CLASS_CONTEXT_SYNC)
+		plan.default_stream = api->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
+	if (plan.stream < 0 &&
+	    (api->call_class == CUDALAT_CLASS_COPY || api->call_class == CUDALAT_CLASS_SET))
+		plan.flags = CUDALAT_CALL_BLOCKING;
+	return plan;
+}
+
 void arguments_prepare(void)
 {
-	for (int number = API_NONE + 1; number < API_DRIVER_END; number++) {
-		const struct api *api = &apis[number];
-		struct plan *plan = &plans[number];
-		bool moves_memory = api->call_class == CUDALAT_CLASS_COPY ||
-				    api->call_class == CUDALAT_CLASS_SET;
-
-		plan->stream = position(api->arguments, 's');
-		plan->object = position(api->arguments, 'o');
-		plan->has_more = strpbrk(api->arguments, "Sxcn23");
-		if (plan->stream >= 0 || class_starts_gpu_work(api->call_class) ||
-		    api->call_class == CUDALAT_CLASS_CONTEXT_SYNC)
-			plan->default_stream = api->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
-		if (moves_memory && plan->stream < 0)
-			plan->flags = CUDALAT_CALL_BLOCKING;
-	}
+	for (int number = API_NONE + 1; number < API_DRIVER_END; number++)
+		plans[number] = plan_of(number);
 }
 
 static void read_launch_config(struct raw_call *call, const CUlaunchConfig *config)
@@ -99,19 +103,19 @@ __attribute__((noinline)) static void read_more(struct raw_call *call, const cha
 
 void arguments_read(struct raw_call *call, enum api_number number, const word words[MAX_WORDS])
 {
-	const struct plan *plan = &plans[number];
+	const struct plan plan = __builtin_constant_p(number) ? plan_of(number) : plans[number];
 
-	call->flags |= plan->flags;
-	call->stream = plan->stream >= 0 && words[plan->stream] ? words[plan->stream]
-								: plan->default_stream;
-	if (plan->object >= 0)
-		call->object = words[plan->object];
+	call->flags |= plan.flags;
+	call->stream =
+		plan.stream >= 0 && words[plan.stream] ? words[plan.stream] : plan.default_stream;
+	if (plan.object >= 0)
+		call->object = words[plan.object];
 	if (call->result) {
 		call->flags &= ~CUDALAT_CALL_EXPECTS_OPERATION;
 		/* A failed allocation is worth its size. */
 		if (apis[number].call_class == CUDALAT_CLASS_ALLOC)
 			read_more(call, apis[number].arguments, words);
-	} else if (plan->has_more) {
+	} else if (plan.has_more) {
 		read_more(call, apis[number].arguments, words);
 	}
 }

@@ -127,12 +127,33 @@ static int64_t open_call(enum api_number number)
 	return now;
 }
 
+/*
+ * Member by member. A wide load of narrow stores must wait until they reach the cache, and here they
+ * queue behind the driver's write to the GPU.
+ */
+static void copy_call(struct raw_call *to, const volatile struct raw_call *from)
+{
+	*to = (struct raw_call){
+		.api = from->api,
+		.result = from->result,
+		.enter_ns = from->enter_ns,
+		.exit_ns = from->exit_ns,
+		.context = from->context,
+		.stream = from->stream,
+		.object = from->object,
+		.bytes = from->bytes,
+		.correlation = from->correlation,
+		.flags = from->flags,
+		.host_function = from->host_function,
+	};
+}
+
 static void publish(const struct raw_call *call)
 {
 	struct raw_call *record = ring_reserve_own(sizeof(*record), CUDALAT_LOSS_CALLS);
 
 	if (record) {
-		*record = *call;
+		copy_call(record, call);
 		ring_commit(this_thread.ring, &record->header, RAW_CALL, sizeof(*record));
 	}
 }
@@ -208,12 +229,12 @@ void call_correlate(uint32_t correlation, bool host_function)
 }
 
 /* A stream of the job's own stays in its context, so the driver is asked only when it changes. */
-static void note_context(struct raw_call *call)
+static void note_context(enum api_number number, struct raw_call *call)
 {
 	if (call->context)
 		return;
 	if (call->stream <= STREAM_PER_THREAD || call->stream != calls.last_stream ||
-	    apis[call->api].call_class == CUDALAT_CLASS_STREAM_CREATE)
+	    apis[number].call_class == CUDALAT_CLASS_STREAM_CREATE)
 		calls.last_context = inquire_current_context();
 	calls.last_stream = call->stream;
 	call->context = calls.last_context;
@@ -230,8 +251,8 @@ void call_exit(enum api_number number, const word words[MAX_WORDS], int result)
 		return;
 	call->result = result;
 	arguments_read(call, number, words);
-	note_context(call);
-	if (inquire_is_due(call))
+	note_context(number, call);
+	if (inquire_is_due(number, call))
 		note_news(call, words);
 
 	if (!calls.runtime.api) {
@@ -242,7 +263,7 @@ void call_exit(enum api_number number, const word words[MAX_WORDS], int result)
 	} else {
 		call->api = calls.runtime.api;
 		call->enter_ns = calls.runtime.enter_ns;
-		calls.runtime = *call;
+		copy_call(&calls.runtime, call);
 		calls.runtime_is_filled = true;
 	}
 }
@@ -291,7 +312,7 @@ uint32_t call_measure_cost(void)
 
 			call.exit_ns = not_before(call.enter_ns);
 			arguments_read(&call, API_cuLaunchKernel, no_words);
-			note_context(&call);
+			note_context(API_cuLaunchKernel, &call);
 			publish(&call);
 			scratch->tail = scratch->head;
 		}

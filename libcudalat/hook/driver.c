@@ -90,8 +90,8 @@ COLD static int trace_first(enum api_number number, void *real, word words[MAX_W
 	return result;
 }
 
-HOT __attribute__((noinline)) static int intercept(enum route route, enum api_number number,
-						   word words[MAX_WORDS], const void *caller)
+static inline int intercept(enum route route, enum api_number number, word words[MAX_WORDS],
+			    const void *caller)
 {
 	void *real = atomic_load_explicit(&targets[route][number], memory_order_acquire);
 	enum session_state state = session_state();
@@ -107,18 +107,28 @@ HOT __attribute__((noinline)) static int intercept(enum route route, enum api_nu
 	return forward(real, words);
 }
 
-#define DEFINE_HOOK(function, route, symbol, arity)                                        \
-	int function(WORDS_##arity(word))                                                  \
-	{                                                                                  \
-		word words[MAX_WORDS] = { WORDS_##arity() };                               \
-		return intercept(route, API_##symbol, words, __builtin_return_address(0)); \
+HOT __attribute__((noinline)) static int intercept_any(enum route route, enum api_number number,
+						       word words[MAX_WORDS], const void *caller)
+{
+	return intercept(route, number, words, caller);
+}
+
+/* A launch's hook gets a copy of the whole path, with all that depends on its row folded away. */
+#define DEFINE_HOOK(function, route, symbol, class, arity)                          \
+	__attribute__((flatten)) int function(WORDS_##arity(word))                  \
+	{                                                                           \
+		word words[MAX_WORDS] = { WORDS_##arity() };                        \
+		const void *caller = __builtin_return_address(0);                   \
+		return CUDALAT_CLASS_##class == CUDALAT_CLASS_LAUNCH                \
+			       ? intercept(route, API_##symbol, words, caller)      \
+			       : intercept_any(route, API_##symbol, words, caller); \
 	}
 /* clang-format off */
 #define DEFINE_HOOKS(symbol, name, per_thread, since, class, arity, arguments) \
 	EXPORTED int symbol(WORDS_##arity(word)); \
-	DEFINE_HOOK(symbol, ROUTE_LINKED, symbol, arity) \
-	static DEFINE_HOOK(dlsym_##symbol, ROUTE_DLSYM, symbol, arity) \
-	static DEFINE_HOOK(proc_address_##symbol, ROUTE_PROC_ADDRESS, symbol, arity)
+	DEFINE_HOOK(symbol, ROUTE_LINKED, symbol, class, arity) \
+	static DEFINE_HOOK(dlsym_##symbol, ROUTE_DLSYM, symbol, class, arity) \
+	static DEFINE_HOOK(proc_address_##symbol, ROUTE_PROC_ADDRESS, symbol, class, arity)
 #define LIST_HOOKS(symbol, ...) \
 	[API_##symbol] = { [ROUTE_DLSYM] = dlsym_##symbol, \
 			   [ROUTE_PROC_ADDRESS] = proc_address_##symbol },

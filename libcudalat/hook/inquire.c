@@ -8,6 +8,7 @@
 #include <cudalat/packet.h>
 
 #include "api.h"
+#include "cupti/client.h"
 #include "evidence/evidence.h"
 #include "launched.h"
 #include "loader.h"
@@ -179,7 +180,8 @@ static void record_context(uintptr_t handle)
 {
 	unsigned changes = context_changes, flags;
 	struct raw_context *record;
-	CUdevice device;
+	static _Atomic CUdevice first_device = -1;
+	CUdevice device, first = -1;
 
 	if (described.changes != changes)
 		memset(&described, 0, sizeof(described));
@@ -187,6 +189,8 @@ static void record_context(uintptr_t handle)
 	described.handles[described.next++ % REMEMBERED_CONTEXTS] = handle;
 	if (!handle || !ASK(cuCtxGetDevice, &device) || device < 0 || device >= CUDALAT_NO_DEVICE)
 		return;
+	if (!atomic_compare_exchange_strong(&first_device, &first, device) && first != device)
+		cupti_expect_peer_copies();
 	learn_limits(device);
 	if (!atomic_exchange(&device_recorded[device], true))
 		record_device(device);
@@ -254,9 +258,9 @@ static bool is_slow_copy(const struct raw_call *call)
 	return since && (call->exit_ns ? call->exit_ns : now_ns()) - since >= SLOW_NS;
 }
 
-bool inquire_is_due(const struct raw_call *call)
+bool inquire_is_due(enum api_number number, const struct raw_call *call)
 {
-	switch (apis[call->api].call_class) {
+	switch (apis[number].call_class) {
 	case CUDALAT_CLASS_LAUNCH:
 	case CUDALAT_CLASS_GRAPH_LAUNCH:
 		if (!call->result && !launched_before(call->object))
@@ -287,6 +291,8 @@ void inquire_about(struct raw_call *call, const word words[MAX_WORDS])
 	/* The driver reuses the handles of what it has freed. */
 	if (ends_context || api->call_class == CUDALAT_CLASS_MODULE_UNLOAD)
 		launched_forget_all();
+	if (call->api == API_cuCtxEnablePeerAccess)
+		cupti_expect_peer_copies();
 	if (call->api == API_cuGraphExecDestroy)
 		launched_forget(call->object);
 

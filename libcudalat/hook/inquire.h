@@ -2,6 +2,7 @@
 #ifndef HOOK_INQUIRE_H
 #define HOOK_INQUIRE_H
 
+#include "api.h"
 #include "ring.h"
 #include "words.h"
 
@@ -19,7 +20,7 @@ uintptr_t inquire_current_context(void);
 bool inquire_runs_at_once(uintptr_t stream);
 
 /* Whether a finished call met a new context or kernel, ended some, or was a slow copy. */
-bool inquire_is_due(const struct raw_call *call);
+bool inquire_is_due(enum api_number number, const struct raw_call *call);
 
 /* Records what is new, and sets the call's flags. */
 void inquire_about(struct raw_call *call, const word words[MAX_WORDS]);

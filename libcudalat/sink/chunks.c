@@ -14,7 +14,7 @@
 
 static struct {
 	struct packet *packet; /* being filled, or NULL */
-	int64_t stamp_ns, opened_ns;
+	int64_t stamp_ns, opened_ns, complete_ns;
 	uint64_t chunk_bytes, chunk_limit;
 	bool any_chunk, opens_chunk, ending;
 	bool has_hole; /* nothing more goes into this chunk */
@@ -32,6 +32,7 @@ static void submit(void)
 	if (!chunks.packet)
 		return;
 	chunks.packet->header.end_ns = chunks.stamp_ns;
+	chunks.packet->complete_ns = chunks.complete_ns;
 	chunks.packet->is_last = chunks.ending;
 	writer_submit();
 	chunks.packet = NULL;
@@ -97,6 +98,8 @@ void chunks_put(enum cudalat_event_type type, const void *fields)
 	packet_put(chunks.packet, chunks.stamp_ns, type, fields, payload);
 	chunks.packet->events++;
 	chunks.chunk_bytes += bytes;
+	if (type == CUDALAT_EVENT_PROGRESS)
+		chunks.complete_ns = ((const struct cudalat_progress *)fields)->complete_ns;
 }
 
 bool chunks_want_new(void)
@@ -126,7 +129,7 @@ void chunks_note_stall(enum stall_kind kind, int64_t start_ns, int64_t end_ns, i
 	if (length_ns < STALL_NS || !chunks.is_wanted || (!chunks.packet && !open_packet()))
 		return;
 	if (length_ns > chunks.packet->worst[kind].length_ns)
-		chunks.packet->worst[kind] = (struct stall){ length_ns, since_ns };
+		chunks.packet->worst[kind] = (struct stall){ length_ns, since_ns, end_ns };
 }
 
 void chunks_prepare_end(void)

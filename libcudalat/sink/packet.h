@@ -20,7 +20,7 @@ enum stall_kind {
 
 struct stall {
 	int64_t length_ns;
-	int64_t since_ns; /* its context begins then */
+	int64_t since_ns, until_ns; /* the interval that explains it */
 };
 
 /* Events that never reached a store. */
@@ -33,6 +33,7 @@ struct packet {
 	bool opens_chunk, is_last;
 	uint32_t events;
 	struct stall worst[STALL_KINDS];
+	int64_t complete_ns; /* the latest watermark */
 	struct missing before;
 	uint32_t bytes;
 	union {

@@ -2,20 +2,22 @@
 
 #include "settings.h"
 
-/* Half of the chunks can be kept for their stalls. The other half are the newest. */
+/* About half of the chunks can be kept for their stalls. The rest are the newest. */
 #define CHUNKS 48
 #define WORST_OF_EACH_KIND 8
+#define CHUNKS_AFTER_STALL 5
 #define UNLIMITED_CHUNK_BYTES (64U << 20)
 /* For the metadata, the reserve and the rounding of files to blocks. */
 #define OVERHEAD_BYTES (384U << 10)
-/* What came just before a stall tells what is usual there. */
-#define LEAD_IN_NS 1000000
+/* What lies just around a stall tells what is usual there. */
+#define MARGIN_NS 1000000
 
 uint64_t retention_begin(struct retention *retention, uint64_t max_bytes)
 {
 	retention->max_bytes = max_bytes;
 	retention->bytes = OVERHEAD_BYTES;
 	retention->count = 0;
+	memset(retention->open, 0, sizeof(retention->open));
 	return max_bytes == SIZE_UNLIMITED ? UNLIMITED_CHUNK_BYTES : max_bytes / CHUNKS;
 }
 
@@ -26,7 +28,7 @@ static bool is_among_worst(const struct retention *retention, unsigned index)
 		unsigned worse = 0;
 
 		for (unsigned other = 0; other < retention->count; other++)
-			worse += retention->chunks[other].scores[kind] > score - (other < index);
+			worse += retention->chunks[other].scores[kind] > score;
 		if (score && worse < WORST_OF_EACH_KIND)
 			return true;
 	}
@@ -54,17 +56,35 @@ bool retention_evict(struct retention *retention, const struct packet *packet, u
 	return true;
 }
 
-/* The two chunks where a stall's context begins, and the one that has its device record. */
+/* The two chunks where a stall's context begins. */
 static void score(struct retention *retention, enum stall_kind kind, struct stall stall)
 {
 	unsigned first = retention->count - 1;
 
-	while (first && retention->chunks[first - 1].end_ns >= stall.since_ns - LEAD_IN_NS)
+	while (first && retention->chunks[first - 1].end_ns >= stall.since_ns - MARGIN_NS)
 		first--;
-	for (unsigned i = first; i < retention->count; i++)
-		if ((i <= first + 1 || i == retention->count - 1) &&
-		    stall.length_ns > retention->chunks[i].scores[kind])
+	for (unsigned i = first; i < retention->count && i <= first + 1; i++)
+		if (stall.length_ns > retention->chunks[i].scores[kind])
 			retention->chunks[i].scores[kind] = stall.length_ns;
+}
+
+/* And the chunks after it, until the watermark says that all its neighbours have their records. */
+static void score_aftermath(struct retention *retention, enum stall_kind kind,
+			    const struct packet *packet)
+{
+	struct stall *open = &retention->open[kind];
+	int64_t *newest = &retention->chunks[retention->count - 1].scores[kind];
+
+	if (packet->opens_chunk && open->length_ns && !retention->chunks_left[kind]--)
+		open->length_ns = 0;
+	if (packet->worst[kind].length_ns > open->length_ns) {
+		*open = packet->worst[kind];
+		retention->chunks_left[kind] = CHUNKS_AFTER_STALL;
+	}
+	if (open->length_ns > *newest)
+		*newest = open->length_ns;
+	if (packet->complete_ns > open->until_ns + MARGIN_NS)
+		open->length_ns = 0;
 }
 
 void retention_add(struct retention *retention, const struct packet *packet)
@@ -80,6 +100,8 @@ void retention_add(struct retention *retention, const struct packet *packet)
 	newest->bytes += packet->bytes;
 	newest->end_ns = packet->header.end_ns;
 	retention->bytes += packet->bytes;
-	for (int kind = 0; kind < STALL_KINDS; kind++)
+	for (int kind = 0; kind < STALL_KINDS; kind++) {
 		score(retention, kind, packet->worst[kind]);
+		score_aftermath(retention, kind, packet);
+	}
 }

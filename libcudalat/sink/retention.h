@@ -12,6 +12,10 @@
 struct retention {
 	uint64_t max_bytes, bytes;
 	unsigned count;
+	/* The worst stall whose surroundings are not all written yet, and for how many more chunks.
+	 */
+	struct stall open[STALL_KINDS];
+	unsigned chunks_left[STALL_KINDS];
 	struct kept_chunk {
 		uint32_t number;
 		uint64_t bytes;

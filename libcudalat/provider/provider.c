@@ -2,6 +2,7 @@
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "tracepoints.h"
 
+#include "fence.h"
 #include "guest.h"
 #include "provider.h"
 
@@ -30,4 +31,4 @@ static void put(int32_t pid, uint32_t instance, enum cudalat_event_type type, co
 	}
 }
 
-EXPORTED const struct provider cudalat_provider = { listeners, put };
+EXPORTED const struct provider cudalat_provider = { listeners, put, fence_descriptors };

@@ -2,6 +2,8 @@
 #ifndef PROVIDER_PROVIDER_H
 #define PROVIDER_PROVIDER_H
 
+#include <stdbool.h>
+
 #include <cudalat/events.h>
 
 #define PROVIDER_FILE "libcudalat-lttng.so"
@@ -11,6 +13,7 @@ struct provider {
 	uint32_t (*listeners)(void);
 	void (*put)(int32_t pid, uint32_t instance, enum cudalat_event_type type,
 		    const void *fields);
+	void (*fence)(bool (*intact)(void)); /* see fence.h */
 };
 
 _Static_assert(CUDALAT_EVENT_COUNT <= 32, "listeners() has a bit for each");

@@ -45,6 +45,8 @@ static void load_provider(void)
 	guest_watch_descriptors();
 	if ((handle = loader_open_companion(PROVIDER_FILE)))
 		provider = loader_symbol(handle, "cudalat_provider");
+	if (provider)
+		provider->fence(guest_descriptors_intact);
 	if (!provider && settings.sink == SINK_LTTNG)
 		say("no LTTng events: " PROVIDER_FILE " or LTTng-UST 2.13 could not be loaded");
 }

@@ -1,0 +1,15 @@
+REPORT_LOAD := $(BUILD)/test/report/make_trace
+
+$(call under,test/report): OWN_CFLAGS = $(TOOL_CFLAGS) -I.
+
+$(REPORT_LOAD): $(call objects,test/report/make_trace.c test/unit/trace_writer.c)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(TOOL_LIBS) -o $@
+
+# Millions of operations in each trace; 100 takes 11 GB under TMPDIR.
+REPORT_MILLIONS ?= 1 10
+
+.PHONY: bench bench-report
+bench: bench-report
+bench-report: $(TOOL) $(REPORT_LOAD) | setup-dev
+	$(VENV)/bin/python test/report/bench.py $(TOOL) $(REPORT_LOAD) $(REPORT_MILLIONS)

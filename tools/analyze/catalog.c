@@ -56,40 +56,18 @@ void catalog_clear(struct catalog *catalog)
 	}
 }
 
-struct api *catalog_api(struct catalog *catalog, uint16_t id)
+struct gpu *gpu_new(uint8_t ordinal)
 {
-	struct api *api = table_get(&catalog->apis, id);
+	struct gpu *gpu = g_new0(struct gpu, 1);
 
-	if (!api->name)
-		*api = (struct api){ .name = "(unknown call)", .id = id };
-	return api;
-}
-
-struct gpu *catalog_gpu(struct catalog *catalog, uint8_t ordinal)
-{
-	if (!catalog->gpus[ordinal]) {
-		catalog->gpus[ordinal] = g_new0(struct gpu, 1);
-		catalog->gpus[ordinal]->active = (struct interval){ END_OF_TIME, 0 };
-		catalog->gpus[ordinal]->device = (struct device){
-			.ordinal = ordinal == CUDALAT_NO_DEVICE ? -1 : ordinal,
-			.numa_node = -1,
-			.uuid = "",
-			.name = "",
-		};
-	}
-	return catalog->gpus[ordinal];
-}
-
-struct thread *catalog_thread(struct catalog *catalog, int32_t tid)
-{
-	struct thread *thread = table_get(&catalog->threads, (uint32_t)tid);
-
-	/* Threads come and go unannounced. Those that live on are soon learnt again. */
-	if (!thread) {
-		table_remove_all(&catalog->threads);
-		thread = table_get(&catalog->threads, (uint32_t)tid);
-	}
-	return thread;
+	gpu->active = (struct interval){ END_OF_TIME, 0 };
+	gpu->device = (struct device){
+		.ordinal = ordinal == CUDALAT_NO_DEVICE ? -1 : ordinal,
+		.numa_node = -1,
+		.uuid = "",
+		.name = "",
+	};
+	return gpu;
 }
 
 const struct stack *catalog_stack(struct catalog *catalog, uint32_t id)

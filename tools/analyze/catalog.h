@@ -52,11 +52,30 @@ void catalog_clear(struct catalog *catalog);
 /* False if the definition makes no sense or lies past a limit. */
 bool catalog_define(struct catalog *catalog, const struct cudalat_event *event);
 
+struct gpu *gpu_new(uint8_t ordinal);
+
 /* These three make a blank record for an id that was never defined. */
-struct api *catalog_api(struct catalog *catalog, uint16_t id);
-struct gpu *catalog_gpu(struct catalog *catalog, uint8_t ordinal);
+static inline struct api *catalog_api(struct catalog *catalog, uint16_t id)
+{
+	struct api *api = table_get(&catalog->apis, id);
+
+	if (!api->name)
+		*api = (struct api){ .name = "(unknown call)", .id = id };
+	return api;
+}
+
+static inline struct gpu *catalog_gpu(struct catalog *catalog, uint8_t ordinal)
+{
+	if (!catalog->gpus[ordinal])
+		catalog->gpus[ordinal] = gpu_new(ordinal);
+	return catalog->gpus[ordinal];
+}
+
 /* Valid until the next call. */
-struct thread *catalog_thread(struct catalog *catalog, int32_t tid);
+static inline struct thread *catalog_thread(struct catalog *catalog, int32_t tid)
+{
+	return table_get_or_forget(&catalog->threads, (uint32_t)tid);
+}
 
 /* NULL if unknown. */
 const struct stack *catalog_stack(struct catalog *catalog, uint32_t id);

@@ -7,10 +7,13 @@
 /* The first item that ends at `ns` or later. */
 static size_t first_reaching(const struct coverage *coverage, int64_t ns)
 {
-	size_t low = 0, high = coverage->count;
+	size_t low = coverage->count, high = low;
 
-	if (!high || coverage->items[high - 1].end < ns)
-		return high;
+	/* Most are near the end. */
+	for (size_t step = 1; low && coverage->items[low - 1].end >= ns; step *= 4) {
+		high = low - 1;
+		low -= MIN(low, step);
+	}
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 

@@ -64,9 +64,16 @@ void histogram_add_many(struct histogram *histogram, int64_t value, uint64_t cou
 	histogram->sum += (double)value * (double)count;
 }
 
+/* Every operation comes here three times, and nearly all fall among the values seen before. */
 void histogram_add(struct histogram *histogram, int64_t value)
 {
-	histogram_add_many(histogram, value, 1);
+	if (value <= 0 || value < histogram->min || value > histogram->max) {
+		histogram_add_many(histogram, value, 1);
+		return;
+	}
+	histogram->buckets[bucket_of(value) - histogram->first]++;
+	histogram->count++;
+	histogram->sum += (double)value;
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from)

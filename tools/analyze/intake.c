@@ -14,96 +14,74 @@ static void widen_run(struct process *process, int64_t start_ns, int64_t end_ns)
 static bool take_call(struct tracee *tracee, const struct cudalat_call *event)
 {
 	struct totals *totals = &tracee->process.totals;
-	const struct call call = {
-		.enter_ns = event->enter_ns,
-		.exit_ns = event->exit_ns,
-		.correlation = event->correlation,
-		.value = event->value,
-		.api = catalog_api(&tracee->catalog, event->api),
-		.kernel = catalog_kernel(&tracee->catalog, event->kernel),
-		.tid = event->tid,
-		.stream = event->stream,
-		.result = event->result,
-		.flags = event->flags,
-	};
+	struct api *api = catalog_api(&tracee->catalog, event->api);
 
 	totals->calls++;
-	call.api->count++;
-	totals->captured += !!(call.flags & CUDALAT_CALL_CAPTURED);
-	totals->failed += call.result && call.result != CUDA_NOT_READY;
-	if (!is_interval(call.enter_ns, call.exit_ns)) {
+	api->count++;
+	totals->captured += !!(event->flags & CUDALAT_CALL_CAPTURED);
+	totals->failed += event->result && event->result != CUDA_NOT_READY;
+	if (!is_interval(event->enter_ns, event->exit_ns)) {
 		totals->bad_timestamps++;
 		return true;
 	}
-	widen_run(&tracee->process, call.enter_ns, call.exit_ns);
-	if (!call_waits(&call))
-		histogram_add(&tracee->measures[MEASURE_CALL], call.exit_ns - call.enter_ns);
+
+	struct call *call =
+		&pending_add_call(&tracee->pending, event->exit_ns, event->correlation, api)->call;
+
+	call->enter_ns = event->enter_ns;
+	call->value = event->value;
+	call->kernel = catalog_kernel(&tracee->catalog, event->kernel);
+	call->tid = event->tid;
+	call->stream = event->stream;
+	call->result = event->result;
+	call->flags = event->flags;
+	widen_run(&tracee->process, call->enter_ns, call->exit_ns);
+	if (!call_waits(call))
+		histogram_add(&tracee->measures[MEASURE_CALL], call->exit_ns - call->enter_ns);
 	if (tracee->job->options.by_name)
-		histogram_add(&call.api->call, call.exit_ns - call.enter_ns);
-	pending_add_call(&tracee->pending, &call);
+		histogram_add(&api->call, call->exit_ns - call->enter_ns);
 	return true;
 }
 
-static struct work read_work(struct tracee *tracee, const struct cudalat_operation *event,
-			     const struct entry *entry)
+static struct name *name_of(struct tracee *tracee, const struct cudalat_operation *event,
+			    const struct call *call)
 {
-	struct work work = {
-		.start_ns = event->start_ns,
-		.end_ns = event->end_ns,
-		.name = tracee->job->names.kinds[event->kind],
-		.size = event->size,
-		.kernel = event->kernel,
-		.stream = event->device_stream,
-		.capacity = event->capacity,
-		.channel = event->channel,
-		.device = event->device,
-		.kind = event->kind,
-		.flags = event->flags,
-		.pageable = event->source_memory == CUDALAT_MEMORY_PAGEABLE ||
-			    event->target_memory == CUDALAT_MEMORY_PAGEABLE,
-	};
+	const struct kernel *kernel = NULL;
 
-	if (work.kind == CUDALAT_OPERATION_KERNEL) {
-		const struct kernel *kernel = catalog_kernel(&tracee->catalog, event->kernel);
-
-		if (!kernel && entry)
-			kernel = entry->call.kernel;
-		if (kernel)
-			work.name = kernel->name;
-	}
-	if (!work.start_ns || !is_interval(work.start_ns, work.end_ns) ||
-	    (entry && work.start_ns < entry->call.enter_ns - CLOCK_SLACK_NS))
-		work.flags |= CUDALAT_OPERATION_BAD_TIME;
-	return work;
+	if (event->kind == CUDALAT_OPERATION_KERNEL)
+		kernel = event->kernel ? catalog_kernel(&tracee->catalog, event->kernel)
+				       : call->kernel;
+	return kernel ? kernel->name : tracee->job->names.kinds[event->kind];
 }
 
-/* What the library measured, for an operation whose call is not in the trace. */
-static int64_t paired_queue(const struct cudalat_operation *event)
-{
-	bool holds = event->flags & CUDALAT_OPERATION_PAIRED && event->queue_ns > -END_OF_TIME &&
-		     event->queue_ns < END_OF_TIME;
-
-	return holds ? event->queue_ns : UNKNOWN_NS;
-}
-
-static void count_work(struct tracee *tracee, const struct work *work, const struct entry *entry,
-		       int64_t queue_ns)
+static void count_work(struct tracee *tracee, const struct work *work, const struct entry *entry)
 {
 	struct totals *totals = &tracee->process.totals;
-	bool paired = entry || work->flags & CUDALAT_OPERATION_PAIRED;
 
 	totals->operations++;
-	totals->paired += paired;
+	totals->paired += entry->call.api || work->flags & CUDALAT_OPERATION_PAIRED;
 	catalog_gpu(&tracee->catalog, work->device)->device.operations++;
 	if (!work_is_timed(work)) {
 		totals->bad_timestamps++;
 		return;
 	}
 	widen_run(&tracee->process, work->start_ns, work->end_ns);
-	if (entry)
-		queue_ns = work->start_ns - entry->call.exit_ns;
-	if (queue_ns != UNKNOWN_NS)
-		histogram_add(&tracee->measures[MEASURE_QUEUE], queue_ns);
+	if (entry_queue_ns(entry, work) != UNKNOWN_NS)
+		histogram_add(&tracee->measures[MEASURE_QUEUE], entry_queue_ns(entry, work));
+}
+
+/* For an operation whose call is not in the trace. The library may have seen the call. */
+static struct entry *add_stand_in(struct tracee *tracee, const struct cudalat_operation *event,
+				  bool timed)
+{
+	struct entry *entry =
+		pending_add_call(&tracee->pending, timed ? event->start_ns : tracee->settled_ns,
+				 event->correlation, NULL);
+	bool has_queue = event->flags & CUDALAT_OPERATION_PAIRED &&
+			 event->queue_ns > -END_OF_TIME && event->queue_ns < END_OF_TIME;
+
+	entry->queue_ns = has_queue ? event->queue_ns : UNKNOWN_NS;
+	return entry;
 }
 
 static bool take_operation(struct tracee *tracee, const struct cudalat_operation *event)
@@ -112,22 +90,34 @@ static bool take_operation(struct tracee *tracee, const struct cudalat_operation
 		return false;
 
 	struct entry *entry = pending_find(&tracee->pending, event->correlation);
-	const struct work work = read_work(tracee, event, entry);
+	bool timed = !(event->flags & CUDALAT_OPERATION_BAD_TIME) && event->start_ns &&
+		     is_interval(event->start_ns, event->end_ns) &&
+		     (!entry || event->start_ns >= entry->call.enter_ns - CLOCK_SLACK_NS);
 
-	if (work_is_on_gpu(&work))
-		count_work(tracee, &work, entry, paired_queue(event));
-	if (tracee->trust.unfinished->len && work_is_timed(&work))
+	if (!entry)
+		entry = add_stand_in(tracee, event, timed);
+
+	struct work *work = pending_add_work(&tracee->pending, entry);
+
+	*work = (struct work){
+		.start_ns = event->start_ns,
+		.end_ns = event->end_ns,
+		.name = name_of(tracee, event, &entry->call),
+		.size = event->size,
+		.kernel = event->kernel,
+		.stream = event->device_stream,
+		.capacity = event->capacity,
+		.channel = event->channel,
+		.device = event->device,
+		.kind = event->kind,
+		.flags = event->flags | (timed ? 0 : CUDALAT_OPERATION_BAD_TIME),
+		.pageable = event->source_memory == CUDALAT_MEMORY_PAGEABLE ||
+			    event->target_memory == CUDALAT_MEMORY_PAGEABLE,
+	};
+	if (work_is_on_gpu(work))
+		count_work(tracee, work, entry);
+	if (tracee->trust.unfinished->len && timed)
 		trust_finished(&tracee->trust, event->correlation);
-	if (!entry) {
-		int64_t at = work_is_timed(&work) ? work.start_ns : tracee->settled_ns;
-
-		entry = pending_add_call(&tracee->pending,
-					 &(struct call){ .enter_ns = at,
-							 .exit_ns = at,
-							 .correlation = event->correlation });
-		entry->queue_ns = paired_queue(event);
-	}
-	pending_add_work(&tracee->pending, entry, &work);
 	return true;
 }
 

@@ -46,7 +46,7 @@ struct tracee {
 	int64_t complete_ns; /* the source's watermark */
 	int64_t settled_ns;  /* all calls that returned before this have been settled */
 	int64_t first_launch_ns, last_launch_ns; /* END_OF_TIME and 0 until there is one */
-	int64_t last_exit_ns;
+	int64_t last_exit_ns, last_heavy_exit_ns;
 	bool untimed_work; /* was launched since device times were last seen */
 	struct settling settling;
 
@@ -90,6 +90,7 @@ struct launch {
 	struct position turn;	 /* what the work or the synchronize had to wait for */
 	int64_t ready_ns;	 /* UNKNOWN_NS if there is no work, or no telling */
 	int64_t idle_ns;	 /* see struct scene */
+	struct series_point *point;
 	bool timed, first_launch, tallied;
 };
 

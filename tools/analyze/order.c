@@ -187,13 +187,8 @@ void order_ran(struct stream *stream, int64_t end_ns)
 
 static void record_event(struct order *order, uint64_t handle, struct position position)
 {
-	struct position *event = table_get(&order->events, handle);
-
 	/* An event that is not known casts doubt, so forgetting them is safe. */
-	if (event)
-		*event = position;
-	else
-		table_remove_all(&order->events);
+	*(struct position *)table_get_or_forget(&order->events, handle) = position;
 }
 
 static struct position awaited_by(struct order *order, const struct call *call)

@@ -2,11 +2,6 @@
 
 #include <stdlib.h>
 
-struct place {
-	int64_t exit_ns;
-	uint64_t entry;
-};
-
 void pending_init(struct pending *pending, uint64_t limit)
 {
 	*pending = (struct pending){
@@ -47,13 +42,18 @@ static void index_entry(struct pending *pending, uint64_t number)
 	*slot = number;
 }
 
-struct entry *pending_add_call(struct pending *pending, const struct call *call)
+struct entry *pending_add_call(struct pending *pending, int64_t exit_ns, uint64_t correlation,
+			       struct api *api)
 {
 	uint64_t number = pending->entries.tail;
 	struct entry *entry = ring_push(&pending->entries);
 	struct ring *order = &pending->order;
 
-	*entry = (struct entry){ .call = *call };
+	entry->call = (struct call){
+		.enter_ns = exit_ns, .exit_ns = exit_ns, .correlation = correlation, .api = api
+	};
+	entry->first_work = 0;
+	entry->done = false;
 	if (pending->slot_count == pending->entries.capacity) {
 		index_entry(pending, number);
 	} else {
@@ -65,9 +65,9 @@ struct entry *pending_add_call(struct pending *pending, const struct call *call)
 	}
 	if (pending->sorted == order->tail &&
 	    (!ring_count(order) ||
-	     ((struct place *)ring_at(order, order->tail - 1))->exit_ns < call->exit_ns))
+	     ((struct place *)ring_at(order, order->tail - 1))->exit_ns < exit_ns))
 		pending->sorted++;
-	*(struct place *)ring_push(order) = (struct place){ call->exit_ns, number };
+	*(struct place *)ring_push(order) = (struct place){ exit_ns, number };
 	return entry;
 }
 
@@ -89,17 +89,21 @@ struct entry *pending_find(const struct pending *pending, uint64_t correlation)
 	return NULL;
 }
 
-void pending_add_work(struct pending *pending, struct entry *entry, const struct work *work)
+struct work *pending_add_work(struct pending *pending, struct entry *entry)
 {
 	uint64_t number = pending->work.tail;
 
-	*(struct pending_work *)ring_push(&pending->work) = (struct pending_work){ .work = *work };
+	struct pending_work *item = ring_push(&pending->work);
+
+	item->next = 0;
+	item->done = false;
 	if (entry->first_work)
 		((struct pending_work *)ring_at(&pending->work, entry->last_work))->next =
 			number - entry->last_work;
 	else
 		entry->first_work = number;
 	entry->last_work = number;
+	return &item->work;
 }
 
 /* Calls that return together are told apart by what they hold, not by how they arrived. */
@@ -123,7 +127,7 @@ static int compare_places(const void *a, const void *b, void *entries)
 }
 
 /* Sorts what came out of order, with as much before it as it reaches back into. */
-static void sort_order(struct pending *pending)
+void pending_sort(struct pending *pending)
 {
 	struct ring *order = &pending->order, sorted = *order;
 	int64_t earliest = END_OF_TIME;
@@ -143,18 +147,6 @@ static void sort_order(struct pending *pending)
 		*(struct place *)ring_at(order, from + i) = places[i];
 	g_free(places);
 	pending->sorted = order->tail;
-}
-
-struct entry *pending_peek(struct pending *pending, uint64_t index)
-{
-	if (index >= ring_count(&pending->order))
-		return NULL;
-	if (pending->sorted < pending->order.tail)
-		sort_order(pending);
-
-	const struct place *place = ring_at(&pending->order, pending->order.head + index);
-
-	return ring_at(&pending->entries, place->entry);
 }
 
 void pending_pop(struct pending *pending)

@@ -23,6 +23,11 @@ struct entry {
 	bool done;
 };
 
+struct place {
+	int64_t exit_ns;
+	uint64_t entry;
+};
+
 struct pending {
 	struct ring entries, work; /* in order of arrival */
 	struct ring order;	   /* of the entries not yet done */
@@ -35,14 +40,36 @@ struct pending {
 void pending_init(struct pending *pending, uint64_t limit);
 void pending_clear(struct pending *pending);
 
-struct entry *pending_add_call(struct pending *pending, const struct call *call);
+/* The caller fills in the rest of the call. */
+struct entry *pending_add_call(struct pending *pending, int64_t exit_ns, uint64_t correlation,
+			       struct api *api);
 /* NULL if no such call waits. */
 struct entry *pending_find(const struct pending *pending, uint64_t correlation);
-void pending_add_work(struct pending *pending, struct entry *entry, const struct work *work);
+/* The caller fills it in. */
+struct work *pending_add_work(struct pending *pending, struct entry *entry);
+
+void pending_sort(struct pending *pending);
+void pending_pop(struct pending *pending);
 
 /* The entry that is `index` places from the front in order of exit, or NULL. */
-struct entry *pending_peek(struct pending *pending, uint64_t index);
-void pending_pop(struct pending *pending);
+static inline struct entry *pending_peek(struct pending *pending, uint64_t index)
+{
+	if (index >= ring_count(&pending->order))
+		return NULL;
+	if (pending->sorted < pending->order.tail)
+		pending_sort(pending);
+
+	const struct place *place = ring_at(&pending->order, pending->order.head + index);
+
+	return ring_at(&pending->entries, place->entry);
+}
+
+static inline int64_t entry_queue_ns(const struct entry *entry, const struct work *work)
+{
+	if (!work_is_timed(work))
+		return UNKNOWN_NS;
+	return entry->call.api ? work->start_ns - entry->call.exit_ns : entry->queue_ns;
+}
 
 static inline bool pending_is_full(const struct pending *pending)
 {

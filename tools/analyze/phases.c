@@ -50,7 +50,7 @@ static void measure(struct tracee *tracee, const struct launch *launch, enum mea
 {
 	if (!launch->tallied || !tracee->trust.tallied[which])
 		histogram_add(&tracee->measures[which], ns);
-	series_add(series_point(tracee, launch->call->exit_ns), which, ns);
+	series_add(launch->point, which, ns);
 }
 
 static void describe_call(struct scene *scene, const struct launch *launch)
@@ -234,7 +234,7 @@ static void measure_call(struct tracee *tracee, const struct launch *launch, uin
 	struct interval phase = { call->enter_ns, call->exit_ns };
 
 	if (!call_waits(call))
-		series_add(series_point(tracee, call->exit_ns), MEASURE_CALL, length(phase));
+		series_add(launch->point, MEASURE_CALL, length(phase));
 	else if (launch->work)
 		phase = own_part_of_copy(launch);
 	else
@@ -270,16 +270,14 @@ static void measure_gap(struct tracee *tracee, const struct launch *launch, int6
 	struct interval gap = { since_ns, launch->call->enter_ns };
 	int64_t ns = MAX(length(gap), 0), threshold = tracee->job->analysis.threshold_ns;
 	struct usual *const usuals[] = { table_get(&tracee->usuals, place), &tracee->any_gap };
-	struct pieces stalled = { 0 };
 
 	if (ns)
 		measure(tracee, launch, MEASURE_GAP, ns);
 	if (ns > threshold) {
-		stalled = coverage_holes(&tracee->claimed, gap);
-		ns = pieces_length(&stalled);
-	}
-	if (ns > threshold) {
+		const struct pieces stalled = coverage_holes(&tracee->claimed, gap);
 		int64_t usual_ns = usual_of(usuals, G_N_ELEMENTS(usuals));
+
+		ns = pieces_length(&stalled);
 
 		if (phases_exceeds(tracee->job, ns, usual_ns))
 			watch_habit(open_scene(tracee, launch, PHASE_GAP, gap, &stalled, usual_ns),
@@ -375,6 +373,9 @@ void phases_measure(struct tracee *tracee, struct launch *launch)
 	uint64_t signature = mix(kind, (uintptr_t)call->kernel);
 	uint64_t place = mix(signature, thread->last_signature << 1);
 
+	launch->point = series_point(tracee, call->exit_ns);
+	if (on_gpu)
+		series_add(launch->point, MEASURE_QUEUE, launch->work->start_ns - call->exit_ns);
 	launch->first_launch = launches && (call->flags & CUDALAT_CALL_FIRST_LAUNCH ||
 					    (call->kernel && !call->kernel->launched));
 	if (!launch->timed) {
@@ -402,6 +403,8 @@ void phases_measure(struct tracee *tracee, struct launch *launch)
 		gpu->last_signature = signature;
 	}
 	tracee->settling.quiet_waits += call_waits(call);
+	if (call_is(call, HEAVY_CLASSES))
+		tracee->last_heavy_exit_ns = call->exit_ns;
 	thread->last_api = call->api;
 	thread->last_signature = signature;
 	thread->last_exit_ns = call->exit_ns;

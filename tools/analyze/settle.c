@@ -139,8 +139,7 @@ static void report_rows(struct tracee *tracee, const struct entry *entry,
 		const struct work *work = &item->work;
 		bool timed = work_is_timed(work);
 		bool known = work == launch->work && launch->ready_ns != UNKNOWN_NS;
-		int64_t queue_ns =
-			call->api && timed ? work->start_ns - call->exit_ns : entry->queue_ns;
+
 		const struct operation_row row = {
 			.process = &tracee->process,
 			.call = call->api ? &call_row : NULL,
@@ -154,7 +153,7 @@ static void report_rows(struct tracee *tracee, const struct entry *entry,
 			.stream = work->stream,
 			.start_ns = timed ? work->start_ns : UNKNOWN_NS,
 			.end_ns = timed ? work->end_ns : UNKNOWN_NS,
-			.queue_ns = timed ? queue_ns : UNKNOWN_NS,
+			.queue_ns = entry_queue_ns(entry, work),
 			.wait_ns = known ? launch->ready_ns - call->exit_ns : UNKNOWN_NS,
 			.delay_ns = known ? MAX(work->start_ns - launch->ready_ns, 0) : UNKNOWN_NS,
 		};
@@ -194,8 +193,8 @@ static void file_work(struct tracee *tracee, const struct entry *entry, const st
 			collectives_add(tracee, call, work);
 		if (tracee->job->options.by_name) {
 			histogram_add(&work->name->run, work->end_ns - work->start_ns);
-			if (call->api)
-				histogram_add(&work->name->queue, work->start_ns - call->exit_ns);
+			if (entry_queue_ns(entry, work) != UNKNOWN_NS)
+				histogram_add(&work->name->queue, entry_queue_ns(entry, work));
 		}
 	}
 }
@@ -264,12 +263,12 @@ static void settle_call(struct tracee *tracee, const struct entry *entry, struct
 static void settle_entry(struct tracee *tracee, const struct entry *entry)
 {
 	const struct pending *pending = &tracee->pending;
-	struct launch launch = {
-		.call = &entry->call,
-		.ready_ns = UNKNOWN_NS,
-		.tallied = pending->entries.head < tracee->trust.tallied_entries,
-	};
+	static const struct launch blank = { .ready_ns = UNKNOWN_NS };
+	struct launch launch = blank;
 	bool bad_times = false;
+
+	launch.call = &entry->call;
+	launch.tallied = pending->entries.head < tracee->trust.tallied_entries;
 
 	find_work(pending, entry, &launch, &bad_times);
 	if (entry->call.api)

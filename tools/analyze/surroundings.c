@@ -102,6 +102,17 @@ static struct interval seen_by(const struct tracee *other, const struct tracee *
 				  own_time(other, job_time(tracee, interval.end)) };
 }
 
+static bool uses_gpu(const struct tracee *tracee, const char *uuid)
+{
+	for (size_t i = 0; *uuid && i < G_N_ELEMENTS(tracee->catalog.gpus); i++) {
+		const struct gpu *gpu = tracee->catalog.gpus[i];
+
+		if (gpu && gpu->device.uuid == uuid)
+			return gpu->device.operations;
+	}
+	return false;
+}
+
 static void gather_foreign_work(struct scene *scene, struct tracee *other)
 {
 	struct interval phase = seen_by(other, scene->tracee, scene->phase);
@@ -111,7 +122,7 @@ static void gather_foreign_work(struct scene *scene, struct tracee *other)
 	struct search search = history_search_work(
 		&other->history, (struct interval){ phase.start, phase.end + SURROUNDINGS_NS });
 
-	for (const struct past_work *past; *uuid && (past = search_next_work(&search));)
+	for (const struct past_work *past; (past = search_next_work(&search));)
 		if (other->catalog.gpus[past->work.device]->device.uuid == uuid &&
 		    work_is_copy(&past->work) == work_is_copy(&scene->work))
 			cover_with(&covering, &past->work, phase);
@@ -241,9 +252,12 @@ void surroundings_gather(struct scene *scene)
 
 		if (tracee != own && !share_a_host(tracee, own))
 			continue;
-		if (phase == PHASE_CALL)
+		if (phase == PHASE_CALL &&
+		    (tracee == own || job_time(tracee, tracee->last_heavy_exit_ns) >
+					      job_time(own, scene->phase.start)))
 			gather_holder(scene, tracee);
-		if (phase == PHASE_DELAY && tracee != own)
+		if (phase == PHASE_DELAY && tracee != own &&
+		    uses_gpu(tracee, scene->gpu->device.uuid))
 			gather_foreign_work(scene, tracee);
 	}
 }

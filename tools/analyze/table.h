@@ -9,7 +9,7 @@
 
 #include <glib.h>
 
-#define TABLE_CACHE_BITS 7
+#define TABLE_CACHE_BITS 9
 
 struct table {
 	GHashTable *records;
@@ -45,6 +45,17 @@ static inline void *table_get(struct table *table, uint64_t id)
 	const struct table_slot *slot = table_slot(table, id);
 
 	return slot->id == id && slot->record ? slot->record : table_load(table, id, TRUE);
+}
+
+/* For records that can be learnt again: a full table starts afresh. */
+static inline void *table_get_or_forget(struct table *table, uint64_t id)
+{
+	void *record = table_get(table, id);
+
+	if (record)
+		return record;
+	table_remove_all(table);
+	return table_get(table, id);
 }
 
 /* The records in no order. Release the array with g_ptr_array_unref(). */

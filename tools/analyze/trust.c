@@ -66,16 +66,6 @@ void trust_clear(struct trust *trust)
 	drop_tally(trust);
 }
 
-const struct sight *trust_sight(const struct trust *trust, enum cudalat_sense sense, int64_t ns)
-{
-	const GArray *sights = trust->sights[sense];
-	const struct sight *sight = &g_array_index(sights, struct sight, sights->len - 1);
-
-	while (sight->at_ns > ns)
-		sight--;
-	return sight;
-}
-
 static bool note_sight(struct tracee *tracee, const struct cudalat_sight *event)
 {
 	if (event->sense >= CUDALAT_SENSE_COUNT || !is_time(event->at_ns))

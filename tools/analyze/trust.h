@@ -34,7 +34,16 @@ bool trust_note(struct tracee *tracee, const struct cudalat_event *event);
 void trust_finished(struct trust *trust, uint64_t correlation);
 
 /* Never NULL: before the first `sight` event a sense is unseen. */
-const struct sight *trust_sight(const struct trust *trust, enum cudalat_sense sense, int64_t ns);
+static inline const struct sight *trust_sight(const struct trust *trust, enum cudalat_sense sense,
+					      int64_t ns)
+{
+	const GArray *sights = trust->sights[sense];
+	const struct sight *sight = &g_array_index(sights, struct sight, sights->len - 1);
+
+	while (sight->at_ns > ns)
+		sight--;
+	return sight;
+}
 
 /* Fills in the process's blind spots and unfinished work. */
 void trust_conclude(struct tracee *tracee);

@@ -15,3 +15,6 @@ $(TOOL): $(call objects,tools/main.c) $(TOOL_ARCHIVE)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
 
 all: $(TOOL)
+
+# The page's style sheet is assembled into it.
+$(call objects,tools/render/html.c): tools/render/page.css

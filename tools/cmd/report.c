@@ -6,13 +6,16 @@
 
 #define RANKINGS "lost|queue|call" /* in the order of enum ranking */
 #define TEXT_TOP 10
+#define PAGE_TOP 100
+#define PAGE_TIMELINES 1000
 
 static char *html, *top, *threshold, *by, *fail_over;
 static gboolean json;
 
 static const GOptionEntry options[] = {
 	FLAG_OPTION("json", &json, "Print JSON"),
-	VALUE_OPTION("top", 0, &top, "N", "List N outliers, or all with 0 (10; all in JSON)"),
+	VALUE_OPTION("html", 0, &html, "FILE", "Write one self-contained page"),
+	VALUE_OPTION("top", 0, &top, "N", "List N outliers, or all with 0 (10; page 100; JSON all)"),
 	THRESHOLD_OPTION(&threshold),
 	VALUE_OPTION("by", 0, &by, RANKINGS, "The order of outliers (lost)"),
 	VALUE_OPTION("fail-over", 0, &fail_over, "TIME", "Exit with 1 if one stall lost more"),
@@ -79,6 +82,12 @@ static int run(char **paths, size_t count)
 	if (json) {
 		request.render = json_report;
 		request.top = 0;
+	}
+	if (html) {
+		request.render = html_report;
+		request.path = html;
+		request.top = PAGE_TOP;
+		request.analysis.timelines = PAGE_TIMELINES;
 	}
 	if (!option_count("--top", top, &request.top) ||
 	    !option_threshold(threshold, threshold_ns) ||

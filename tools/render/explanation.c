@@ -10,6 +10,7 @@
 
 #define MAX_REPEATS_LISTED 8
 #define MAX_FRAMES_LISTED 16
+#define BRIEF_STEP_BYTES 40
 
 const struct process *culprit_process(const struct outlier *outlier)
 {
@@ -39,12 +40,12 @@ static void add_pattern(struct table *facts, const struct group *group)
 		add_fact(facts, TONE_STRONG, "pattern", "%s", text->str);
 }
 
-static void add_advice(struct table *facts, const struct outlier *outlier)
+static void add_advice(struct table *facts, const struct outlier *outlier, bool wanted)
 {
 	if (outlier->within_tracing_cost)
-		add_fact(facts, TONE_WARNING, "beware",
-			 "it is no larger than what tracing added here; check with --mode calls");
-	if (outlier->advice && *outlier->advice)
+		add_fact(facts, TONE_WARNING, "beware", "it is no larger than what tracing added here; check with --mode calls");
+	/* The advice for an unexplained one is to read its explanation. */
+	if (wanted && outlier->advice && outlier->cause != CAUSE_UNEXPLAINED)
 		add_fact(facts, TONE_PLAIN, "try", "%s", outlier->advice);
 }
 
@@ -63,28 +64,37 @@ static void append_site(GString *text, const struct report *report, const struct
 	if (site)
 		append_item(text, "%s%s", site,
 			    outlier->stack_of_first_launch ? " (at its first launch)" : "");
-	if (outlier->step)
-		append_item(text, "in %s", outlier->step);
 }
 
-struct table *brief_facts(const struct report *report, const struct outlier *outlier)
+/* Of ranges that nest, such as "train > forward > attention", only the innermost. */
+static void append_step(GString *text, const char *step)
+{
+	const char *inner = g_strrstr(step, " > ");
+
+	append_item(text, "in %s", inner && strlen(step) > BRIEF_STEP_BYTES ? inner + strlen(" > ") : step);
+}
+
+struct table *brief_facts(const struct report *report, const struct outlier *outlier, bool with_advice)
 {
 	g_autoptr(GString) place = g_string_new(NULL);
 	struct table *facts = facts_new();
 
-	add_cause(facts, outlier);
+	if (outlier->cause != CAUSE_UNEXPLAINED)
+		add_fact(facts, TONE_PLAIN, confidence_name(outlier->confidence), "%s", outlier->evidence);
 	if (outlier->culprit && !strstr(outlier->evidence, outlier->culprit))
 		add_fact(facts, TONE_PLAIN, "culprit", "%s", outlier->culprit);
 	append_site(place, report, outlier);
 	if (report->analysis->process_count > 1)
 		append_item(place, "%s", process_label(outlier->process).text);
 	append_stream(place, outlier);
-	append_item(place, "call %s", format_duration(outlier->call_ns).text);
 	if (outlier->queue_ns != UNKNOWN_NS)
 		append_item(place, "queue %s", format_duration(outlier->queue_ns).text);
-	add_fact(facts, TONE_PLAIN, "at", "%s", place->str);
+	if (outlier->step)
+		append_step(place, outlier->step);
+	if (place->len)
+		add_fact(facts, TONE_PLAIN, "at", "%s", place->str);
 	add_pattern(facts, outlier->group);
-	add_advice(facts, outlier);
+	add_advice(facts, outlier, with_advice);
 	return facts;
 }
 
@@ -138,9 +148,11 @@ struct table *cause_facts(const struct report *report, const struct outlier *out
 	append_site(site, report, outlier);
 	if (site->len)
 		add_fact(facts, TONE_PLAIN, "at", "%s", site->str);
+	if (outlier->step)
+		add_fact(facts, TONE_PLAIN, "in", "%s", outlier->step);
 	add_repeats(facts, report->analysis, outlier);
 	add_pattern(facts, outlier->group);
-	add_advice(facts, outlier);
+	add_advice(facts, outlier, true);
 	return facts;
 }
 

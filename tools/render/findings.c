@@ -1,9 +1,13 @@
 #include "findings.h"
 
+#include <math.h>
+
 #include "trust.h"
 #include "words.h"
 
-void add_distribution(struct table *table, const struct histogram *histogram)
+#define DISTRIBUTION_HEADINGS ">count|>p50|>p99|>p99.9|>max"
+
+static void add_distribution(struct table *table, const struct histogram *histogram)
 {
 	static const double shares[] = { 0.5, 0.99, 0.999 };
 
@@ -14,11 +18,66 @@ void add_distribution(struct table *table, const struct histogram *histogram)
 	add_duration(table, histogram->count ? histogram->max : UNKNOWN_NS);
 }
 
+void histogram_heights(const struct histogram *histogram, int per_decade, double heights[])
+{
+	int bins = HISTOGRAM_BINS(per_decade);
+	uint64_t below = 0;
+	double most = 1;
+
+	for (int bin = 0; bin < bins; bin++) {
+		int64_t limit = llround(1000 * pow(10, (double)bin / per_decade));
+		uint64_t total = bin < bins - 1 ? histogram_below(histogram, limit) : histogram->count;
+
+		heights[bin] = total > below ? log((double)(total - below)) : -1;
+		most = MAX(most, heights[bin]);
+		below = total;
+	}
+	for (int bin = 0; bin < bins; bin++)
+		heights[bin] /= most;
+}
+
+struct table *distribution_table(const struct analysis *analysis, const char *axis, char *(*draw)(const struct histogram *histogram))
+{
+	g_autofree char *headings = g_strconcat("|" DISTRIBUTION_HEADINGS "|", axis, NULL);
+	struct table *table = table_new(headings);
+
+	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
+		const struct distribution *distribution = &analysis->distributions[measure];
+
+		add_cell(table, TONE_STRONG, "%s%s", measure_name(measure), distribution->kept_chunks_only ? "*" : "");
+		add_distribution(table, &distribution->histogram);
+		add_owned(table, draw ? draw(&distribution->histogram) : g_strdup(""));
+	}
+	return table;
+}
+
+struct table *cause_table(const struct analysis *analysis, char *(*draw)(double share))
+{
+	struct table *table = table_new("cause|>stalls|>lost|>share|");
+
+	for (size_t i = 0; i < analysis->cause_count; i++) {
+		const struct cause_summary *cause = &analysis->causes[i];
+		double share = (double)cause->lost_ns / (double)MAX(analysis->lost_ns, 1);
+
+		if (!cause->stalls)
+			continue;
+		add_text(table, cause_name(cause->cause));
+		add_count(table, cause->stalls);
+		add_duration(table, cause->lost_ns);
+		add_text(table, format_share(cause->lost_ns, analysis->lost_ns).text);
+		add_owned(table, draw ? draw(MIN(share, 1)) : g_strdup(""));
+	}
+	return table;
+}
+
 struct table *step_table(const struct analysis *analysis, size_t most)
 {
 	struct table *table = table_new("step or range|" DISTRIBUTION_HEADINGS);
 
-	for (size_t i = 0; i < MIN(most, analysis->step_count); i++) {
+	for (size_t i = 0; i < analysis->step_count && table_rows(table) <= most; i++) {
+		/* One range is no distribution. */
+		if (analysis->steps[i].duration.count < 2)
+			continue;
 		add_text(table, analysis->steps[i].name);
 		add_distribution(table, &analysis->steps[i].duration);
 	}
@@ -74,7 +133,7 @@ static void add_role(struct table *facts, const struct analysis *analysis, enum 
 			worst = outlier;
 	}
 	if (worst)
-		g_snprintf(example, sizeof(example), " (longest: #%u)", worst->id);
+		g_snprintf(example, sizeof(example), " (#%u)", worst->id);
 	add_fact(facts, TONE_PLAIN, role_name(role), "%s in %s%s, %s%s%s",
 		 format_duration(summary->excess_ns).text, counted(summary->count, noun).text,
 		 remark, summary->count > 1 ? "mostly " : "", cause_name(summary->cause), example);
@@ -99,10 +158,10 @@ struct table *not_lost_facts(const struct analysis *analysis)
 
 	add_start_up(facts, analysis);
 	add_role(facts, analysis, ROLE_WARM_UP, "first-use cost", "");
-	add_role(facts, analysis, ROLE_BACK_PRESSURE, "call", " behind their own running work");
+	add_role(facts, analysis, ROLE_BACK_PRESSURE, "call", " behind own running work");
 	add_role(facts, analysis, ROLE_HARMLESS, "outlier", " that held up no GPU work");
 	if (analysis->waiting_ns > 0)
-		add_fact(facts, TONE_PLAIN, "waiting", "%s asleep where the program often sleeps",
+		add_fact(facts, TONE_PLAIN, "waiting", "%s where the program often pauses, as for a request",
 			 format_duration(analysis->waiting_ns).text);
 	if (analysis->legacy_wait_ns > 0)
 		add_fact(facts, TONE_PLAIN, "default stream",

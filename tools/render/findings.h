@@ -5,10 +5,15 @@
 #include "report.h"
 #include "table.h"
 
-/* The figures that stand for a distribution. */
-#define DISTRIBUTION_HEADINGS ">count|>p50|>p99|>p99.9|>max"
-void add_distribution(struct table *table, const struct histogram *histogram);
+/* One bin for all under 1 us, some for each decade, and one for all from 1 s. */
+#define HISTOGRAM_DECADES 6
+#define HISTOGRAM_BINS(per_decade) (HISTOGRAM_DECADES * (per_decade) + 2)
+/* From 0 to 1 and logarithmic, so that one slow launch in a million shows; negative if empty. */
+void histogram_heights(const struct histogram *histogram, int per_decade, double heights[]);
 
+/* The last column of these two is a picture: in characters from `draw`, or empty if that is NULL. */
+struct table *distribution_table(const struct analysis *analysis, const char *axis, char *(*draw)(const struct histogram *histogram));
+struct table *cause_table(const struct analysis *analysis, char *(*draw)(double share));
 struct table *step_table(const struct analysis *analysis, size_t most);
 
 char *lost_summary(const struct analysis *analysis);

@@ -56,6 +56,12 @@ static void write_warnings(yajl_gen json, const struct analysis *analysis)
 	json_end_array(json);
 }
 
+void json_overview(yajl_gen json, const struct analysis *analysis)
+{
+	write_totals(json, analysis);
+	write_warnings(json, analysis);
+}
+
 static void write_histogram(yajl_gen json, const struct histogram *histogram)
 {
 	bool any = histogram->count > 0;
@@ -399,8 +405,7 @@ void json_report(FILE *file, const struct report *report)
 
 	json_count(json, "schema", JSON_SCHEMA);
 	json_ns(json, "threshold_ns", analysis->threshold_ns);
-	write_totals(json, analysis);
-	write_warnings(json, analysis);
+	json_overview(json, analysis);
 	write_distributions(json, analysis);
 	write_causes(json, analysis);
 	write_outliers(json, report);

@@ -3,12 +3,10 @@
 #define RENDER_REPORT_H
 
 #include <stdio.h>
+#include <yajl/yajl_gen.h>
 
 #include "analyze/analysis.h"
 #include "read/symbols.h"
-
-/* A page explains no more outliers than this, and wants a timeline for each. */
-#define PAGE_MAX_OUTLIERS 200
 
 struct report {
 	const struct analysis *analysis; /* ranked by `ranking` */
@@ -22,6 +20,8 @@ struct report {
 void text_report(FILE *file, const struct report *report);
 void text_explanation(FILE *file, const struct report *report, const struct outlier *outlier);
 
+/* The keys "totals" and "warnings". */
+void json_overview(yajl_gen json, const struct analysis *analysis);
 void json_report(FILE *file, const struct report *report);
 void json_explanation(FILE *file, const struct report *report, const struct outlier *outlier);
 

@@ -20,7 +20,6 @@ struct terminal terminal_for(FILE *file)
 		.file = file,
 		.colour = isatty(fileno(file)) && !(no_colour && *no_colour) &&
 			  g_strcmp0(g_getenv("TERM"), "dumb") != 0,
-		.unicode = g_get_charset(NULL),
 	};
 }
 

@@ -9,7 +9,6 @@
 struct terminal {
 	FILE *file;
 	bool colour;
-	bool unicode;	  /* bars may be drawn with block characters */
 	size_t max_lines; /* for one wrapped text; 0 for no limit */
 	bool begun;
 };

@@ -13,80 +13,38 @@
 #define LONG_LIST 8
 #define BAR_WIDTH 24
 
-/* One character for all under 1 us, six for each decade, and one for all from 1 s. */
 #define AXIS " 1us   10us  100us 1ms   10ms  100ms 1s"
 #define BINS_PER_DECADE 6
-#define BINS (6 * BINS_PER_DECADE + 2)
 
-/* The height is logarithmic, so that one slow launch among a million still shows. */
-static char *histogram_line(const struct histogram *histogram, bool unicode)
+/* Block characters need a UTF-8 locale. */
+static const char *block(double height)
 {
-	static const char *const heights[2][8] = {
+	static const char *const blocks[2][8] = {
 		{ ".", ".", ":", ":", "|", "|", "#", "#" },
 		{ "\u2581", "\u2582", "\u2583", "\u2584", "\u2585", "\u2586", "\u2587", "\u2588" },
 	};
+
+	return height < 0 ? " " : blocks[g_get_charset(NULL) ? 1 : 0][lround(7 * height)];
+}
+
+static char *draw_histogram(const struct histogram *histogram)
+{
+	double heights[HISTOGRAM_BINS(BINS_PER_DECADE)];
 	GString *line = g_string_new(NULL);
-	uint64_t counts[BINS], below = 0, most = 2;
 
-	for (int bin = 0; bin < BINS; bin++) {
-		int64_t limit = llround(1000 * pow(10, (double)bin / BINS_PER_DECADE));
-		uint64_t total =
-			bin < BINS - 1 ? histogram_below(histogram, limit) : histogram->count;
-
-		counts[bin] = total - below;
-		below = total;
-		most = MAX(most, counts[bin]);
-	}
-	for (int bin = 0; bin < BINS; bin++) {
-		double height = log((double)MAX(counts[bin], 1)) / log((double)most);
-
-		g_string_append(line, counts[bin] ? heights[unicode][lround(7 * height)] : " ");
-	}
+	histogram_heights(histogram, BINS_PER_DECADE, heights);
+	for (size_t bin = 0; bin < G_N_ELEMENTS(heights); bin++)
+		g_string_append(line, block(heights[bin]));
 	return g_string_free(line, FALSE);
 }
 
-static void print_distributions(struct terminal *terminal, const struct analysis *analysis)
+static char *draw_bar(double share)
 {
-	struct table *table = table_new("|" DISTRIBUTION_HEADINGS "|" AXIS);
-	struct table *footnote = facts_new();
+	GString *bar = g_string_new(NULL);
 
-	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-		const struct distribution *distribution = &analysis->distributions[measure];
-		bool partial = distribution->kept_chunks_only;
-
-		add_cell(table, TONE_STRONG, "%s%s", measure_name(measure), partial ? "*" : "");
-		add_distribution(table, &distribution->histogram);
-		add_owned(table, histogram_line(&distribution->histogram, terminal->unicode));
-		if (partial && table_is_empty(footnote))
-			add_fact(footnote, TONE_QUIET, "*", "of the kept chunks only");
-	}
-	print_table_apart(terminal, table);
-	print_table(terminal, footnote);
-}
-
-static void print_causes(struct terminal *terminal, const struct analysis *analysis)
-{
-	g_autofree char *summary = lost_summary(analysis);
-	struct table *table = table_new("cause|>stalls|>lost|>share|");
-
-	print_heading(terminal, "Time lost", "%s", summary);
-	for (size_t i = 0; i < analysis->cause_count; i++) {
-		const struct cause_summary *cause = &analysis->causes[i];
-		double share = (double)cause->lost_ns / (double)MAX(analysis->lost_ns, 1);
-		GString *bar;
-
-		if (!cause->stalls)
-			continue;
-		add_text(table, cause_name(cause->cause));
-		add_count(table, cause->stalls);
-		add_duration(table, cause->lost_ns);
-		add_text(table, format_share(cause->lost_ns, analysis->lost_ns).text);
-		bar = g_string_new(NULL);
-		for (long j = lround(MIN(share, 1) * BAR_WIDTH); j > 0; j--)
-			g_string_append(bar, terminal->unicode ? "\u2586" : "#");
-		add_owned(table, g_string_free(bar, FALSE));
-	}
-	print_table(terminal, table);
+	for (long i = lround(share * BAR_WIDTH); i > 0; i--)
+		g_string_append(bar, block(0.85));
+	return g_string_free(bar, FALSE);
 }
 
 static void print_outliers(struct terminal *terminal, const struct report *report)
@@ -97,6 +55,7 @@ static void print_outliers(struct terminal *terminal, const struct report *repor
 		table_new(report->ranking == RANK_BY_LOST
 				  ? "id|>lost|>times|>worst|phase|cause|when|kernel or call"
 				  : "id|>lost|>call|>queue|phase|cause|when|kernel or call");
+	const char *advice = NULL;
 
 	print_heading(terminal, "Outliers", "%s", summary);
 	for (size_t i = 0; i < entries->len; i++) {
@@ -120,7 +79,8 @@ static void print_outliers(struct terminal *terminal, const struct report *repor
 		add_text(table, time_of_day(outlier->wall_ns).text);
 		add_text(table, name);
 		if (entry->group && i < DETAILED_ENTRIES)
-			add_details(table, brief_facts(report, outlier));
+			add_details(table, brief_facts(report, outlier, g_strcmp0(advice, outlier->advice) != 0));
+		advice = outlier->advice;
 	}
 	print_table(terminal, table);
 }
@@ -149,6 +109,7 @@ void text_report(FILE *file, const struct report *report)
 	const struct analysis *analysis = report->analysis;
 	g_autofree char *job = job_summary(analysis);
 	g_autofree char *trust = trust_summary(analysis);
+	g_autofree char *lost = lost_summary(analysis);
 	struct table *not_lost = not_lost_facts(analysis);
 	struct terminal terminal = terminal_for(file);
 
@@ -157,10 +118,11 @@ void text_report(FILE *file, const struct report *report)
 	terminal.begun = false;
 	print_heading(&terminal, "Trust", "%s", trust);
 	print_table(&terminal, trust_facts(analysis));
-	print_distributions(&terminal, analysis);
+	print_table_apart(&terminal, distribution_table(analysis, AXIS, draw_histogram));
 	print_table_apart(&terminal,
 			  step_table(analysis, report->top == SIZE_MAX ? SIZE_MAX : SHORT_LIST));
-	print_causes(&terminal, analysis);
+	print_heading(&terminal, "Time lost", "%s", lost);
+	print_table(&terminal, cause_table(analysis, draw_bar));
 	print_outliers(&terminal, report);
 	print_ranks(&terminal, report);
 	if (!table_is_empty(not_lost))

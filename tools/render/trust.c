@@ -24,7 +24,7 @@ char *job_summary(const struct analysis *analysis)
 	if (first->device_count && *first->devices[0].name)
 		append_item(text, "%s", first->devices[0].name);
 	if (first->imported)
-		append_item(text, "imported from %s", first->mode);
+		append_item(text, "%s trace", first->mode);
 	append_item(text, "%s", format_duration(longest_ns).text);
 	if (wall_time(first, first->first_ns) > 0) {
 		struct phrase began = date_and_time(wall_time(first, first->first_ns));
@@ -85,7 +85,7 @@ static void add_losses(struct table *facts, const struct analysis *analysis, siz
 		[CUDALAT_LOSS_EVIDENCE] = { "dropped", "record", " of evidence" },
 		[CUDALAT_LOSS_OUTPUT] = { "dropped", "event", " on the way out" },
 		[CUDALAT_LOSS_OVERWRITTEN] = { "overwritten", "old chunk",
-					       ", so outliers and time lost cover only the rest" },
+					       "; outliers, time lost and figures marked * cover only the rest" },
 		[CUDALAT_LOSS_DAMAGE] = { "damaged", "byte", " could not be read" },
 	};
 	struct affected affected = { 0 };

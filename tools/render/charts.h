@@ -1,0 +1,21 @@
+/* The page's pictures, as SVG. Classes hue0 to hue7 colour them. */
+#ifndef RENDER_CHARTS_H
+#define RENDER_CHARTS_H
+
+#include <glib.h>
+
+#include "analyze/analysis.h"
+
+/* Causes are coloured in the order of time lost. */
+int cause_hue(const struct analysis *analysis, enum cause cause);
+
+/* The stalls of each process, linked to #oID, above the worst and mean of each measure. */
+void chart_over_time(GString *page, const struct analysis *analysis);
+/* Each measure against its percentile. */
+void chart_tails(GString *page, const struct analysis *analysis);
+/* With no histogram, the axis that they share. */
+void chart_histogram(GString *page, const struct histogram *histogram, int hue);
+/* The threads and streams around an outlier that has a timeline. */
+void chart_timeline(GString *page, const struct outlier *outlier);
+
+#endif

@@ -1,0 +1,62 @@
+#include "markup.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "safe.h"
+
+/* With bounded rows, this bounds the page. */
+#define MAX_CHARACTERS 500
+
+void element(GString *page, const char *tag, const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	g_autofree char *safe = NULL;
+	g_autofree char *escaped = NULL;
+	const char *end;
+	va_list values;
+
+	va_start(values, format);
+	text = g_strdup_vprintf(format, values);
+	va_end(values);
+	safe = safe_text(text);
+	end = g_utf8_offset_to_pointer(safe, MIN(g_utf8_strlen(safe, -1), MAX_CHARACTERS));
+	escaped = g_markup_escape_text(safe, end - safe);
+	markup(page, "<%s>%s%s</%.*s>", tag, escaped, *end ? "..." : "", (int)strcspn(tag, " "), tag);
+}
+
+static void markup_cell(GString *page, const struct table *table, size_t row, size_t column)
+{
+	static const char *const tones[] = {
+		[TONE_PLAIN] = "", [TONE_QUIET] = " quiet",     [TONE_STRONG] = " strong",
+		[TONE_GOOD] = " good", [TONE_WARNING] = " warning",
+	};
+	const struct cell *cell = table_cell(table, row, column);
+	const char *kind = column + 1 < table->columns ? "word" : "rest";
+	g_autofree char *tag =
+		g_strdup_printf("%s class='%s%s'", table->headed && row == 0 ? "th" : "td",
+				table->numeric >> column & 1 ? "number" : kind, tones[cell->tone]);
+
+	element(page, tag, "%s", cell->text);
+}
+
+void markup_table(GString *page, struct table *table, draw_cell *draw, const void *context)
+{
+	g_autoptr(Table) owned = table;
+
+	if (table_is_empty(owned))
+		return;
+	markup(page, "<div class=scroll><table class=%s>", table->headed ? "figures" : "facts");
+	for (size_t row = 0; row < table_rows(table); row++) {
+		markup(page, "<tr>");
+		for (size_t column = 0; column < table->columns - (draw != NULL); column++)
+			markup_cell(page, table, row, column);
+		if (draw) {
+			markup(page, "<td class=picture>");
+			draw(page, row, context);
+			markup(page, "</td>");
+		}
+		markup(page, "</tr>\n");
+	}
+	markup(page, "</table></div>\n");
+}

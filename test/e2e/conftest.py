@@ -2,7 +2,10 @@
 
 import pytest
 from paths import BUILD
-from tracing import Tracer
+
+pytest.register_assert_rewrite("tracing")
+
+from tracing import Tracer  # noqa: E402
 
 
 @pytest.fixture

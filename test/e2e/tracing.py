@@ -10,8 +10,11 @@ import os
 import re
 import subprocess
 
+import reading
+
 # Only a hang comes near it.
 TIMEOUT = 120
+US, MS, SECOND = 10**3, 10**6, 10**9
 SANITIZER_RUNTIMES = {"asan": "libasan.so", "tsan": "libtsan.so"}
 
 
@@ -23,6 +26,11 @@ def compiler_file(name):
 
 def api_name(symbol):
     return re.sub(r"(_v\d)?(_ptsz|_ptds)?$", "", symbol)
+
+
+def one_line(text):
+    assert len(text.splitlines()) == 1, text
+    return text.strip()
 
 
 class Tracer:
@@ -119,6 +127,19 @@ class Tracer:
         rows = csv.DictReader(io.StringIO(self.cudalat("export", "--csv", self.trace).stdout))
         rows = [{name: value(text) for name, text in row.items()} for row in rows]
         return sorted(rows, key=lambda row: row["enter_ns"] or 0)
+
+    def events(self):
+        return reading.read(self.build, self.trace)
+
+    def assert_complete(self, operations=None):
+        """Nothing is lost or unpaired. By default, the driver says how many operations ran."""
+        report = self.report()
+        operations = operations or self.driver_counts()["operations"]
+        expected = dict.fromkeys(["dropped", "bad_timestamps", "missing", "invalid"], 0)
+        expected |= {"operations": operations, "paired": operations}
+        assert operations
+        assert {key: report["totals"][key] for key in expected} == expected, report["warnings"]
+        assert all(process["clean_end"] for process in report["processes"])
 
     def apis(self):
         return {row["api"]: row["count"] for row in self.report()["apis"]}

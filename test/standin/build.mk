@@ -32,6 +32,38 @@ $(STANDIN)/libcudart.so.%: test/standin/runtime/runtime.c $(STANDIN_HEADERS) | s
 $(STANDIN)/job: $(call objects,$(wildcard test/standin/jobs/*.c)) $(STANDIN_DRIVER)
 	$(LINK) $^ $(STANDIN_RPATH) -pthread -ldl -o $@
 
+# The clients reach CUDA in other ways than `job`. Some sources are built several times.
+STANDIN_MAIN := $(call objects,test/standin/jobs/main.c)
+STANDIN_PROGRAMS := $(addprefix $(STANDIN)/,host every_call every_call_per_thread runtime12 \
+	runtime13 runtime13_per_thread runtime_static)
+STANDIN_PLUGINS := $(addprefix $(STANDIN)/,plugin12.so plugin13.so plugin13_copy.so \
+	profiler_linked.so profiler_dlopen.so second_preload.so)
+STANDIN_CLIENTS := $(STANDIN_PROGRAMS) $(STANDIN_PLUGINS)
+
+# As a wheel renames the runtime that it bundles.
+$(STANDIN)/libcudart-copy.so.%: test/standin/runtime/runtime.c $(STANDIN_HEADERS) | setup
+	$(call standin_versioned,libcudart,cuda*; __cuda*; standin_*)
+
+$(STANDIN)/host: test/standin/clients/host.c $(STANDIN_MAIN)
+$(STANDIN)/every_call $(STANDIN)/every_call_per_thread: test/standin/clients/every_call.c \
+	$(STANDIN_MAIN) $(STANDIN_DRIVER)
+$(filter $(STANDIN)/runtime% $(STANDIN)/plugin%,$(STANDIN_CLIENTS)): test/standin/clients/runtime.c
+$(STANDIN)/runtime12 $(STANDIN)/plugin12.so: $(STANDIN)/libcudart.so.12
+$(STANDIN)/runtime13 $(STANDIN)/runtime13_per_thread $(STANDIN)/plugin13.so: \
+	$(STANDIN)/libcudart.so.13
+$(STANDIN)/plugin13_copy.so: $(STANDIN)/libcudart-copy.so.13
+$(STANDIN)/runtime_static: test/standin/runtime/runtime.c
+$(STANDIN)/profiler_linked.so $(STANDIN)/profiler_dlopen.so: test/standin/clients/profiler.c
+$(STANDIN)/profiler_linked.so: $(STANDIN)/cupti/libcupti.so.13
+$(STANDIN)/second_preload.so: test/standin/clients/second_preload.c
+
+$(STANDIN_CLIENTS): $(STANDIN_HEADERS) | setup
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -fPIC -DSTANDIN_CUDA=$(if $(findstring 12,$(@F)),12,13) \
+		$(if $(findstring per_thread,$(@F)),-DCUDA_API_PER_THREAD_DEFAULT_STREAM) \
+		$(if $(findstring linked,$(@F)),-DLINKED) $(if $(filter %.so,$@),-shared) \
+		$(filter %.c,$^) $(filter-out %.c %.h,$^) $(STANDIN_RPATH) -pthread -ldl -o $@
+
 .PHONY: standins
-standins: $(STANDIN_DRIVER) $(STANDIN_RUNTIMES) $(STANDIN_CUPTIS) $(STANDIN)/job
+standins: $(STANDIN_DRIVER) $(STANDIN_RUNTIMES) $(STANDIN_CUPTIS) $(STANDIN)/job $(STANDIN_CLIENTS)
 test-programs: standins

@@ -2,6 +2,8 @@
 #ifndef STANDIN_H
 #define STANDIN_H
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +22,8 @@ struct standin_kernel {
 	int64_t run_ns;	   /* STANDIN_NEVER makes it endless */
 	int64_t delay_ns;  /* it starts this much later than it could */
 	int64_t call_ns;   /* the launch call sleeps this long first */
-	uint32_t overhead; /* a CUpti_ActivityOverheadKind to report for that sleep */
+	int64_t linger_ns; /* and this long after it has handed the kernel over */
+	uint32_t overhead; /* a CUpti_ActivityOverheadKind to report for the first sleep */
 	uint32_t faults;   /* it ruins its context */
 	uint64_t *sum;	   /* gains its threads and its bytes of shared memory */
 };
@@ -40,9 +43,7 @@ static inline int64_t standin_now(void)
 
 static inline void standin_sleep(int64_t ns)
 {
-	int64_t end = standin_now() + ns;
-
-	for (; ns > 0; ns = end - standin_now())
+	for (int64_t end = ns > 0 ? standin_now() + ns : 0; ns > 0; ns = end - standin_now())
 		nanosleep(&(struct timespec){ ns / 1000000000, ns % 1000000000 }, NULL);
 }
 
@@ -67,6 +68,20 @@ static inline void *standin_new(size_t bytes)
 	if (!memory)
 		standin_crash("out of memory");
 	return memory;
+}
+
+/* Detached, and with every signal blocked, as the real libraries' threads are. */
+static inline void standin_start_thread(void *(*run)(void *), void *argument)
+{
+	sigset_t all, before;
+	pthread_t thread;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (pthread_create(&thread, NULL, run, argument))
+		standin_crash("no thread could be started");
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	pthread_detach(thread);
 }
 
 #endif

@@ -100,8 +100,6 @@ static void *deliver_full_buffers(void *own_generation)
 
 void activity_start(void)
 {
-	pthread_t worker;
-
 	zero_every = standin_setting("STANDIN_CUPTI_ZERO_EVERY", 0);
 	drop_every = standin_setting("STANDIN_CUPTI_DROP_EVERY", 0);
 	silent_after = standin_setting("STANDIN_CUPTI_SILENT_AFTER", 0);
@@ -110,9 +108,7 @@ void activity_start(void)
 	step_ns = standin_setting("STANDIN_CUPTI_STEP_NS", 0);
 	slow_request = standin_setting("STANDIN_CUPTI_SLOW_REQUEST", 0);
 	slow_request_ns = standin_setting("STANDIN_CUPTI_SLOW_REQUEST_NS", 0);
-	if (pthread_create(&worker, NULL, deliver_full_buffers, (void *)generation))
-		standin_crash("no thread for CUPTI");
-	pthread_detach(worker);
+	standin_start_thread(deliver_full_buffers, (void *)generation);
 }
 
 void activity_stop(void)

@@ -106,6 +106,7 @@ static __attribute__((noinline)) CUresult simulate(const CUlaunchConfig *config,
 				     .shared_bytes = config->sharedMemBytes,
 				     .name = function->name,
 			     } };
+	CUresult result;
 
 	if (parameters)
 		work.kernel = *(struct standin_kernel *)parameters[0];
@@ -120,7 +121,9 @@ static __attribute__((noinline)) CUresult simulate(const CUlaunchConfig *config,
 		if (work.kernel.overhead)
 			report_overhead(work.kernel.overhead, start_ns);
 	}
-	return submit(config->hStream, &work);
+	result = submit(config->hStream, &work);
+	standin_sleep(work.kernel.linger_ns);
+	return result;
 }
 
 static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **parameters,

@@ -171,14 +171,9 @@ static void defer(const struct work *work)
 	deferred_end = &copy->next;
 	advance(copy, 0, 1);
 	pthread_cond_signal(&work_deferred);
-	if (!started) {
-		pthread_t thread;
-
-		started = true;
-		if (pthread_create(&thread, NULL, run_deferred, NULL))
-			standin_crash("no thread for host functions");
-		pthread_detach(thread);
-	}
+	if (!started)
+		standin_start_thread(run_deferred, NULL);
+	started = true;
 }
 
 /* Whether `work` went into a graph. Waiting for a captured event pulls a stream in. */

@@ -1,0 +1,123 @@
+/* Another CUPTI client. $PROFILER_HABITS says what it does; with LINKED it links CUPTI. */
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include <cupti.h>
+
+#include "../jobs/check.h"
+
+#define BUFFER_BYTES 8192
+#define SLACK_NS 50000000
+
+#ifdef LINKED
+#define CUPTI(name) cupti##name
+#else
+#define CUPTI(name) \
+	((__typeof__(&cupti##name))dlsym(dlopen(getenv("PROFILER_CUPTI"), RTLD_NOW), "cupti" #name))
+#endif
+
+STANDIN_EXPORT void profiler_start(void);
+STANDIN_EXPORT void profiler_stop(void);
+STANDIN_EXPORT int InitializeInjection(void);
+
+static CUpti_SubscriberHandle subscriber;
+static _Atomic long kernels, callbacks, buffers;
+static uint64_t began;
+
+static bool has_habit(const char *habit)
+{
+	const char *habits = getenv("PROFILER_HABITS");
+
+	return habits && strstr(habits, habit);
+}
+
+/* Like a processor's cycle counter: another origin and another rate. */
+static uint64_t read_cycles(void)
+{
+	return standin_now() * 3 + 123456789;
+}
+
+static uint64_t read_own_clock(void)
+{
+	return has_habit("clock") ? read_cycles() : (uint64_t)standin_clock(CLOCK_REALTIME);
+}
+
+static void on_callback(void *user_data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+			const void *data)
+{
+	EXPECT(user_data == &callbacks && domain == CUPTI_CB_DOMAIN_DRIVER_API);
+	EXPECT(id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+	callbacks += ((const CUpti_CallbackData *)data)->callbackSite == CUPTI_API_ENTER;
+}
+
+static void request(uint8_t **buffer, size_t *bytes, size_t *max_records)
+{
+	*buffer = standin_new(BUFFER_BYTES);
+	*bytes = BUFFER_BYTES;
+	*max_records = 0;
+	buffers++;
+}
+
+/* Counts the kernels whose times are on the clock that it expects. */
+static void complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t valid)
+{
+	static __typeof__(&cuptiActivityGetNextRecord) next;
+	CUpti_Activity *record = NULL;
+
+	EXPECT(!context && !stream && bytes == BUFFER_BYTES);
+	next = next ? next : CUPTI(ActivityGetNextRecord);
+	while (!next(buffer, valid, &record)) {
+		const CUpti_ActivityKernel9 *kernel = (const void *)record;
+
+		EXPECT(record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+		kernels += kernel->start > began - SLACK_NS && kernel->end < read_own_clock() + SLACK_NS;
+	}
+	free(buffer);
+	buffers--;
+}
+
+void profiler_start(void)
+{
+	kernels = callbacks = 0;
+	began = read_own_clock();
+	if (has_habit("subscribes") && !subscriber) {
+		if (has_habit("v2"))
+			CHECK(CUPTI(Subscribe_v2)(&subscriber, on_callback, &callbacks, NULL));
+		else
+			CHECK(CUPTI(Subscribe)(&subscriber, on_callback, &callbacks));
+	}
+	if (subscriber)
+		CHECK(CUPTI(EnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
+					    CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel));
+	if (has_habit("clock"))
+		CHECK(CUPTI(ActivityRegisterTimestampCallback)(read_cycles));
+	CHECK(CUPTI(ActivityRegisterCallbacks)(request, complete));
+	CHECK(CUPTI(ActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+}
+
+void profiler_stop(void)
+{
+	if (subscriber)
+		CHECK(CUPTI(EnableAllDomains)(0, subscriber));
+	CHECK(CUPTI(ActivityDisable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+	CHECK(CUPTI(ActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+	if (has_habit("leaves")) {
+		CHECK(CUPTI(Unsubscribe)(subscriber));
+		subscriber = NULL;
+	}
+	if (has_habit("finalizes")) {
+		CHECK(CUPTI(Finalize)());
+		subscriber = NULL;
+	}
+	EXPECT(!buffers);
+	printf("%ld kernels, %ld callbacks\n", kernels, callbacks);
+}
+
+/* How the driver starts Nsight Systems. */
+int InitializeInjection(void)
+{
+	profiler_start();
+	atexit(profiler_stop);
+	return 1;
+}

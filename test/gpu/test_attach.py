@@ -1,0 +1,144 @@
+"""Attaching, twice, to a PyTorch loop with live graphs that runs in namespaces of its own."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from gpu import jobs, verdict
+
+UNSHARE = ["unshare", "--fork", "--pid", "--mount-proc", "--net", "--ipc", "--uts"]
+TIME_NAMESPACE = ["--time", "--monotonic", "100000"]
+HELD_NS = 100_000_000
+STALLS_PER_ROUND = 2
+PHASE_S = 1.2
+
+
+@pytest.fixture
+def unshare():
+    for command in (UNSHARE + TIME_NAMESPACE, UNSHARE):
+        if subprocess.run([*command, "true"], capture_output=True).returncode == 0:
+            return command
+    pytest.skip("no right to make namespaces")
+
+
+def await_text(job, text, times=1, timeout=12):
+    deadline = time.monotonic() + timeout
+    while job.output().count(text) < times:
+        assert job.process.poll() is None and time.monotonic() < deadline, f"no {text!r}: {job}"
+        time.sleep(0.01)
+
+
+class Loop:
+    def __init__(self, job, note):
+        self.job = job
+        self.note = note
+        job.await_fact("ready", timeout=40)
+        self.pid = int(subprocess.check_output(["pgrep", "-P", str(job.process.pid)]))
+        self.ended = 0
+        self.phases = {}
+
+    def end_phase(self, name, after_s):
+        time.sleep(after_s)
+        self.ended += 1
+        os.kill(self.pid, signal.SIGUSR2)
+        self.phases[name] = self.job.await_fact(f"phase{self.ended}", timeout=8)
+        self.note(f"  {name}: {self.phases[name]}")
+
+    def describe_threads(self):
+        return "\n".join(
+            " ".join(
+                (task / name).read_text().strip()[:60] for name in ("comm", "wchan", "syscall")
+            )
+            for task in Path(f"/proc/{self.pid}/task").iterdir()
+        )
+
+    def attach(self, folder, number):
+        """Records one round of stalls into folder/trace/NUMBER."""
+        command = [verdict.TOOL, "attach", self.pid, "-o", folder / f"trace/{number}"]
+        with jobs.Job(command, folder, name=f"attach{number}") as tool:
+            await_text(tool, "cudalat: recording 1 process")
+            self.note(f"  attach {number} took {time.monotonic() - tool.started:.2f} s")
+            self.end_phase(f"starting {number}", after_s=0.2)
+            os.kill(self.pid, signal.SIGUSR1)
+            await_text(self.job, "injected ", times=STALLS_PER_ROUND * number)
+            self.end_phase(f"attached {number}", after_s=0.15)
+            tool.process.send_signal(signal.SIGINT)
+            tool.wait(timeout=25)
+        self.end_phase(f"stopping {number}", after_s=0.2)
+
+    def go_through(self, folder):
+        assert "libcudalat" not in Path(f"/proc/{self.pid}/maps").read_text()
+        for name in ("warm-up", "control", "before"):
+            self.end_phase(name, PHASE_S)
+        for number in (1, 2):
+            self.attach(folder, number)
+            self.end_phase(f"after {number}", PHASE_S)
+        os.kill(self.pid, signal.SIGTERM)
+        self.job.wait(timeout=time.monotonic() - self.job.started + 10)
+
+
+def faults_of_speed(phases, note):
+    """`control` shows how much the untouched job's speed moves by itself."""
+    before = phases["before"]
+    faults = []
+    for name, phase in phases.items():
+        ratio = phase["p10_ns"] / before["p10_ns"]
+        held_ns = phase["longest_ns"] - before["median_ns"]
+        note(f"  {name}: steps {ratio:.3f} times as long, held {held_ns / 1e6:.1f} ms")
+        if held_ns > HELD_NS and name != "warm-up":
+            faults.append(f"{name}: held for {held_ns / 1e6:.0f} ms")
+        if name.startswith("after") and ratio > 1.02:
+            faults.append(f"{name}: steps take {ratio:.3f} times as long")
+    return faults
+
+
+def faults_of_trace(trace, stalls, note):
+    found = verdict.report(trace)
+    (trace.parents[1] / f"report{trace.name}.json").write_text(json.dumps(found))
+    totals = found["totals"]
+    findings = verdict.find_stalls({"injected": stalls}, found)
+    graphs = sum(api["count"] for api in found["apis"] if "GraphLaunch" in api["api"])
+    note(f"  trace {trace.name}: {totals}, {graphs} graph launches")
+    for finding in findings:
+        note(f"    {finding}")
+    faults = [f"misnamed {finding}" for finding in findings if not finding.right]
+    # Work that was under way at the start has no call, and that at the end may have no times.
+    if not graphs or totals["paired"] < 0.99 * totals["operations"] or totals["dropped"]:
+        faults.append(f"incomplete: {totals}, {graphs} graph launches")
+    return faults
+
+
+def test_attach_to_pytorch_in_its_own_namespaces(pytorch, unshare, folder, note):
+    script = jobs.HERE / "frameworks/attach_target.py"
+    faults = []
+    note(f"attach: under {' '.join(unshare)}")
+    with jobs.Job([*unshare, jobs.PYTHON, "-X", "faulthandler", script], folder) as job:
+        loop = Loop(job, note)
+        try:
+            loop.go_through(folder)
+            assert job.fact("end")["intact"], "the job's results changed"
+        except (AssertionError, ProcessLookupError) as failure:
+            faults.append(str(failure))
+            if job.process.poll() is None:
+                print(loop.describe_threads())
+
+    if "before" in loop.phases:
+        faults += faults_of_speed(loop.phases, note)
+    stalls = job.facts("injected")
+    try:
+        for index, trace in enumerate(sorted(folder.glob("trace/*"))):
+            own = stalls[index * STALLS_PER_ROUND :][:STALLS_PER_ROUND]
+            faults += faults_of_trace(trace, own, note)
+    finally:
+        # PyTorch's symbols would make the traces too large to keep.
+        for symbols in list(folder.glob("trace/*/*/modules")):
+            note(f"  symbols kept: {sum(file.stat().st_size for file in symbols.iterdir())} bytes")
+            shutil.rmtree(symbols)
+        print(*faults, job, *(log.read_text() for log in folder.glob("attach?.log")), sep="\n")
+    assert not faults

@@ -27,14 +27,16 @@ static bool quantile_range(const struct histogram *histogram, double share, stru
 	return true;
 }
 
-static struct percentile_change compare_percentile(const struct histogram *const sides[2], const char *name, double share)
+static struct percentile_change compare_percentile(const struct histogram *const sides[2],
+						   const char *name, double share)
 {
 	struct percentile_change change = { .name = name, .verdict = VERDICT_SAME };
 	struct range before, after;
 	double least;
 
 	for (int side = 0; side < 2; side++)
-		change.ns[side] = sides[side]->count ? histogram_quantile(sides[side], share) : UNKNOWN_NS;
+		change.ns[side] =
+			sides[side]->count ? histogram_quantile(sides[side], share) : UNKNOWN_NS;
 	if (!sides[0]->count || !sides[1]->count) {
 		change.verdict = sides[0]->count ? VERDICT_ONLY_BEFORE : VERDICT_ONLY_AFTER;
 		return change;
@@ -76,16 +78,17 @@ static struct distribution_change compare_pair(const struct pair *pair)
 
 		*percentile = compare_percentile(pair->sides, names[i], shares[i]);
 		if (percentile->verdict == VERDICT_MORE || percentile->verdict == VERDICT_LESS)
-			change.weight_ns += fabs((double)percentile->ns[1] - (double)percentile->ns[0]) *
-					    (1 - shares[i]) * (double)change.counts[1];
+			change.weight_ns +=
+				fabs((double)percentile->ns[1] - (double)percentile->ns[0]) *
+				(1 - shares[i]) * (double)change.counts[1];
 	}
 	if (!change.counts[0] || !change.counts[1])
 		change.weight_ns = fabs(pair->sides[0]->sum + pair->sides[1]->sum);
 	return change;
 }
 
-static void enter(GHashTable *pairs, int side, enum subject subject, const char *name, const char *measure,
-		  const struct histogram *histogram)
+static void enter(GHashTable *pairs, int side, enum subject subject, const char *name,
+		  const char *measure, const struct histogram *histogram)
 {
 	static const struct histogram empty;
 	g_autofree char *key = g_strdup_printf("%d %s %s", subject, measure, name ? name : "");
@@ -104,9 +107,11 @@ static void enter(GHashTable *pairs, int side, enum subject subject, const char 
 static void enter_side(GHashTable *pairs, int side, const struct analysis *analysis)
 {
 	for (size_t i = 0; i < analysis->step_count; i++)
-		enter(pairs, side, SUBJECT_STEP, analysis->steps[i].name, "duration", &analysis->steps[i].duration);
+		enter(pairs, side, SUBJECT_STEP, analysis->steps[i].name, "duration",
+		      &analysis->steps[i].duration);
 	for (size_t i = 0; i < analysis->api_count; i++)
-		enter(pairs, side, SUBJECT_API, analysis->apis[i].api, "call", &analysis->apis[i].call);
+		enter(pairs, side, SUBJECT_API, analysis->apis[i].api, "call",
+		      &analysis->apis[i].call);
 	for (size_t i = 0; i < analysis->kernel_count; i++) {
 		const struct kernel_summary *kernel = &analysis->kernels[i];
 
@@ -126,7 +131,8 @@ static int by_weight(const void *a, const void *b)
 
 static void compare_distributions(struct comparison *comparison)
 {
-	g_autoptr(GHashTable) pairs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	g_autoptr(GHashTable) pairs =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	struct distribution_change *changes, *named;
 	GHashTableIter iterator;
 	size_t count = 0;
@@ -136,7 +142,9 @@ static void compare_distributions(struct comparison *comparison)
 		enter_side(pairs, side, comparison->sides[side]);
 	changes = g_new(struct distribution_change, MEASURE_COUNT + g_hash_table_size(pairs));
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
-		struct pair pair = { SUBJECT_JOB, NULL, measure_name(measure),
+		struct pair pair = { SUBJECT_JOB,
+				     NULL,
+				     measure_name(measure),
 				     { &comparison->sides[0]->distributions[measure].histogram,
 				       &comparison->sides[1]->distributions[measure].histogram } };
 
@@ -155,7 +163,8 @@ static void compare_distributions(struct comparison *comparison)
 /* If nothing changed, the stalls divide between the traces as their calls do. */
 static enum verdict compare_rates(const uint64_t stalls[2], const struct analysis *const sides[2])
 {
-	double calls[2] = { (double)MAX(sides[0]->totals.calls, 1), (double)MAX(sides[1]->totals.calls, 1) };
+	double calls[2] = { (double)MAX(sides[0]->totals.calls, 1),
+			    (double)MAX(sides[1]->totals.calls, 1) };
 	double share = calls[1] / (calls[0] + calls[1]), all = (double)(stalls[0] + stalls[1]);
 	double before = (double)stalls[0] / calls[0], after = (double)stalls[1] / calls[1];
 	double surplus = (double)stalls[1] - all * share;
@@ -176,7 +185,8 @@ static int by_change_in_lost(const void *a, const void *b)
 	int64_t first = llabs(left->lost_ns[1] - left->lost_ns[0]);
 	int64_t second = llabs(right->lost_ns[1] - right->lost_ns[0]);
 
-	return first != second ? (first < second) - (first > second) : (int)left->cause - (int)right->cause;
+	return first != second ? (first < second) - (first > second)
+			       : (int)left->cause - (int)right->cause;
 }
 
 static void compare_causes(struct comparison *comparison)

@@ -35,7 +35,7 @@ struct verb {
 		name, 0, 0, G_OPTION_ARG_NONE, flag, help, NULL \
 	}
 
-extern const struct verb run_verb, report_verb, explain_verb, export_verb;
+extern const struct verb run_verb, report_verb, explain_verb, export_verb, diff_verb;
 extern const struct verb attach_verb;
 
 /* Prints "cudalat: " and one line of safe text on standard error. Returns STATUS_TROUBLE. */

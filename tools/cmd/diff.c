@@ -24,7 +24,8 @@ static int run(char **paths, size_t count)
 
 	if (count != 2)
 		return complain("diff needs two traces, not %zu", count);
-	if (!option_count("--top", top, &most) || !option_threshold(threshold, &settings.threshold_ns) ||
+	if (!option_count("--top", top, &most) ||
+	    !option_threshold(threshold, &settings.threshold_ns) ||
 	    !input_open(&before, &paths[0], 1) || !input_open(&after, &paths[1], 1) ||
 	    !input_analyze(&before, settings) || !input_analyze(&after, settings))
 		return STATUS_TROUBLE;

@@ -15,7 +15,8 @@ static gboolean json;
 static const GOptionEntry options[] = {
 	FLAG_OPTION("json", &json, "Print JSON"),
 	VALUE_OPTION("html", 0, &html, "FILE", "Write one self-contained page"),
-	VALUE_OPTION("top", 0, &top, "N", "List N outliers, or all with 0 (10; page 100; JSON all)"),
+	VALUE_OPTION("top", 0, &top, "N",
+		     "List N outliers, or all with 0 (10; page 100; JSON all)"),
 	THRESHOLD_OPTION(&threshold),
 	VALUE_OPTION("by", 0, &by, RANKINGS, "The order of outliers (lost)"),
 	VALUE_OPTION("fail-over", 0, &fail_over, "TIME", "Exit with 1 if one stall lost more"),

@@ -40,12 +40,14 @@ static void add_percentile(struct table *table, const struct percentile_change *
 	if (!more && change->verdict != VERDICT_LESS)
 		add_cell(table, tone, "%s", verdicts[change->verdict]);
 	else if (before > 0 && after > 0)
-		add_cell(table, tone, "%.1fx %s", more ? after / before : before / after, more ? "slower" : "faster");
+		add_cell(table, tone, "%.1fx %s", more ? after / before : before / after,
+			 more ? "slower" : "faster");
 	else
 		add_cell(table, tone, "%s", more ? "slower" : "faster");
 }
 
-static void print_side(struct terminal *terminal, const char *title, const struct analysis *analysis)
+static void print_side(struct terminal *terminal, const char *title,
+		       const struct analysis *analysis)
 {
 	g_autofree char *job = job_summary(analysis);
 	g_autofree char *trust = trust_summary(analysis);
@@ -62,7 +64,8 @@ static void print_job(struct terminal *terminal, const struct comparison *compar
 {
 	struct table *table = table_new("||>A|>B|B is");
 
-	print_heading(terminal, "Distributions", "a change is one of 10%% or more that chance cannot explain");
+	print_heading(terminal, "Distributions",
+		      "a change is one of 10%% or more that chance cannot explain");
 	for (size_t i = 0; i < comparison->distribution_count; i++) {
 		const struct distribution_change *change = &comparison->distributions[i];
 
@@ -76,9 +79,11 @@ static void print_job(struct terminal *terminal, const struct comparison *compar
 
 static void print_causes(struct terminal *terminal, const struct comparison *comparison)
 {
-	struct table *table = table_new("cause|>stalls A|>stalls B|>lost A|>lost B|for each call, B stalls");
+	struct table *table =
+		table_new("cause|>stalls A|>stalls B|>lost A|>lost B|for each call, B stalls");
 
-	print_heading(terminal, "Causes", "%s", comparison->cause_count ? "" : "neither trace shows a stall");
+	print_heading(terminal, "Causes", "%s",
+		      comparison->cause_count ? "" : "neither trace shows a stall");
 	for (size_t i = 0; i < comparison->cause_count; i++) {
 		const struct cause_change *change = &comparison->causes[i];
 
@@ -122,7 +127,8 @@ static void print_named(struct terminal *terminal, const struct comparison *comp
 		add_count(table, change->counts[0] + change->counts[1]);
 		add_owned(table, short_name(change->name));
 	}
-	print_heading(terminal, "By name", "%zu changed%s, %zu the same, %zu with too few events to tell", changed,
+	print_heading(terminal, "By name",
+		      "%zu changed%s, %zu the same, %zu with too few events to tell", changed,
 		      changed > top ? " (--top 0 lists all)" : "", same, too_few);
 	print_table(terminal, table);
 }
@@ -142,7 +148,10 @@ void text_changes(FILE *file, const struct comparison *comparison, size_t top)
 static void write_distribution(yajl_gen json, const struct distribution_change *change)
 {
 	static const char *const subjects[] = {
-		[SUBJECT_JOB] = "job", [SUBJECT_STEP] = "step", [SUBJECT_API] = "api", [SUBJECT_KERNEL] = "kernel",
+		[SUBJECT_JOB] = "job",
+		[SUBJECT_STEP] = "step",
+		[SUBJECT_API] = "api",
+		[SUBJECT_KERNEL] = "kernel",
 	};
 
 	json_object(json, NULL);

@@ -47,7 +47,8 @@ static struct figure decade_name(int decade)
 
 static void open_svg(GString *page, int width, int height, const char *description)
 {
-	markup(page, "<svg viewBox='0 0 %d %d' role=img aria-label='%s'>", width, height, description);
+	markup(page, "<svg viewBox='0 0 %d %d' role=img aria-label='%s'>", width, height,
+	       description);
 }
 
 static void label(GString *page, const char *classes, double x, double y, const char *text)
@@ -74,7 +75,8 @@ static void time_axis(GString *page, struct scale x, double origin, double botto
 		if (origin + ns > x.to || fabs(ns) > 0x1p62)
 			break;
 		rule(page, place(x, origin + ns), 0, place(x, origin + ns), bottom);
-		label(page, "middle", place(x, origin + ns), bottom + 15, format_duration((int64_t)ns).text);
+		label(page, "middle", place(x, origin + ns), bottom + 15,
+		      format_duration((int64_t)ns).text);
 	}
 }
 
@@ -90,7 +92,8 @@ int cause_hue(const struct analysis *analysis, enum cause cause)
 }
 
 /* The worst are drawn last, and so on top. */
-static void draw_stalls(GString *page, const struct analysis *analysis, struct scale x, size_t lanes)
+static void draw_stalls(GString *page, const struct analysis *analysis, struct scale x,
+			size_t lanes)
 {
 	bool shared = analysis->process_count != lanes || lanes == 1;
 
@@ -120,7 +123,8 @@ static void draw_band(GString *page, const struct analysis *analysis, enum measu
 {
 	const struct series *series = &analysis->series;
 	g_autoptr(GString) means = g_string_new(NULL);
-	int highest = (int)MAX(ceil(decades((double)analysis->distributions[measure].histogram.max)), 5);
+	int highest =
+		(int)MAX(ceil(decades((double)analysis->distributions[measure].histogram.max)), 5);
 	struct scale y = { 3, highest, top + BAND - 6, top + 10 };
 
 	label(page, "name", 0, top + BAND / 2.0 + 6, measure_name(measure));
@@ -135,9 +139,11 @@ static void draw_band(GString *page, const struct analysis *analysis, enum measu
 
 		if (!point->count[measure])
 			continue;
-		at = place(x, (double)series->start_ns + ((double)i + 0.5) * (double)series->step_ns);
+		at = place(x,
+			   (double)series->start_ns + ((double)i + 0.5) * (double)series->step_ns);
 		mean = place(y, decades(point->sum_ns[measure] / (double)point->count[measure]));
-		markup(page, "M%.1f %.1fV%.1f", at, mean, place(y, decades((double)point->max_ns[measure])));
+		markup(page, "M%.1f %.1fV%.1f", at, mean,
+		       place(y, decades((double)point->max_ns[measure])));
 		markup(means, "M%.1f %.1fh0", at, mean);
 	}
 	markup(page, "'/><path class='dots hue%d' d='%s'/>", measure, means->str);
@@ -147,7 +153,8 @@ void chart_over_time(GString *page, const struct analysis *analysis)
 {
 	const struct series *series = &analysis->series;
 	double start = (double)series->start_ns;
-	struct scale x = { start, start + (double)series->count * (double)series->step_ns, LEFT, RIGHT };
+	struct scale x = { start, start + (double)series->count * (double)series->step_ns, LEFT,
+			   RIGHT };
 	size_t lanes = analysis->process_count <= MAX_LANES ? analysis->process_count : 1;
 	int top = (int)lanes * LANE, bottom = top;
 
@@ -167,14 +174,16 @@ void chart_over_time(GString *page, const struct analysis *analysis)
 
 void chart_tails(GString *page, const struct analysis *analysis)
 {
-	static const char *const nines[] = { "min", "p90", "p99", "p99.9", "p99.99", "p99.999", "p99.9999" };
+	static const char *const nines[] = { "min",    "p90",	  "p99",     "p99.9",
+					     "p99.99", "p99.999", "p99.9999" };
 	const int bottom = 170, steps = 120;
 	struct scale x = { 0, 2, LEFT, RIGHT }, y = { 3, 5, bottom, 10 };
 
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
 		const struct histogram *histogram = &analysis->distributions[measure].histogram;
 
-		x.to = CLAMP(ceil(decades((double)histogram->count)), x.to, G_N_ELEMENTS(nines) - 1);
+		x.to = CLAMP(ceil(decades((double)histogram->count)), x.to,
+			     G_N_ELEMENTS(nines) - 1);
 		y.to = MAX(y.to, ceil(decades((double)histogram->max)));
 	}
 	open_svg(page, WIDTH, bottom + AXIS_HEIGHT, "Latency by percentile");
@@ -197,9 +206,11 @@ void chart_tails(GString *page, const struct analysis *analysis)
 		markup(page, "<path class='line hue%d' d='", measure);
 		for (int i = 0; i <= steps; i++) {
 			double at = reach * i / steps;
-			int64_t ns = i < steps ? histogram_quantile(histogram, 1 - pow(10, -at)) : histogram->max;
+			int64_t ns = i < steps ? histogram_quantile(histogram, 1 - pow(10, -at))
+					       : histogram->max;
 
-			markup(page, "%c%.1f %.1f", i ? 'L' : 'M', place(x, at), place(y, decades((double)ns)));
+			markup(page, "%c%.1f %.1f", i ? 'L' : 'M', place(x, at),
+			       place(y, decades((double)ns)));
 		}
 		markup(page, "'/>");
 	}
@@ -224,8 +235,9 @@ void chart_histogram(GString *page, const struct histogram *histogram, int hue)
 		histogram_heights(histogram, BINS_PER_DECADE, heights);
 	for (int bin = 0; histogram && bin < (int)G_N_ELEMENTS(heights); bin++)
 		if (heights[bin] >= 0)
-			markup(page, "<path class=hue%d d='M%d %dh%dv-%.1fh-%dz'/>", hue, margin + bin * BIN_WIDTH, height,
-			       BIN_WIDTH - 1, 3 + heights[bin] * (height - 4), BIN_WIDTH - 1);
+			markup(page, "<path class=hue%d d='M%d %dh%dv-%.1fh-%dz'/>", hue,
+			       margin + bin * BIN_WIDTH, height, BIN_WIDTH - 1,
+			       3 + heights[bin] * (height - 4), BIN_WIDTH - 1);
 	markup(page, "</svg>");
 }
 
@@ -249,16 +261,19 @@ static int lanes_before(const struct timeline *timeline, uint64_t key)
 	return count;
 }
 
-static void draw_item(GString *page, const struct timeline_item *item, double left, double right, int top)
+static void draw_item(GString *page, const struct timeline_item *item, double left, double right,
+		      int top)
 {
 	const double character_width = 6.5;
 	g_autofree char *name = short_name(item->name ? item->name : "");
 	const char *kind = item->on_device ? "work" : "call";
 	int room = (int)((right - left - 8) / character_width);
 
-	markup(page, "<rect class=%s x=%.1f y=%d width=%.1f height=%d>", item->subject ? "subject" : kind, left, top + 2,
+	markup(page, "<rect class=%s x=%.1f y=%d width=%.1f height=%d>",
+	       item->subject ? "subject" : kind, left, top + 2,
 	       MAX(right - left, item->subject ? 3 : 1.5), LANE - 4);
-	element(page, "title", "%.100s, %s", name, format_duration(item->end_ns - item->start_ns).text);
+	element(page, "title", "%.100s, %s", name,
+		format_duration(item->end_ns - item->start_ns).text);
 	markup(page, "</rect>");
 	if (room > 4) {
 		g_autofree char *part = g_strndup(name, (gsize)room);
@@ -272,7 +287,8 @@ void chart_timeline(GString *page, const struct outlier *outlier)
 	const struct timeline *timeline = outlier->timeline;
 	/* From the outlier's start, since a double cannot hold nanoseconds since 1970. */
 	int64_t origin = outlier->start_ns;
-	struct scale x = { (double)(timeline->start_ns - origin), (double)(timeline->end_ns - origin), LEFT, RIGHT };
+	struct scale x = { (double)(timeline->start_ns - origin),
+			   (double)(timeline->end_ns - origin), LEFT, RIGHT };
 	int bottom = lanes_before(timeline, UINT64_MAX) * LANE;
 	bool named[TIMELINE_MAX_ITEMS] = { false };
 
@@ -285,11 +301,13 @@ void chart_timeline(GString *page, const struct outlier *outlier)
 		int lane = lanes_before(timeline, lane_key(item));
 		char name[32];
 
-		g_snprintf(name, sizeof(name), "%s %u", item->on_device ? "stream" : "thread", item->lane);
+		g_snprintf(name, sizeof(name), "%s %u", item->on_device ? "stream" : "thread",
+			   item->lane);
 		if (!named[lane])
 			label(page, "name", 0, lane * LANE + 15, name);
 		named[lane] = true;
-		draw_item(page, item, place(x, (double)(item->start_ns - origin)), place(x, (double)(item->end_ns - origin)), lane * LANE);
+		draw_item(page, item, place(x, (double)(item->start_ns - origin)),
+			  place(x, (double)(item->end_ns - origin)), lane * LANE);
 	}
 	markup(page, "</svg>\n");
 }

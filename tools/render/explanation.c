@@ -43,7 +43,8 @@ static void add_pattern(struct table *facts, const struct group *group)
 static void add_advice(struct table *facts, const struct outlier *outlier, bool wanted)
 {
 	if (outlier->within_tracing_cost)
-		add_fact(facts, TONE_WARNING, "beware", "it is no larger than what tracing added here; check with --mode calls");
+		add_fact(facts, TONE_WARNING, "beware",
+			 "it is no larger than what tracing added here; check with --mode calls");
 	/* The advice for an unexplained one is to read its explanation. */
 	if (wanted && outlier->advice && outlier->cause != CAUSE_UNEXPLAINED)
 		add_fact(facts, TONE_PLAIN, "try", "%s", outlier->advice);
@@ -71,16 +72,19 @@ static void append_step(GString *text, const char *step)
 {
 	const char *inner = g_strrstr(step, " > ");
 
-	append_item(text, "in %s", inner && strlen(step) > BRIEF_STEP_BYTES ? inner + strlen(" > ") : step);
+	append_item(text, "in %s",
+		    inner && strlen(step) > BRIEF_STEP_BYTES ? inner + strlen(" > ") : step);
 }
 
-struct table *brief_facts(const struct report *report, const struct outlier *outlier, bool with_advice)
+struct table *brief_facts(const struct report *report, const struct outlier *outlier,
+			  bool with_advice)
 {
 	g_autoptr(GString) place = g_string_new(NULL);
 	struct table *facts = facts_new();
 
 	if (outlier->cause != CAUSE_UNEXPLAINED)
-		add_fact(facts, TONE_PLAIN, confidence_name(outlier->confidence), "%s", outlier->evidence);
+		add_fact(facts, TONE_PLAIN, confidence_name(outlier->confidence), "%s",
+			 outlier->evidence);
 	if (outlier->culprit && !strstr(outlier->evidence, outlier->culprit))
 		add_fact(facts, TONE_PLAIN, "culprit", "%s", outlier->culprit);
 	append_site(place, report, outlier);

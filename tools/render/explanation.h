@@ -6,7 +6,8 @@
 #include "table.h"
 
 /* Cause, place and advice, for under its line in the report. */
-struct table *brief_facts(const struct report *report, const struct outlier *outlier, bool with_advice);
+struct table *brief_facts(const struct report *report, const struct outlier *outlier,
+			  bool with_advice);
 
 /* Such as "19.97 ms lost in the delay of gemm_tail". For g_free(). */
 char *outlier_headline(const struct outlier *outlier);

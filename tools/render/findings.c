@@ -26,7 +26,8 @@ void histogram_heights(const struct histogram *histogram, int per_decade, double
 
 	for (int bin = 0; bin < bins; bin++) {
 		int64_t limit = llround(1000 * pow(10, (double)bin / per_decade));
-		uint64_t total = bin < bins - 1 ? histogram_below(histogram, limit) : histogram->count;
+		uint64_t total =
+			bin < bins - 1 ? histogram_below(histogram, limit) : histogram->count;
 
 		heights[bin] = total > below ? log((double)(total - below)) : -1;
 		most = MAX(most, heights[bin]);
@@ -36,7 +37,8 @@ void histogram_heights(const struct histogram *histogram, int per_decade, double
 		heights[bin] /= most;
 }
 
-struct table *distribution_table(const struct analysis *analysis, const char *axis, char *(*draw)(const struct histogram *histogram))
+struct table *distribution_table(const struct analysis *analysis, const char *axis,
+				 char *(*draw)(const struct histogram *histogram))
 {
 	g_autofree char *headings = g_strconcat("|" DISTRIBUTION_HEADINGS "|", axis, NULL);
 	struct table *table = table_new(headings);
@@ -44,7 +46,8 @@ struct table *distribution_table(const struct analysis *analysis, const char *ax
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
 		const struct distribution *distribution = &analysis->distributions[measure];
 
-		add_cell(table, TONE_STRONG, "%s%s", measure_name(measure), distribution->kept_chunks_only ? "*" : "");
+		add_cell(table, TONE_STRONG, "%s%s", measure_name(measure),
+			 distribution->kept_chunks_only ? "*" : "");
 		add_distribution(table, &distribution->histogram);
 		add_owned(table, draw ? draw(&distribution->histogram) : g_strdup(""));
 	}
@@ -161,7 +164,8 @@ struct table *not_lost_facts(const struct analysis *analysis)
 	add_role(facts, analysis, ROLE_BACK_PRESSURE, "call", " behind own running work");
 	add_role(facts, analysis, ROLE_HARMLESS, "outlier", " that held up no GPU work");
 	if (analysis->waiting_ns > 0)
-		add_fact(facts, TONE_PLAIN, "waiting", "%s where the program often pauses, as for a request",
+		add_fact(facts, TONE_PLAIN, "waiting",
+			 "%s where the program often pauses, as for a request",
 			 format_duration(analysis->waiting_ns).text);
 	if (analysis->legacy_wait_ns > 0)
 		add_fact(facts, TONE_PLAIN, "default stream",

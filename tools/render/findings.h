@@ -11,8 +11,10 @@
 /* From 0 to 1 and logarithmic, so that one slow launch in a million shows; negative if empty. */
 void histogram_heights(const struct histogram *histogram, int per_decade, double heights[]);
 
-/* The last column of these two is a picture: in characters from `draw`, or empty if that is NULL. */
-struct table *distribution_table(const struct analysis *analysis, const char *axis, char *(*draw)(const struct histogram *histogram));
+/* The last column of these two is a picture: in characters from `draw`, or empty if that is NULL.
+ */
+struct table *distribution_table(const struct analysis *analysis, const char *axis,
+				 char *(*draw)(const struct histogram *histogram));
 struct table *cause_table(const struct analysis *analysis, char *(*draw)(double share));
 struct table *step_table(const struct analysis *analysis, size_t most);
 

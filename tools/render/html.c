@@ -26,7 +26,8 @@ static void open_section(GString *page, const char *title, char *summary)
 	g_free(summary);
 }
 
-static void tile(GString *page, const char *title, const char *tag, const char *figure, const char *remark)
+static void tile(GString *page, const char *title, const char *tag, const char *figure,
+		 const char *remark)
 {
 	markup(page, "<div><span>%s</span>", title);
 	element(page, tag, "%s", figure);
@@ -37,7 +38,9 @@ static void tile(GString *page, const char *title, const char *tag, const char *
 static void write_tiles(GString *page, const struct analysis *analysis)
 {
 	const struct outlier *worst = analysis_outlier(analysis, 1);
-	enum measure headline = analysis->distributions[MEASURE_QUEUE].histogram.count ? MEASURE_QUEUE : MEASURE_CALL;
+	enum measure headline = analysis->distributions[MEASURE_QUEUE].histogram.count
+					? MEASURE_QUEUE
+					: MEASURE_CALL;
 	const struct histogram *histogram = &analysis->distributions[headline].histogram;
 	g_autoptr(Table) warnings = trust_warnings(analysis);
 	g_autoptr(GString) remark = g_string_new(NULL);
@@ -47,16 +50,20 @@ static void write_tiles(GString *page, const struct analysis *analysis)
 			format_duration(analysis->wall_ns).text);
 	tile(page, "Time lost", "b", format_duration(analysis->lost_ns).text, remark->str);
 	if (worst && worst->role == ROLE_STALL)
-		tile(page, "Worst stall", "b", format_duration(worst->lost_ns).text, cause_name(worst->cause));
-	g_string_printf(remark, "p99 %s, max %s", format_duration(histogram_quantile(histogram, 0.99)).text,
+		tile(page, "Worst stall", "b", format_duration(worst->lost_ns).text,
+		     cause_name(worst->cause));
+	g_string_printf(remark, "p99 %s, max %s",
+			format_duration(histogram_quantile(histogram, 0.99)).text,
 			format_duration(histogram->max).text);
 	if (histogram->count)
 		tile(page, headline == MEASURE_QUEUE ? "Median queue" : "Median call", "b",
 		     format_duration(histogram_quantile(histogram, 0.5)).text, remark->str);
 	if (table_is_empty(warnings))
-		tile(page, "Trace", "b class=good", "complete", counted(analysis->totals.operations, "GPU operation").text);
+		tile(page, "Trace", "b class=good", "complete",
+		     counted(analysis->totals.operations, "GPU operation").text);
 	else
-		tile(page, "Trace", "b class=warning", counted(table_rows(warnings), "warning").text, "see Trust");
+		tile(page, "Trace", "b class=warning",
+		     counted(table_rows(warnings), "warning").text, "see Trust");
 	markup(page, "</div>\n");
 }
 
@@ -64,7 +71,8 @@ static void draw_histogram(GString *page, size_t row, const void *context)
 {
 	const struct analysis *analysis = context;
 
-	chart_histogram(page, row ? &analysis->distributions[row - 1].histogram : NULL, (int)row - 1);
+	chart_histogram(page, row ? &analysis->distributions[row - 1].histogram : NULL,
+			(int)row - 1);
 }
 
 static void draw_cause(GString *page, size_t row, const void *context)
@@ -75,7 +83,8 @@ static void draw_cause(GString *page, size_t row, const void *context)
 		const struct cause_summary *cause = &analysis->causes[i];
 
 		if (cause->stalls && --row == 0)
-			markup(page, "<div class='bar hue%d' style='width:%.1f%%'></div>", cause_hue(analysis, cause->cause),
+			markup(page, "<div class='bar hue%d' style='width:%.1f%%'></div>",
+			       cause_hue(analysis, cause->cause),
 			       100 * (double)cause->lost_ns / (double)MAX(analysis->lost_ns, 1));
 	}
 }
@@ -89,7 +98,8 @@ static void write_overview(GString *page, const struct analysis *analysis)
 	markup(page, "</section>\n");
 
 	open_section(page, "Latency over time",
-		     g_strdup_printf("A dot is the mean of %s, and its line reaches the worst, on a log scale. Stalls have the colour of their cause.",
+		     g_strdup_printf("A dot is the mean of %s, and its line reaches the worst, on "
+				     "a log scale. Stalls have the colour of their cause.",
 				     format_duration(analysis->series.step_ns).text));
 	chart_over_time(page, analysis);
 	markup(page, "</section>\n");
@@ -105,7 +115,8 @@ static void write_overview(GString *page, const struct analysis *analysis)
 static void write_distributions(GString *page, const struct analysis *analysis)
 {
 	open_section(page, "Distributions",
-		     g_strdup("queue runs from a call's return to the start of its work; delay is the part in which the work was ready. Heights are logarithmic."));
+		     g_strdup("queue runs from a call's return to the start of its work; delay is "
+			      "the part in which the work was ready. Heights are logarithmic."));
 	markup_table(page, distribution_table(analysis, "", NULL), draw_histogram, analysis);
 	markup(page, "<h3>Tails</h3>");
 	chart_tails(page, analysis);
@@ -125,8 +136,10 @@ static void write_ranks(GString *page, const struct analysis *analysis)
 	}
 	if (stragglers) {
 		open_section(page, "Stragglers", stragglers);
-		markup_table(page, straggler_table(&analysis->stragglers, MAX_RANK_ROWS), NULL, NULL);
-		markup_table(page, late_arrival_table(&analysis->stragglers, MAX_OTHER_ROWS), NULL, NULL);
+		markup_table(page, straggler_table(&analysis->stragglers, MAX_RANK_ROWS), NULL,
+			     NULL);
+		markup_table(page, late_arrival_table(&analysis->stragglers, MAX_OTHER_ROWS), NULL,
+			     NULL);
 		markup(page, "</section>\n");
 	}
 }
@@ -136,14 +149,17 @@ static void write_entry(GString *page, const struct report *report, struct entry
 	const struct outlier *outlier = entry.outlier;
 	g_autofree char *headline = outlier_headline(outlier);
 	g_autofree char *name = subject_name(outlier);
-	g_autofree char *cause = g_strdup_printf("span class='cause hue%d'", cause_hue(report->analysis, outlier->cause));
+	g_autofree char *cause = g_strdup_printf("span class='cause hue%d'",
+						 cause_hue(report->analysis, outlier->cause));
 	bool stall = outlier->role == ROLE_STALL;
 	int64_t lost_ns = entry.group ? entry.group->lost_ns : outlier->lost_ns;
 
 	markup(page, "<details%s><summary>", open ? " open" : "");
 	element(page, "span class=quiet", "#%u", outlier->id);
-	element(page, stall ? "span class=strong" : "span", "%s", format_duration(stall ? lost_ns : outlier->excess_ns).text);
-	element(page, "span class=quiet", "%s", entry.group ? counted(entry.group->count, "time").text : role_name(outlier->role));
+	element(page, stall ? "span class=strong" : "span", "%s",
+		format_duration(stall ? lost_ns : outlier->excess_ns).text);
+	element(page, "span class=quiet", "%s",
+		entry.group ? counted(entry.group->count, "time").text : role_name(outlier->role));
 	element(page, "span", "%s", phase_name(outlier->phase));
 	element(page, cause, "%s", cause_name(outlier->cause));
 	element(page, "span class=quiet", "%s", time_of_day(outlier->wall_ns).text);
@@ -171,8 +187,10 @@ static void write_outliers(GString *page, const struct report *report)
 
 	open_section(page, "Outliers", outlier_summary(report, leading));
 	for (size_t i = 0; i < analysis->outlier_count; i++)
-		g_array_append_vals(entries, &(struct entry){ .outlier = analysis->outliers[i] }, 1);
-	for (size_t i = 0; i < entries->len && count < report->top && page->len < PAGE_FULL_BYTES; i++) {
+		g_array_append_vals(entries, &(struct entry){ .outlier = analysis->outliers[i] },
+				    1);
+	for (size_t i = 0; i < entries->len && count < report->top && page->len < PAGE_FULL_BYTES;
+	     i++) {
 		struct entry entry = g_array_index(entries, struct entry, i);
 
 		if (!g_hash_table_add(written, (void *)entry.outlier))
@@ -182,8 +200,10 @@ static void write_outliers(GString *page, const struct report *report)
 		write_entry(page, report, entry, i == 0 && leading > 0);
 	}
 	if (count < analysis->outlier_count)
-		element(page, "p class=quiet", "This page leaves out %s; `cudalat explain ID %s` shows any.",
-			counted(analysis->outlier_count - count, "outlier").text, report->arguments);
+		element(page, "p class=quiet",
+			"This page leaves out %s; `cudalat explain ID %s` shows any.",
+			counted(analysis->outlier_count - count, "outlier").text,
+			report->arguments);
 	markup(page, "</section>\n");
 }
 

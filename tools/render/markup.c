@@ -22,13 +22,14 @@ void element(GString *page, const char *tag, const char *format, ...)
 	safe = safe_text(text);
 	end = g_utf8_offset_to_pointer(safe, MIN(g_utf8_strlen(safe, -1), MAX_CHARACTERS));
 	escaped = g_markup_escape_text(safe, end - safe);
-	markup(page, "<%s>%s%s</%.*s>", tag, escaped, *end ? "..." : "", (int)strcspn(tag, " "), tag);
+	markup(page, "<%s>%s%s</%.*s>", tag, escaped, *end ? "..." : "", (int)strcspn(tag, " "),
+	       tag);
 }
 
 static void markup_cell(GString *page, const struct table *table, size_t row, size_t column)
 {
 	static const char *const tones[] = {
-		[TONE_PLAIN] = "", [TONE_QUIET] = " quiet",     [TONE_STRONG] = " strong",
+		[TONE_PLAIN] = "",     [TONE_QUIET] = " quiet",	    [TONE_STRONG] = " strong",
 		[TONE_GOOD] = " good", [TONE_WARNING] = " warning",
 	};
 	const struct cell *cell = table_cell(table, row, column);

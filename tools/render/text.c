@@ -79,7 +79,8 @@ static void print_outliers(struct terminal *terminal, const struct report *repor
 		add_text(table, time_of_day(outlier->wall_ns).text);
 		add_text(table, name);
 		if (entry->group && i < DETAILED_ENTRIES)
-			add_details(table, brief_facts(report, outlier, g_strcmp0(advice, outlier->advice) != 0));
+			add_details(table, brief_facts(report, outlier,
+						       g_strcmp0(advice, outlier->advice) != 0));
 		advice = outlier->advice;
 	}
 	print_table(terminal, table);

@@ -85,7 +85,8 @@ static void add_losses(struct table *facts, const struct analysis *analysis, siz
 		[CUDALAT_LOSS_EVIDENCE] = { "dropped", "record", " of evidence" },
 		[CUDALAT_LOSS_OUTPUT] = { "dropped", "event", " on the way out" },
 		[CUDALAT_LOSS_OVERWRITTEN] = { "overwritten", "old chunk",
-					       "; outliers, time lost and figures marked * cover only the rest" },
+					       "; outliers, time lost and figures marked * cover "
+					       "only the rest" },
 		[CUDALAT_LOSS_DAMAGE] = { "damaged", "byte", " could not be read" },
 	};
 	struct affected affected = { 0 };

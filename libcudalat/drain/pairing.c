@@ -26,10 +26,13 @@
 #define SILENCE_NS (3 * SECOND)
 /* How far a device time may lie beyond the arrival of its record. */
 #define CLOCK_SLACK_NS MILLISECOND
+/* So many launches before a stall tell what is usual there, and what its stream was doing. */
+#define CONTEXT_LAUNCHES 100
 
 /* Launches are numbered from 1, and refer to each other by how far back they lie. */
 struct launch {
 	int64_t enter_ns, exit_ns;
+	int64_t start_ns;   /* of its first operation, until that is measured; else 0 */
 	int64_t end_ns;	    /* of its work so far, or 0 */
 	int64_t settled_ns; /* from then on no more records are expected; 0 before the first */
 	struct stream *stream;
@@ -40,6 +43,7 @@ struct launch {
 	uint16_t kernel;
 	uint16_t api : 13;
 	uint16_t host_function : 1, awaits_others : 1, blocking : 1;
+	uint8_t device;
 };
 
 static struct launch launches[LAUNCHES];
@@ -49,7 +53,8 @@ static struct {
 	uint64_t next, oldest_open;
 	uint64_t awaited, since_last_record;
 	uint64_t last_correlation;
-	int64_t unanswered_ns; /* when the first of those was entered */
+	uint64_t first_unmeasured, last_unmeasured; /* 0 if there is none */
+	int64_t unanswered_ns;			    /* when the first of those was entered */
 	int64_t device_busy_until_ns[CUDALAT_NO_DEVICE + 1];
 	bool silent;
 } state = { .next = 1 };
@@ -196,29 +201,57 @@ static bool has_ended(const struct launch *launch)
 	       launch->exit_ns <= later(stream->finished_ns, stream->context->finished_ns);
 }
 
-/* The flight recorder's view of a launch's first operation: for how long did nothing run? */
-static void measure(const struct launch *launch, const struct launch *previous, int64_t start_ns,
-		    int64_t device_busy_ns)
+static struct launch *previous_in_stream(uint64_t number)
 {
+	uint32_t back = launch_at(number)->same_stream;
+
+	return back ? launch_at(number - back) : NULL;
+}
+
+/* The flight recorder's view of a launch's first operation: for how long did nothing run? */
+static void measure(uint64_t number, const struct launch *launch)
+{
+	const struct launch *previous = previous_in_stream(number), *last = launch_at(number - 1);
+	const struct launch *context = launch_at(number - CONTEXT_LAUNCHES);
+	int64_t since_ns = (context ? context : launch)->enter_ns;
+	int64_t *idle_ns = &state.device_busy_until_ns[launch->device];
 	bool is_plain = !launch->awaits_others && (!previous || previous->end_ns);
-	int64_t busy_ns = !is_plain ? device_busy_ns : previous ? previous->end_ns : 0;
-	int64_t delay_ns = later(start_ns - later(launch->exit_ns, busy_ns), 0);
+	int64_t busy_ns = !is_plain ? *idle_ns : previous ? previous->end_ns : 0;
+	int64_t delay_ns = later(launch->start_ns - later(launch->exit_ns, busy_ns), 0);
 
 	if (is_plain)
 		tally_duration(CUDALAT_TALLY_DELAY_NS, delay_ns);
-	chunks_note_stall(STALL_DELAY, start_ns - delay_ns, start_ns, launch->enter_ns);
+	chunks_note_stall(STALL_DELAY, launch->start_ns - delay_ns, launch->start_ns, since_ns);
 	if (!launch->blocking)
 		chunks_note_stall(STALL_CALL, later(launch->enter_ns, busy_ns), launch->exit_ns,
-				  launch->enter_ns);
-	if (device_busy_ns)
-		chunks_note_stall(STALL_GAP, device_busy_ns, launch->enter_ns, device_busy_ns);
+				  since_ns);
+	/* Another thread's records may be yet to come. */
+	if (*idle_ns)
+		chunks_note_stall(STALL_GAP,
+				  later(*idle_ns, last && !last->end_ns ? last->exit_ns : 0),
+				  launch->enter_ns, since_ns);
+	*idle_ns = later(*idle_ns, launch->end_ns);
+}
+
+/* Records come unordered, so a round's are measured together, in the order of their launches. */
+static void measure_round(void)
+{
+	for (uint64_t number = state.first_unmeasured; number && number <= state.last_unmeasured;
+	     number++) {
+		struct launch *launch = launch_at(number);
+
+		if (!launch || !launch->start_ns)
+			continue;
+		measure(number, launch);
+		launch->start_ns = 0;
+	}
+	state.first_unmeasured = state.last_unmeasured = 0;
 }
 
 static void pair(struct cudalat_operation *operation, uint64_t number, int64_t arrival_ns)
 {
 	struct launch *launch = launch_at(number);
-	struct launch *previous =
-		launch->same_stream ? launch_at(number - launch->same_stream) : NULL;
+	struct launch *previous = previous_in_stream(number);
 	struct stream *stream = stream_of(launch);
 	bool is_first = !launch->settled_ns,
 	     is_node = operation->flags & CUDALAT_OPERATION_GRAPH_NODE;
@@ -239,11 +272,24 @@ static void pair(struct cudalat_operation *operation, uint64_t number, int64_t a
 	launch->end_ns = later(launch->end_ns, operation->end_ns);
 	if (stream)
 		stream->finished_ns = later(stream->finished_ns, launch->enter_ns);
-	if (!is_first || launch->host_function)
+	if (launch->host_function)
 		return;
-	tally_duration(CUDALAT_TALLY_QUEUE_NS, operation->queue_ns);
-	measure(launch, previous, operation->start_ns,
-		state.device_busy_until_ns[operation->device]);
+	if (is_first)
+		tally_duration(CUDALAT_TALLY_QUEUE_NS, operation->queue_ns);
+	if (is_first || operation->start_ns < launch->start_ns)
+		launch->start_ns = operation->start_ns;
+	launch->device = operation->device;
+	if (!launch->start_ns) {
+		/* More nodes of a graph that was measured in an earlier round. */
+		int64_t *idle_ns = &state.device_busy_until_ns[launch->device];
+
+		*idle_ns = later(*idle_ns, operation->end_ns);
+		return;
+	}
+	if (!state.first_unmeasured || number < state.first_unmeasured)
+		state.first_unmeasured = number;
+	if (number > state.last_unmeasured)
+		state.last_unmeasured = number;
 }
 
 static void emit_sight(int64_t at_ns, const char *reason)
@@ -255,14 +301,9 @@ static void emit_sight(int64_t at_ns, const char *reason)
 
 static void count_operation(const struct cudalat_operation *operation)
 {
-	int64_t *busy_until_ns = &state.device_busy_until_ns[operation->device];
-
 	tally_count(CUDALAT_TALLY_OPERATIONS, 1);
 	tally_count(CUDALAT_TALLY_PAIRED, !!(operation->flags & CUDALAT_OPERATION_PAIRED));
-	if (operation->flags & CUDALAT_OPERATION_BAD_TIME)
-		tally_count(CUDALAT_TALLY_BAD_TIMES, 1);
-	else
-		*busy_until_ns = later(*busy_until_ns, operation->end_ns);
+	tally_count(CUDALAT_TALLY_BAD_TIMES, !!(operation->flags & CUDALAT_OPERATION_BAD_TIME));
 	state.since_last_record = 0;
 	if (state.silent && cupti_gives_device_times())
 		emit_sight(now_ns(), NULL);
@@ -303,6 +344,7 @@ void pairing_progress(struct cudalat_progress *progress)
 {
 	const struct launch *oldest = NULL;
 
+	measure_round();
 	if (state.next - state.oldest_open > LAUNCHES)
 		state.oldest_open = state.next - LAUNCHES;
 	while ((oldest = launch_at(state.oldest_open)) && !is_open(oldest, progress->at_ns))

@@ -2,10 +2,15 @@
 
 #include "settings.h"
 
-/* About half of the chunks can be kept for their stalls. The rest are the newest. */
 #define CHUNKS 48
+/* One chunk in so many is kept for being new. A stall shows only once its device record has come.
+ */
+#define NEWEST_SHARE 3
 #define WORST_OF_EACH_KIND 8
-#define CHUNKS_AFTER_STALL 5
+/* Of the chunks that a stall spans: the first, those up to where it showed, and those after. */
+#define CHUNKS_AT_START 2
+#define CHUNKS_BEFORE 10
+#define CHUNKS_AFTER 6
 #define UNLIMITED_CHUNK_BYTES (64U << 20)
 /* For the metadata, the reserve and the rounding of files to blocks. */
 #define OVERHEAD_BYTES (384U << 10)
@@ -21,33 +26,61 @@ uint64_t retention_begin(struct retention *retention, uint64_t max_bytes)
 	return max_bytes == SIZE_UNLIMITED ? UNLIMITED_CHUNK_BYTES : max_bytes / CHUNKS;
 }
 
-static bool is_among_worst(const struct retention *retention, unsigned index)
+/* How many stalls of its kind are longer. The chunks of one stall lie side by side. */
+static unsigned rank_of(const struct retention *retention, int kind, int64_t score)
 {
-	for (int kind = 0; kind < STALL_KINDS; kind++) {
-		int64_t score = retention->chunks[index].scores[kind];
-		unsigned worse = 0;
+	unsigned longer = 0;
+	int64_t before = 0;
 
-		for (unsigned other = 0; other < retention->count; other++)
-			worse += retention->chunks[other].scores[kind] > score;
-		if (score && worse < WORST_OF_EACH_KIND)
-			return true;
+	for (unsigned i = 0; i < retention->count; i++) {
+		int64_t other = retention->chunks[i].scores[kind];
+
+		longer += other > score && other != before;
+		before = other;
 	}
-	return false;
+	return longer;
+}
+
+/* Goes by rank first and by length second. 0 if it holds none of the worst stalls. */
+static uint64_t worth_of(const struct retention *retention, const struct kept_chunk *chunk)
+{
+	uint64_t most = 0;
+
+	for (int kind = 0; kind < STALL_KINDS; kind++) {
+		int64_t score = chunk->scores[kind];
+		unsigned rank = score ? rank_of(retention, kind, score) : WORST_OF_EACH_KIND;
+		uint64_t worth = (uint64_t)(WORST_OF_EACH_KIND - rank) << 56 | score;
+
+		if (rank < WORST_OF_EACH_KIND && worth > most)
+			most = worth;
+	}
+	return most;
+}
+
+static unsigned choose_victim(const struct retention *retention)
+{
+	unsigned old = retention->count - 1 - retention->count / NEWEST_SHARE, victim = 0;
+	uint64_t least = UINT64_MAX;
+
+	for (unsigned i = 0; i < old && least; i++) {
+		uint64_t worth = worth_of(retention, &retention->chunks[i]);
+
+		if (worth < least) {
+			least = worth;
+			victim = i;
+		}
+	}
+	return victim;
 }
 
 bool retention_evict(struct retention *retention, const struct packet *packet, uint32_t *number)
 {
-	unsigned victim = 0;
-
 	/* The newest stays: it may be the one that is being written. */
 	if (retention->count < 2 || (retention->bytes + packet->bytes <= retention->max_bytes &&
 				     retention->count + packet->opens_chunk <= MAX_CHUNKS))
 		return false;
-	while (victim < retention->count - 1 && is_among_worst(retention, victim))
-		victim++;
-	if (victim == retention->count - 1)
-		victim = 0;
 
+	unsigned victim = choose_victim(retention);
 	struct kept_chunk *chunk = &retention->chunks[victim];
 
 	*number = chunk->number;
@@ -56,15 +89,16 @@ bool retention_evict(struct retention *retention, const struct packet *packet, u
 	return true;
 }
 
-/* The two chunks where a stall's context begins. */
+/* A hole anywhere from a stall's context to its records would cast doubt on it. */
 static void score(struct retention *retention, enum stall_kind kind, struct stall stall)
 {
 	unsigned first = retention->count - 1;
 
 	while (first && retention->chunks[first - 1].end_ns >= stall.since_ns - MARGIN_NS)
 		first--;
-	for (unsigned i = first; i < retention->count && i <= first + 1; i++)
-		if (stall.length_ns > retention->chunks[i].scores[kind])
+	for (unsigned i = first; i < retention->count; i++)
+		if ((i < first + CHUNKS_AT_START || i + CHUNKS_BEFORE >= retention->count) &&
+		    stall.length_ns > retention->chunks[i].scores[kind])
 			retention->chunks[i].scores[kind] = stall.length_ns;
 }
 
@@ -79,7 +113,7 @@ static void score_aftermath(struct retention *retention, enum stall_kind kind,
 		open->length_ns = 0;
 	if (packet->worst[kind].length_ns > open->length_ns) {
 		*open = packet->worst[kind];
-		retention->chunks_left[kind] = CHUNKS_AFTER_STALL;
+		retention->chunks_left[kind] = CHUNKS_AFTER;
 	}
 	if (open->length_ns > *newest)
 		*newest = open->length_ns;

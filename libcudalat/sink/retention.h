@@ -1,5 +1,6 @@
 /*
- * The flight recorder's choice of what to drop: the oldest chunk that is not among the worst.
+ * The flight recorder's choice of what to drop: the oldest chunk that holds none of the worst
+ * stalls, or else one of the mildest of those.
  * A chunk's score, for each kind of stall, is the longest one that it holds a part of.
  */
 #ifndef SINK_RETENTION_H

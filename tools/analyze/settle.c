@@ -256,7 +256,11 @@ static void settle_call(struct tracee *tracee, const struct entry *entry, struct
 		order_doubt(launch->stream, DOUBT_WORK);
 	else if (missing || bad_times)
 		forget(tracee);
-	tracee->process.totals.missing += missing && launches;
+	/* A record that was dropped or overwritten is counted as such. */
+	tracee->process.totals.missing +=
+		missing && launches &&
+		!coverage_within(&tracee->trust.records_lost,
+				 (struct interval){ call->exit_ns, call->exit_ns + 1 });
 	tracee->untimed_work |= launches && !launch->timed && !work;
 }
 

@@ -35,6 +35,7 @@ struct gpu {
 	struct coverage busy, lost;
 	int64_t drained_ns; /* when the work launched so far ends; 0 if that is unknown */
 	uint64_t last_signature;
+	bool unseen_nodes;     /* `busy` holds graphs whose kernels may be missing */
 	uint32_t slice_delays; /* a bit for each recent launch: was it late by a time slice? */
 };
 

@@ -113,6 +113,7 @@ static bool take_operation(struct tracee *tracee, const struct cudalat_operation
 		.flags = event->flags | (timed ? 0 : CUDALAT_OPERATION_BAD_TIME),
 		.pageable = event->source_memory == CUDALAT_MEMORY_PAGEABLE ||
 			    event->target_memory == CUDALAT_MEMORY_PAGEABLE,
+		.memory_known = event->source_memory && event->target_memory,
 	};
 	if (work_is_on_gpu(work))
 		count_work(tracee, work, entry);

@@ -108,6 +108,12 @@ static bool is_waiting_for_requests(const struct scene *scene)
 				  : outlier->excess_ns >= SHORTEST_UNSEEN_WAIT_NS;
 }
 
+static bool is_spent_setting_up(const struct scene *scene)
+{
+	return covers_half(scene, scene->in_calls_ns) && scene->longest_call.api &&
+	       api_is(scene->longest_call.api, HEAVY_CLASSES);
+}
+
 static bool is_warm_up(const struct scene *scene)
 {
 	const struct process *process = &scene->tracee->process;
@@ -119,7 +125,8 @@ static bool is_warm_up(const struct scene *scene)
 		return false;
 	switch (scene->outlier.phase) {
 	case PHASE_GAP:
-		return (scene->first_use || scene->load.api) && from_start;
+		return from_start &&
+		       (scene->first_use || scene->load.api || is_spent_setting_up(scene));
 	case PHASE_CALL:
 		if (!from_start)
 			return scene->first_use && call_is(&scene->call, HEAVY_CLASSES);
@@ -305,7 +312,7 @@ void judge_advance(struct job *job, int64_t job_ns)
 /* Recording a call costs its thread this much, and the tracer's slow path what its spans say. */
 static bool is_within_tracing_cost(const struct scene *scene)
 {
-	int64_t cost = scene->tracee->process.call_cost_ns;
+	int64_t cost = (int64_t)scene->tracee->process.call_cost_ns * (1 + scene->calls);
 
 	accumulate(&cost, scene->spans[CUDALAT_SPAN_TRACER].own_ns);
 	accumulate(&cost, scene->spans[CUDALAT_SPAN_CUPTI].own_ns);

@@ -26,7 +26,7 @@ struct work {
 	uint32_t kernel, stream; /* the stream by the number that users see */
 	uint16_t capacity, channel;
 	uint8_t device, kind, flags;
-	bool pageable;
+	bool pageable, memory_known;
 };
 
 #define CLASS_BIT(name) (1u << CUDALAT_CLASS_##name)

@@ -88,11 +88,13 @@ struct scene {
 	} holder;
 
 	/* The stalled thread's other calls. */
-	int64_t in_calls_ns;	      /* how much of the stall they cover */
-	struct past_call resumed;     /* the one after the longest pause in a gap */
-	struct past_call load;	      /* the last load of a module in the stall or just before */
-	int64_t loading_ns;	      /* how much of the stall such loads cover */
-	struct past_call next_launch; /* the first launch of a kernel from the phase's end on */
+	int64_t in_calls_ns;	       /* how much of the stall they cover */
+	unsigned int calls;	       /* how many fell in it */
+	struct past_call longest_call; /* of those in a gap */
+	struct past_call resumed;      /* the one after the longest pause in a gap */
+	struct past_call load;	       /* the last load of a module in the stall or just before */
+	int64_t loading_ns;	       /* how much of the stall such loads cover */
+	struct past_call next_launch;  /* the first launch of a kernel from the phase's end on */
 
 	/* What came late. */
 	struct thread_facts thread;

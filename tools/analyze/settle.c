@@ -77,8 +77,7 @@ static void find_ready(struct tracee *tracee, struct launch *launch)
 	launch->turn = order_turn(launch->stream, work->start_ns);
 	if (launch->stream)
 		count_legacy_wait(tracee, launch);
-	/* Other profilers leave out some nodes of a graph, so the first seen may not be its first.
-	 */
+	/* In an import, the first node seen of a graph may not be its first. */
 	if (tracee->process.imported && work->flags & CUDALAT_OPERATION_GRAPH_NODE &&
 	    work->start_ns - MAX(exit_ns, launch->turn.ns) > SUSPICIOUS_DELAY_NS)
 		launch->turn.unsure = true;
@@ -167,6 +166,14 @@ static void file_work(struct tracee *tracee, const struct entry *entry, const st
 	const struct call *call = &entry->call;
 	uint64_t number = entry->first_work;
 
+	/* Other profilers leave out some nodes of a graph, which must not pass for an idle GPU. */
+	if (tracee->process.imported && launch->work &&
+	    launch->work->flags & CUDALAT_OPERATION_GRAPH_NODE) {
+		struct gpu *gpu = catalog_gpu(&tracee->catalog, launch->work->device);
+
+		coverage_add(&gpu->busy, launch->work->start_ns, launch->work_end_ns);
+		gpu->unseen_nodes = true;
+	}
 	for (const struct pending_work *item;
 	     (item = pending_next_work(&tracee->pending, &number));) {
 		const struct work *work = &item->work;

@@ -85,7 +85,7 @@ static void find_idle_share(struct analysis *analysis)
 		for (size_t j = 0; j < G_N_ELEMENTS(tracee->catalog.gpus); j++) {
 			const struct gpu *gpu = tracee->catalog.gpus[j];
 
-			if (!gpu || !gpu->busy.total)
+			if (!gpu || !gpu->busy.total || gpu->unseen_nodes)
 				continue;
 			busy += (double)gpu->busy.total;
 			wall += (double)MAX(length(gpu->active) -

@@ -188,7 +188,7 @@ static void gather_own_calls(struct scene *scene)
 	struct search search = history_search_calls(
 		&scene->tracee->history, (struct interval){ from, own->exit_ns + LOAD_REACH_NS });
 	struct past_call later = { 0 };
-	int64_t longest_pause = 0;
+	int64_t longest_pause = 0, longest_call = 0;
 	bool is_gap = scene->outlier.phase == PHASE_GAP;
 
 	for (const struct past_call *call; (call = search_next_call(&search));) {
@@ -210,6 +210,11 @@ static void gather_own_calls(struct scene *scene)
 		if (!is_gap || call->flags & CUDALAT_CALL_NESTED)
 			continue;
 		accumulate(&scene->in_calls_ns, ns);
+		scene->calls += ns > 0;
+		if (ns > longest_call) {
+			longest_call = ns;
+			scene->longest_call = *call;
+		}
 		if (later.api && pieces_overlap(&scene->stalled, call->exit_ns, later.enter_ns) >
 					 longest_pause) {
 			longest_pause =
@@ -237,6 +242,13 @@ void surroundings_gather(struct scene *scene)
 	enum phase phase = scene->outlier.phase;
 	int64_t exposed_busy_ns = 0;
 
+	if (phase == PHASE_CALL)
+		gather_earlier_work(scene);
+	/* A call that starts nothing holds nothing up while earlier work is still to run. */
+	if (scene->drained.name && !call_is(&scene->call, LAUNCH_CLASSES))
+		pieces_keep_last(
+			&scene->exposed,
+			pieces_overlap(&scene->exposed, scene->drained.end_ns, END_OF_TIME));
 	scene->busy_ns = coverage_within(&scene->gpu->busy, scene->phase);
 	for (size_t i = 0; i < scene->exposed.count; i++)
 		exposed_busy_ns += coverage_within(&scene->gpu->busy, scene->exposed.items[i]);
@@ -245,8 +257,6 @@ void surroundings_gather(struct scene *scene)
 	gather_own_calls(scene);
 	if (phase == PHASE_DELAY)
 		gather_rivals(scene);
-	if (phase == PHASE_CALL)
-		gather_earlier_work(scene);
 	for (size_t i = 0; i < job->tracee_count; i++) {
 		struct tracee *tracee = job->tracees[i];
 

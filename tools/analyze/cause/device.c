@@ -28,6 +28,10 @@ static void test_gpu_busy(const struct scene *scene, struct verdict *verdict)
 		    BRIEF(work->name), work->stream, DURATION(fillers->ns),
 		    format_count(work->size).text, work->capacity);
 		blame_work(verdict, scene, work);
+	} else if (!covers_most(scene, kernels->ns) && scene->gpu->unseen_nodes &&
+		   covers_most(scene, scene->busy_ns)) {
+		CANNOT_SEE(verdict,
+			   "the GPU was busy, and this profiler may leave out a graph's kernels");
 	} else if (!covers_most(scene, kernels->ns)) {
 		NO(verdict, "other streams' kernels ran for %s of the delay",
 		   DURATION(kernels->ns));
@@ -44,9 +48,9 @@ static void test_gpu_busy(const struct scene *scene, struct verdict *verdict)
 		    "it started as %.*s on stream %u ended, which may have left it no room",
 		    BRIEF(work->name), work->stream);
 		blame_work(verdict, scene, work);
-	} else if (!work->capacity && freed) {
-		CANNOT_SEE(verdict, "it started as %.*s ended, whose share of the GPU is unknown",
-			   BRIEF(scene->ender.name));
+	} else if (!work->capacity) {
+		CANNOT_SEE(verdict, "%.*s ran meanwhile, and its share of the GPU is unknown",
+			   BRIEF(work->name));
 	} else {
 		NO(verdict, "other streams' kernels ran, but %s",
 		   freed ? "left room on the GPU" : "none ended as this one started");

@@ -28,6 +28,10 @@ static void test_queue_full(const struct scene *scene, struct verdict *verdict)
 		    DURATION(full_ns), format_count(scene->outstanding).text);
 	} else if (!call_is(&scene->call, ENQUEUE_CLASSES)) {
 		NO(verdict, "this call puts nothing into the queue");
+	} else if (scene->work.name &&
+		   !covers_most(scene, scene->work.start_ns - scene->phase.start)) {
+		NO(verdict, "its work started %s before it returned, so there was room for it",
+		   DURATION(scene->phase.end - scene->work.start_ns));
 	} else if (scene->outstanding >= FULL_QUEUE &&
 		   scene->head.end_ns <= scene->phase.end + CLOCK_SLACK_NS &&
 		   scene->drained.end_ns > scene->phase.end) {
@@ -93,7 +97,7 @@ static void test_driver_lock(const struct scene *scene, struct verdict *verdict)
 
 	if (!holder->api) {
 		if (!is_blind(scene, CUDALAT_SENSE_ORDERING, verdict))
-			NO(verdict, "no other thread's call ran through it");
+			NO(verdict, "no call of another thread or traced process ran through it");
 		return;
 	}
 
@@ -181,7 +185,10 @@ static void test_pageable_copy(const struct scene *scene, struct verdict *verdic
 	if (!call_is(call, CLASS_BIT(COPY))) {
 		NO(verdict, "it is not a copy");
 	} else if (!(call->flags & CUDALAT_CALL_PAGEABLE) && !work->pageable) {
-		NO(verdict, "its host memory was not found to be pageable");
+		if (scene->outlier.process->imported && !work->memory_known)
+			CANNOT_SEE(verdict, "the trace does not say what kind of memory it copied");
+		else
+			NO(verdict, "its host memory was not found to be pageable");
 	} else if (work->name && work->start_ns <= call->exit_ns &&
 		   covers_half(scene, accounted_ns)) {
 		YES(verdict, true,

@@ -29,8 +29,8 @@ static void test_cpu_throttled(const struct scene *scene, struct verdict *verdic
 
 	if (!throttle->cgroup || !covers_half(scene, throttle->throttled_ns)) {
 		if (!is_blind(scene, CUDALAT_SENSE_CPU_QUOTA, verdict))
-			NO(verdict, "the cgroup was throttled for %s around then",
-			   DURATION(throttle->throttled_ns));
+			NO(verdict, "the cgroup was %s around then",
+			   throttle->cgroup ? "throttled too briefly" : "not throttled");
 		return;
 	}
 	if (!lacks_thread_times(scene, verdict) && !covers_half(scene, held.most)) {
@@ -41,7 +41,7 @@ static void test_cpu_throttled(const struct scene *scene, struct verdict *verdic
 		return;
 	}
 	YES(verdict, covers_half(scene, held.least),
-	    "the cgroup's CPU quota ran out: it was throttled for %s around then",
+	    "the cgroup's CPU quota ran out: around then its CPUs were stopped for %s in all",
 	    DURATION(throttle->throttled_ns));
 	BLAME(verdict, "cgroup %s, quota %s in %s", *throttle->cgroup ? throttle->cgroup : "/",
 	      DURATION(throttle->quota_us * US), DURATION(throttle->period_us * US));
@@ -186,9 +186,15 @@ static void test_host_code(const struct scene *scene, struct verdict *verdict)
 		NO(verdict, "the thread spent %s of the gap in CUDA calls",
 		   DURATION(scene->in_calls_ns));
 	} else if (!covers_half(scene, thread->covered_ns)) {
-		/* Unless all calls are recorded, the thread may have been in one. */
 		if (!is_blind(scene, CUDALAT_SENSE_ORDERING, verdict))
 			YES(verdict, false, "the thread was outside CUDA for %s",
+			    DURATION(outside_ns));
+		/* With no work on the GPU, a synchronize that was left out cannot have lasted. */
+		else if (scene->timed && !scene->evidence_lost)
+			YES(verdict, false,
+			    "the thread launched nothing for %s, with no work to wait for; the "
+			    "trace "
+			    "may leave out its other calls",
 			    DURATION(outside_ns));
 	} else if (!covers_half(scene, thread->covered_ns - thread->runnable.least)) {
 		NO(verdict, "the thread was waiting for a CPU");

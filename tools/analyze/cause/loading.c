@@ -120,16 +120,21 @@ static void test_jit(const struct scene *scene, struct verdict *verdict)
 		    DURATION(thread->running.least - thread->system_ns));
 		blame_new_kernel(verdict, scene);
 	} else if (scene->outlier.phase == PHASE_CALL) {
-		if (!call_is(&scene->call, LOAD_CLASSES | LAUNCH_CLASSES) ||
-		    !is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict))
+		if (!call_is(&scene->call, LOAD_CLASSES | CLASS_BIT(LAUNCH)))
+			NO(verdict, "this call compiles nothing");
+		else if (!is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict))
 			NO(verdict, "the driver compiled for %s of the call", DURATION(compile_ns));
-	} else if (!loaded || !new_kernel(scene)) {
-		NO(verdict, "the gap did not end with a module load and a new kernel");
+	} else if (scene->outlier.process->imported && scene->first_use) {
+		CANNOT_SEE(verdict,
+			   "its kernel may be new, and this profiler does not show compiles");
+	} else if (!new_kernel(scene)) {
+		NO(verdict, "no new kernel followed the gap");
+	} else if (!loaded) {
+		NO(verdict, "a new kernel followed, but no module was loaded for it");
 	} else if (lacks_thread_times(scene, verdict)) {
 		return;
 	} else if (covers_half(scene, thread->running.most + thread->children_ns)) {
-		/* A compiler run as a child is seen; one run in the thread is like any host code.
-		 */
+		/* A compiler is seen as a child; in the thread it is like any host code. */
 		YES(verdict, thread->children_ns > scene->outlier.excess_ns / 10,
 		    "the thread ran for %s and its child processes for %s; then it loaded a module "
 		    "and launched a new kernel",

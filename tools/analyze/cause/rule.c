@@ -21,9 +21,28 @@ static const struct rule *const rules[] = {
 
 G_STATIC_ASSERT(G_N_ELEMENTS(rules) == CAUSE_UNEXPLAINED);
 
-static void test_unexplained(G_GNUC_UNUSED const struct scene *scene, struct verdict *verdict)
+/* Where the time went may be plain, even though nothing shows why it took so long. */
+static void test_unexplained(const struct scene *scene, struct verdict *verdict)
 {
-	YES(verdict, false, "nothing in the trace accounts for it");
+	const struct api *api = scene->longest_call.api;
+
+	if (scene->outlier.phase == PHASE_GAP && api && covers_half(scene, scene->in_calls_ns)) {
+		YES(verdict, false,
+		    "the thread spent %s of it in CUDA calls, the longest a %s; none was an "
+		    "outlier",
+		    DURATION(scene->in_calls_ns), api->name);
+		BLAME(verdict, "%s", api->name);
+	} else if (scene->outlier.phase == PHASE_CALL && call_is(&scene->call, HEAVY_CLASSES)) {
+		api = scene->call.api;
+		YES(verdict, false,
+		    "%s can take this long by itself, and nothing else was seen to hold it up",
+		    api->name);
+	} else {
+		api = NULL;
+		YES(verdict, false, "nothing in the trace accounts for it");
+	}
+	if (api && api_is(api, HEAVY_CLASSES))
+		verdict->advice = "make this call once, before the loop, and reuse what it gives";
 }
 
 static const struct rule unexplained_rule = {
@@ -84,7 +103,7 @@ enum cause name_cause(const struct scene *scene, struct outlier *outlier)
 	outlier->culprit = verdict.culprit;
 	outlier->culprit_stack = verdict.culprit_stack;
 	outlier->culprit_process = verdict.culprit_process;
-	outlier->advice = rule->advice;
+	outlier->advice = verdict.advice ? verdict.advice : rule->advice;
 	return rule->cause;
 }
 

@@ -12,6 +12,7 @@ struct verdict {
 	bool in_words;
 	char evidence[sizeof(((struct suspect *)0)->evidence)];
 	char *culprit;
+	const char *advice; /* NULL: the rule's own */
 	const struct stack *culprit_stack;
 	const struct process *culprit_process;
 };

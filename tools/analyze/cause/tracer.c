@@ -17,15 +17,13 @@ static void test_tracer(const struct scene *scene, struct verdict *verdict)
 
 	/* A thread may lose its CPU in the middle of the tracer's work, as anywhere else. */
 	if (on_host && covers_half(scene, MAX(ours_ns, cupti_ns) - scene->thread.runnable.most)) {
+		const char *who = ours_ns > cupti_ns ? "cudalat" : "CUPTI";
+
 		YES(verdict,
-		    covers_half(scene, scene->thread.covered_ns) ||
-				    ours_ns<LONGEST_USUAL_NS,
-					    "%s's own work took %s of it, on this thread", ours_ns>
-					    cupti_ns
-			    ? "cudalat"
-			    : "CUPTI",
+		    covers_half(scene, scene->thread.covered_ns) || ours_ns < LONGEST_USUAL_NS,
+		    "%s's own work took %s of it, on this thread", who,
 		    DURATION(MAX(ours_ns, cupti_ns)));
-		BLAME(verdict, "%s", ours_ns > cupti_ns ? "cudalat" : "CUPTI");
+		BLAME(verdict, "%s", who);
 	} else if (on_host &&
 		   covers_half(scene, MIN(scene->tracer_on_cpu_ns, scene->thread.runnable.most))) {
 		YES(verdict, true, "cudalat's own thread took this thread's CPU for %s",

@@ -468,6 +468,15 @@ static void tracer(G_GNUC_UNUSED void **state)
 	}
 }
 
+static void a_gap_of_ordinary_calls_names_them(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_warm();
+
+	for (int i = 0; i < 50; i++)
+		CALL(s, FREE, .call = 80 * US);
+	expect(judge(s, LAUNCH(s), PHASE_GAP), "unexplained", INFERRED, "cuMemFree");
+}
+
 static void lost_evidence_is_not_a_no(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = scenario_warm();
@@ -503,6 +512,7 @@ int main(void)
 		cmocka_unit_test(blocking_sync),
 		cmocka_unit_test(host_code),
 		cmocka_unit_test(tracer),
+		cmocka_unit_test(a_gap_of_ordinary_calls_names_them),
 		cmocka_unit_test(lost_evidence_is_not_a_no),
 	};
 

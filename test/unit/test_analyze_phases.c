@@ -138,6 +138,19 @@ static void a_call_loses_only_what_its_stream_stood_empty(G_GNUC_UNUSED void **s
 	assert_near(analysis->lost_idle_ns, 2 * MS, 20 * US);
 }
 
+static void a_call_that_starts_nothing_loses_nothing_while_work_waits(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_warm();
+
+	CALL(s, STREAM_OPAQUE, .stream = STREAM_A);
+
+	struct acted waiting = LAUNCH(s, .delay = 3 * MS);
+	struct acted slow = CALL(s, EVENT_QUERY, .call = 5 * MS);
+
+	LAUNCH(s);
+	assert_int_equal(analyze_one(s)->lost_ns, slow.exit - waiting.end);
+}
+
 static void a_call_must_exceed_its_own_median_several_times(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = scenario_warm();
@@ -350,6 +363,7 @@ int main(void)
 		cmocka_unit_test(a_slow_call_takes_its_share_of_the_gap),
 		cmocka_unit_test(a_call_behind_its_own_work_is_back_pressure),
 		cmocka_unit_test(a_call_loses_only_what_its_stream_stood_empty),
+		cmocka_unit_test(a_call_that_starts_nothing_loses_nothing_while_work_waits),
 		cmocka_unit_test(a_call_must_exceed_its_own_median_several_times),
 		cmocka_unit_test(waiting_for_work_is_the_job_of_a_wait),
 		cmocka_unit_test(a_wake_begins_no_earlier_than_its_call),

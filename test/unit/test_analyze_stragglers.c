@@ -8,12 +8,40 @@
 struct cluster {
 	uint32_t seed, kernel;
 	bool numbered;
-	int64_t skew_ns; /* ranks 2 and 3 are on a host whose wall clock is off by this; 0: one host
-			  */
+	/* Ranks 2 and 3 are on a host whose wall clock is off by this; 0: there is one host. */
+	int64_t skew_ns;
 	int64_t jitter_ns; /* between the ends of one collective */
 	int64_t late_ns;
 	int late_rank;
+	enum cause cause;
 };
+
+/* Makes the rank's next work start `ns` late. */
+static void stall(struct scenario *s, enum cause cause, int64_t ns)
+{
+	switch (cause) {
+	case CAUSE_PYTHON_GC:
+		SPAN(s, PYTHON_GC, s->now, s->now + ns, .detail = 2);
+		s->now += ns;
+		break;
+	case CAUSE_CPU_PREEMPTED:
+		/* In pieces, none of which would account for the lateness. */
+		for (int i = 0; i < 4; i++) {
+			struct acted slow = CALL(s, EVENT_QUERY, .call = ns / 4);
+
+			THREAD_TIME(s, slow.enter, slow.exit, .runnable_ns = ns / 4,
+				    .preemptions = 1);
+		}
+		break;
+	case CAUSE_DRIVER_LOCK:
+		CALL(s, PIN, .tid = OTHER_THREAD, .at = s->now - US, .call = ns);
+		LAUNCH(s, .call = ns, .run = 1);
+		break;
+	default:
+		LAUNCH(s, .kernel = 2, .run = 1,
+		       .after = LAUNCH(s, .stream = STREAM_B, .size = GPU_CAPACITY, .run = ns).end);
+	}
+}
 
 static void step(struct scenario *ranks[RANKS], const struct cluster *cluster, int number,
 		 GRand *random)
@@ -23,10 +51,8 @@ static void step(struct scenario *ranks[RANKS], const struct cluster *cluster, i
 	for (int i = 0; i < RANKS; i++) {
 		struct scenario *s = ranks[i];
 
-		if (i == cluster->late_rank && number % 40 == 39) {
-			SPAN(s, PYTHON_GC, s->now, s->now + cluster->late_ns, .detail = 2);
-			s->now += cluster->late_ns;
-		}
+		if (i == cluster->late_rank && number % 40 == 39)
+			stall(s, cluster->cause, cluster->late_ns);
 		LAUNCH(s, .run = work_ns);
 		all_there = MAX(all_there, s->stream_end[STREAM_A]);
 	}
@@ -64,15 +90,20 @@ static const struct stragglers *run(struct cluster cluster)
 
 static void the_late_rank_and_its_cause_are_named(G_GNUC_UNUSED void **state)
 {
-	for (uint32_t seed = 0; seed < 32; seed++) {
+	static const enum cause causes[] = { CAUSE_PYTHON_GC, CAUSE_CPU_PREEMPTED,
+					     CAUSE_DRIVER_LOCK, CAUSE_GPU_BUSY };
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+	for (uint32_t seed = 0; seed < 128; seed++) {
 		struct cluster cluster = {
 			.seed = seed,
 			.kernel = ALL_REDUCE,
 			.numbered = seed & 4,
 			.skew_ns = seed & 8 ? (seed & 16 ? 37 : -11) * MS : 0,
 			.jitter_ns = 10 * US,
-			.late_ns = (seed + 1) * MS,
-			.late_rank = (int)seed % RANKS,
+			.late_ns = g_rand_int_range(random, 1, 32) * MS,
+			.late_rank = g_rand_int_range(random, 0, RANKS),
+			.cause = causes[seed % G_N_ELEMENTS(causes)],
 		};
 		const struct stragglers *found = run(cluster);
 		const struct rank_row *row = &found->rows[cluster.late_rank];
@@ -82,14 +113,14 @@ static void the_late_rank_and_its_cause_are_named(G_GNUC_UNUSED void **state)
 		assert_int_equal(found->unmatched, 0);
 		assert_int_equal(found->late_count, 3);
 		assert_int_equal(found->late[0].process->rank, cluster.late_rank);
-		assert_int_equal(found->late[0].stall->cause, CAUSE_PYTHON_GC);
-		assert_near(found->late[0].late_ns, cluster.late_ns, 30 * US);
-		assert_near(found->late[0].cost_ns, 3 * cluster.late_ns, 90 * US);
+		assert_int_equal(found->late[0].stall->cause, cluster.cause);
+		assert_near(found->late[0].late_ns, cluster.late_ns, 40 * US);
+		assert_near(found->late[0].cost_ns, 3 * cluster.late_ns, 120 * US);
 		assert_int_equal(row->times_late, 3);
-		assert_int_equal(row->cause, CAUSE_PYTHON_GC);
+		assert_int_equal(row->cause, cluster.cause);
 		assert_int_equal(row->waited_ns, 0);
-		assert_near(found->rows[(seed + 1) % RANKS].waited_ns, 3 * cluster.late_ns,
-			    90 * US);
+		assert_near(found->rows[(cluster.late_rank + 1) % RANKS].waited_ns,
+			    3 * cluster.late_ns, 120 * US);
 		assert_near(found->rows[3].clock_shift_ns, -cluster.skew_ns, found->clock_error_ns);
 	}
 }

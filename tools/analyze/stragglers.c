@@ -35,7 +35,17 @@ static int64_t weight_of(const struct outlier *stall)
 	return stall->role == ROLE_WARM_UP ? stall->excess_ns : stall->lost_ns;
 }
 
-/* The late rank's worst stall since the ranks last met, if it makes up half of its lateness. */
+/* What holds up a thread holds up all its GPUs; a delay or a gap is one GPU's own. */
+static bool may_hold_up(const struct outlier *stall, const struct collective *late)
+{
+	return stall->device == late->device ||
+	       (stall->phase != PHASE_DELAY && stall->phase != PHASE_GAP);
+}
+
+/*
+ * Of the late rank's stalls since the ranks last met, the worst of the cause that lost most, if
+ * that cause makes up half of its lateness.
+ */
 static const struct outlier *find_stall(const struct hunt *hunt, const struct collective *late,
 					int64_t late_ns)
 {
@@ -43,7 +53,9 @@ static const struct outlier *find_stall(const struct hunt *hunt, const struct co
 	const struct outlier key = { .process = late->rank->row.process,
 				     .end_ns = late->start_ns + CLOCK_SLACK_NS + late_ns / 10 };
 	const struct outlier *const *stalls = (const struct outlier *const *)hunt->stalls->pdata;
-	const struct outlier *worst = NULL, *pointer = &key;
+	const struct outlier *worst[CAUSE_COUNT] = { 0 }, *pointer = &key;
+	int64_t weights[CAUSE_COUNT] = { 0 };
+	enum cause heaviest = CAUSE_UNEXPLAINED;
 	const struct collective *before = late;
 	size_t low = 0, high = hunt->stalls->len;
 
@@ -60,10 +72,18 @@ static const struct outlier *find_stall(const struct hunt *hunt, const struct co
 		else
 			high = middle;
 	}
-	while (low-- && stalls[low]->process == key.process && stalls[low]->end_ns > since_ns)
-		if (!worst || weight_of(stalls[low]) > weight_of(worst))
-			worst = stalls[low];
-	return worst && weight_of(worst) >= late_ns / 2 ? worst : NULL;
+	while (low-- && stalls[low]->process == key.process && stalls[low]->end_ns > since_ns) {
+		const struct outlier *stall = stalls[low];
+
+		if (!may_hold_up(stall, late))
+			continue;
+		if (!worst[stall->cause] || weight_of(stall) > weight_of(worst[stall->cause]))
+			worst[stall->cause] = stall;
+		accumulate(&weights[stall->cause], weight_of(stall));
+		if (weights[stall->cause] > weights[heaviest])
+			heaviest = stall->cause;
+	}
+	return weights[heaviest] >= late_ns / 2 ? worst[heaviest] : NULL;
 }
 
 static void note_late(struct hunt *hunt, struct collective *const *members, size_t count,

@@ -250,11 +250,14 @@ static const char *attach_locked(const struct session_request *request)
 		return "another cudalat is attached to it already";
 	if (!find_cuda())
 		return "it has not started CUDA yet; attach when it has";
-	if (has_own_trace)
+	if (has_own_trace) {
 		writer_add(STORE_ATTACHED, request->store,
 			   request->max_bytes ? request->max_bytes : SIZE_UNLIMITED);
-	else if ((failure = start_recording(request->mode, request)))
+		/* The new store begins with the next packet, so end this one. */
+		drain_catch_up(DETACH_STEP_NS);
+	} else if ((failure = start_recording(request->mode, request))) {
 		return failure;
+	}
 	attach_brought_cupti = false;
 	if (!has_cupti && (wish.device_times || wish.all_calls)) {
 		failure = cupti_start(&wish);

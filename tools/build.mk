@@ -7,7 +7,7 @@ TOOL_ARCHIVE := $(BUILD)/obj/tools.a
 
 $(call under,tools): OWN_CFLAGS = $(TOOL_CFLAGS)
 
-$(TOOL_ARCHIVE): $(call objects,$(wildcard tools/*/*.c tools/*/*/*.c))
+$(TOOL_ARCHIVE): $(call objects,$(wildcard tools/*/*.[cS] tools/*/*/*.c))
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(TOOL): $(call objects,tools/main.c) $(TOOL_ARCHIVE)

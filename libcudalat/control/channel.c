@@ -185,13 +185,11 @@ static bool receive_file(struct transfer *transfer)
 {
 	static const char *const names[] = { "libcupti.so", "libunwind.so" };
 	struct file *file = &channel.files[transfer->header.number];
-	struct descriptor copy = { 0 };
+	struct descriptor copy =
+		adopt_new(memfd_create(names[transfer->header.number], MFD_CLOEXEC));
 	char piece[16384];
 
-	if (!is_ours(&file->descriptor)) {
-		*file = (struct file){ 0 };
-		copy = adopt_new(memfd_create(names[transfer->header.number], MFD_CLOEXEC));
-	}
+	release(&file->descriptor);
 	for (size_t left = transfer->header.bytes; left > 0 && !channel.broken;) {
 		size_t bytes = left < sizeof(piece) ? left : sizeof(piece);
 

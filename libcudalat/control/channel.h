@@ -19,7 +19,7 @@ void channel_accept(void);
 /* Once one of these has failed, all fail at once until the next channel_accept(). */
 bool channel_receive(void *data, size_t bytes);
 bool channel_send(enum control_kind kind, uint32_t number, const void *data, size_t bytes);
-/* Keeps the first copy of each file in memory, for as long as the process lives. */
+/* Keeps the file in memory, in place of the last. A tool sends none that the job has loaded. */
 bool channel_receive_file(enum control_file file, size_t bytes);
 
 /* Where any thread can open a received file; NULL if there is none. */

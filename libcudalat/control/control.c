@@ -1,9 +1,11 @@
 /* The library's side of protocol.h. Its thread keeps the job's descriptors, which CUPTI needs. */
 #include "control.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "channel.h"
@@ -78,18 +80,24 @@ static void offer_unwinder(void)
 
 static void record_for_tool(const struct control_start *start)
 {
+	const char *cupti = channel_file_path(CONTROL_CUPTI);
+	char own_choice[sizeof(settings.cupti)];
 	const char *refusal;
 
 	offer_unwinder();
+	memcpy(own_choice, settings.cupti, sizeof(own_choice));
+	if (cupti && start->cupti_is_chosen)
+		snprintf(settings.cupti, sizeof(settings.cupti), "%s", cupti);
 	refusal = session_attach(&(struct session_request){
 		.mode = start->calls_only ? MODE_CALLS : MODE_FULL,
 		.hooked = hooked,
 		.store = &tool_store,
 		.max_bytes = start->max_bytes,
-		.cupti = channel_file_path(CONTROL_CUPTI),
+		.cupti = cupti,
 		.container = *start->container ? start->container : NULL,
 		.host_process_id = start->host_process_id,
 	});
+	memcpy(settings.cupti, own_choice, sizeof(own_choice));
 	if (refusal) {
 		refuse(refusal);
 		return;
@@ -129,9 +137,16 @@ void control_start(void)
 	listen_for_tools(true);
 }
 
+/* A tool that gave up on a busy loader may have left a copy before this one. That one serves. */
 void cudalat_injected(void)
 {
-	listen_for_tools(false);
+	void *first = loader_open(CONTROL_LIBRARY, RTLD_NOLOAD);
+	void (*entry)(void) = first ? loader_symbol(first, CONTROL_ENTRY) : NULL;
+
+	if (entry && !loader_is_ours(entry))
+		entry();
+	else
+		listen_for_tools(false);
 }
 
 void control_forget(void)

@@ -10,8 +10,7 @@ void control_start(void);
 /* In a forked child: lets go of the parent's channel. */
 void control_forget(void);
 
-/* The same start for a library that the tool has put into a running job, where nothing is hooked.
- */
+/* The same for a library that the tool has put into a running job, where nothing is hooked. */
 EXPORTED void cudalat_injected(void);
 
 #endif

@@ -17,6 +17,7 @@
 #define CONTROL_THREAD "cudalat-control"
 #define CONTROL_REQUEST_MODE 01200
 #define CONTROL_REPLY_MODE 01400
+#define CONTROL_LIBRARY "libcudalat.so"
 #define CONTROL_ENTRY "cudalat_injected"
 /* Either side gives up on one that makes no progress for this long. */
 #define CONTROL_PATIENCE_MS 5000
@@ -48,7 +49,8 @@ struct control_header {
 struct control_start {
 	uint64_t max_bytes; /* 0 for no bound */
 	int32_t host_process_id;
-	uint32_t calls_only;
+	uint16_t calls_only;
+	uint16_t cupti_is_chosen; /* by the user: it comes before any that the job could find */
 	char container[72];
 };
 

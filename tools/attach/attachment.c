@@ -56,7 +56,12 @@ bool attachment_request(struct attachment *attachment, const struct attach_optio
 	g_autofree char *unwind = companion_unwind(target, options->library);
 	g_autofree char *cgroups = target_read(target, "cgroup");
 	g_autofree char *container = container_in_cgroups(cgroups ? cgroups : "", "");
-	struct control_start start = { options->max_bytes, target->pid, options->calls_only, "" };
+	struct control_start start = {
+		.max_bytes = options->max_bytes,
+		.host_process_id = target->pid,
+		.calls_only = options->calls_only,
+		.cupti_is_chosen = cupti && chosen_cupti(),
+	};
 	struct control_header header = { CONTROL_START, CONTROL_VERSION, sizeof(start) };
 
 	if (container)

@@ -220,12 +220,10 @@ static bool refuse_ptrace(const struct target *target, struct error *error)
 /* The thread may have moved on since it was chosen, so all is checked again once it has stopped. */
 static bool take(struct borrowed *thread, const struct target *target)
 {
-	g_autofree char *name = target_read(target, "task/%d/comm", thread->id);
 	struct system_call call;
 
 	if (request(thread, PTRACE_INTERRUPT, 0, NULL) && await_stop(thread) == STOP_INTERRUPTED &&
-	    name && request(thread, PTRACE_GETREGS, 0, &thread->registers) &&
-	    was_interrupted(thread)) {
+	    request(thread, PTRACE_GETREGS, 0, &thread->registers) && was_interrupted(thread)) {
 		call = call_in(&thread->registers);
 		if (safepoint_holds(target, thread->memory, &call) && lay_frame(thread))
 			return true;

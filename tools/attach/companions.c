@@ -47,15 +47,21 @@ static bool driver_predates_cuda_13(const struct target *target)
 	       strtol(driver->name + strlen("libcuda.so."), NULL, 10) < FIRST_DRIVER_OF_CUDA_13;
 }
 
+const char *chosen_cupti(void)
+{
+	const char *path = g_getenv("CUDALAT_CUPTI");
+
+	return path && *path ? path : NULL;
+}
+
 char *companion_cupti(const struct target *target)
 {
-	const char *chosen = g_getenv("CUDALAT_CUPTI");
 	char *path = NULL;
 
 	if (target_library(target, "*libcupti.so*"))
 		return NULL;
-	if (chosen && *chosen)
-		return g_strdup(chosen);
+	if (chosen_cupti())
+		return g_strdup(chosen_cupti());
 	if (!driver_predates_cuda_13(target))
 		path = find_library("libcupti.so.13");
 	return path ? path : find_library("libcupti.so.12");

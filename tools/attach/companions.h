@@ -4,6 +4,9 @@
 
 #include "target.h"
 
+/* The one that the user names, or NULL. Not to be freed. */
+const char *chosen_cupti(void);
+
 /* A CUPTI that suits the target's driver; NULL if there is none, or the target has one loaded. */
 char *companion_cupti(const struct target *target);
 

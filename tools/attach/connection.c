@@ -102,7 +102,7 @@ static bool await_library(struct connection *connection, const struct target *ta
 static bool has_library(const struct target *target)
 {
 	return target_library(target, "libcudalat.so*") ||
-	       target_library(target, "memfd:" INJECTED_NAME "*");
+	       target_library(target, "memfd:" CONTROL_LIBRARY "*");
 }
 
 /* A preloaded library listens from CUDA's start on, which may be this very moment. */

@@ -1,6 +1,6 @@
 /*
- * The library travels in a memfd, so the target's files do not matter. Its last page holds the few
- * instructions below. The borrowed thread only starts a new one, which does the loading: so no
+ * The library travels in a memfd, so the target's files do not matter. Its last page holds the
+ * code of stub.S. The borrowed thread only starts a new one, which does the loading: so no
  * thread of the job waits for the loader's lock, or runs a constructor in the middle of its work.
  */
 #include "inject.h"
@@ -36,88 +36,14 @@ char *injection_failure(int injection)
 
 #if defined(__x86_64__)
 
-/* The stub knows these offsets. */
+/* stub.S has the same list. */
 struct parameters {
-	uint64_t dlopen;	 /* 0 */
-	uint64_t dlsym;		 /* 8 */
-	uint64_t dlerror;	 /* 16 */
-	uint64_t pthread_create; /* 24 */
-	uint64_t pthread_detach; /* 32 */
-	uint64_t errno_location; /* 40 */
-	uint64_t file;		 /* 48 */
-	uint64_t file_bytes;	 /* 56 */
-	char path[64];		 /* 64 */
-	char entry[64];		 /* 128 */
+	uint64_t dlopen, dlsym, dlerror, pthread_create, pthread_detach, errno_location;
+	uint64_t file, file_bytes;
+	char path[64], entry[64];
 };
 
 extern const char stub_start[], stub_end[];
-
-__asm__(".pushsection .rodata\n"
-	"stub_start:\n"
-	/* On the borrowed thread, whose registers are all restored later: start the other. */
-	"	mov	%rdi, %rbx\n"
-	"	push	%rax\n" /* room for its pthread_t */
-	"	call	*40(%rbx)\n"
-	"	mov	%rax, %r12\n"
-	"	mov	(%r12), %r13d\n" /* errno */
-	"	mov	%rsp, %rdi\n"
-	"	xor	%esi, %esi\n"
-	"	lea	1f(%rip), %rdx\n"
-	"	mov	%rbx, %rcx\n"
-	"	call	*24(%rbx)\n"
-	"	mov	%r13d, (%r12)\n"
-	"	mov	%eax, %edi\n"
-	"	pop	%rax\n"
-	"	mov	$" G_STRINGIFY(
-		SYS_getpid) ", %eax\n"
-			    "	syscall\n"
-			    "	ret\n"
-			    /* On the new thread: dlopen(path, RTLD_NOW), dlsym(entry), close(file),
-			       entry(). */
-			    "1:	endbr64\n"
-			    "	push	%rbx\n"
-			    "	push	%r12\n"
-			    "	push	%rax\n"
-			    "	mov	%rdi, %rbx\n"
-			    "	mov	%fs:0x10, %rdi\n" /* pthread_self() */
-			    "	call	*32(%rbx)\n"
-			    "	lea	64(%rbx), %rdi\n"
-			    "	mov	$2, %esi\n"
-			    "	call	*0(%rbx)\n"
-			    "	test	%rax, %rax\n"
-			    "	jz	2f\n"
-			    "	mov	%rax, %rdi\n"
-			    "	lea	128(%rbx), %rsi\n"
-			    "	call	*8(%rbx)\n"
-			    "2:	mov	%rax, %r12\n"
-			    "	test	%rax, %rax\n"
-			    "	jnz	5f\n"
-			    /* On failure: pwrite(file, dlerror(), its length, file_bytes). */
-			    "	call	*16(%rbx)\n"
-			    "	mov	%rax, %rsi\n"
-			    "	xor	%edx, %edx\n"
-			    "3:	cmpb	$0, (%rsi,%rdx)\n"
-			    "	je	4f\n"
-			    "	inc	%edx\n"
-			    "	jmp	3b\n"
-			    "4:	mov	48(%rbx), %rdi\n"
-			    "	mov	56(%rbx), %r10\n"
-			    "	mov	$" G_STRINGIFY(
-				    SYS_pwrite64) ", %eax\n"
-						  "	syscall\n"
-						  "5:	mov	48(%rbx), %rdi\n"
-						  "	mov	$" G_STRINGIFY(
-							  SYS_close) ", %eax\n"
-								     "	syscall\n"
-								     "	test	%r12, %r12\n"
-								     "	jz	6f\n"
-								     "	call	*%r12\n"
-								     "6:	pop	%rax\n"
-								     "	pop	%r12\n"
-								     "	pop	%rbx\n"
-								     "	ret\n"
-								     "stub_end:\n"
-								     ".popsection");
 
 #define REMOTE(thread, name, ...) \
 	borrowed_system_call(thread, SYS_##name, (const uint64_t[6]){ __VA_ARGS__ })
@@ -143,7 +69,8 @@ static bool refuse_step(struct error *error, const char *step, long code)
 static bool make_file(struct injection *injection, struct error *error)
 {
 	struct borrowed *thread = injection->thread;
-	long file = REMOTE(thread, memfd_create, borrowed_text(thread, INJECTED_NAME), MFD_CLOEXEC);
+	long file =
+		REMOTE(thread, memfd_create, borrowed_text(thread, CONTROL_LIBRARY), MFD_CLOEXEC);
 
 	/* A job that has closed its standard output may still write to it. */
 	if (file >= 0 && file <= STDERR_FILENO) {
@@ -166,7 +93,7 @@ static int open_file(const struct injection *injection)
 	struct stat status;
 	int file = -1;
 
-	if (g_strcmp0(name, "/memfd:" INJECTED_NAME " (deleted)") == 0 &&
+	if (g_strcmp0(name, "/memfd:" CONTROL_LIBRARY " (deleted)") == 0 &&
 	    fstat(found, &status) == 0 && S_ISREG(status.st_mode) && status.st_nlink == 0)
 		file = reopen(found, O_RDWR);
 	if (found >= 0)

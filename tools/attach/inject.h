@@ -4,9 +4,6 @@
 
 #include "target.h"
 
-/* The name of the library's mapping in such a process. */
-#define INJECTED_NAME "libcudalat.so"
-
 /*
  * Has a new thread of the target load `library` and call its CONTROL_ENTRY, and returns without
  * waiting for that. The result is a descriptor for injection_failure(), or -1.

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <linux/futex.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -104,6 +105,12 @@ static bool read_call(const struct target *target, pid_t thread, struct system_c
 			      &call->stack, &call->next_instruction) == 9;
 }
 
+/* A kernel that will not tell gets the benefit of the doubt: hardly any thread has its own. */
+static bool has_own_descriptors(const struct target *target, pid_t thread)
+{
+	return syscall(SYS_kcmp, target->pid, thread, KCMP_FILES, 0, 0) > 0;
+}
+
 pid_t safepoint_find(const struct target *target, int memory)
 {
 	g_autoptr(GArray) threads = numbers_in(target->folder, "task");
@@ -119,7 +126,8 @@ pid_t safepoint_find(const struct target *target, int memory)
 			continue;
 		/* The main thread is the likeliest to be in a hurry. */
 		merit = 2 * safepoint_merit(&call) + (thread != target->pid);
-		if (merit > best_merit && safepoint_holds(target, memory, &call)) {
+		if (merit > best_merit && !has_own_descriptors(target, thread) &&
+		    safepoint_holds(target, memory, &call)) {
 			best_merit = merit;
 			best = thread;
 		}

@@ -127,8 +127,6 @@ struct target *target_open(pid_t pid, struct error *error)
 		target_close(target);
 		return NULL;
 	}
-	target->name = target_read(target, "comm");
-	target->name = target->name ? g_strchomp(target->name) : g_strdup("");
 	return target;
 }
 
@@ -137,7 +135,6 @@ void target_close(struct target *target)
 	if (target->folder >= 0)
 		close(target->folder);
 	g_array_unref(target->mappings);
-	g_free(target->name);
 	g_free(target);
 }
 

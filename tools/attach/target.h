@@ -18,7 +18,6 @@ struct mapping {
 struct target {
 	pid_t pid;
 	int folder; /* /proc/PID, which stays with this process even if its pid is reused */
-	char *name;
 	GArray *mappings;
 };
 

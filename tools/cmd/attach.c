@@ -224,8 +224,13 @@ static GPtrArray *attach_to(const GArray *pids, const struct attach_options *wan
 	close(recording.signals);
 	sigprocmask(SIG_UNBLOCK, &endings, NULL);
 	for (guint i = 0; i < attachments->len; i++) {
-		char *folder = attachment_end(attachments->pdata[i]);
+		struct attachment *attachment = attachments->pdata[i];
+		char *folder;
 
+		if (attachment->started && !attachment->packet_bytes)
+			complain("pid %d: it made no CUDA call in that time; record for longer",
+				 attachment->target->pid);
+		folder = attachment_end(attachment);
 		if (folder)
 			g_ptr_array_add(folders, folder);
 	}

@@ -21,6 +21,8 @@ char *job_summary(const struct analysis *analysis)
 		append_item(text, "%s", counted(analysis->process_count, "process").text);
 	else
 		append_item(text, "%s", process_label(first).text);
+	if (analysis->process_count == 1 && first->host_pid > 0 && first->host_pid != first->pid)
+		g_string_append_printf(text, " (host pid %d)", first->host_pid);
 	if (first->device_count && *first->devices[0].name)
 		append_item(text, "%s", first->devices[0].name);
 	if (first->imported)

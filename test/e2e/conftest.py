@@ -3,8 +3,9 @@
 import pytest
 from paths import BUILD
 
-pytest.register_assert_rewrite("tracing")
+pytest.register_assert_rewrite("attaching", "tracing")
 
+from attaching import Attacher  # noqa: E402
 from tracing import Tracer  # noqa: E402
 
 
@@ -18,3 +19,8 @@ def tracer(build, tmp_path):
 def plain(tmp_path):
     """For what a sanitizer would distort or make slow."""
     return Tracer(BUILD, tmp_path)
+
+
+@pytest.fixture
+def attacher(tmp_path):
+    return Attacher(BUILD, tmp_path)

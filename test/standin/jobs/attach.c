@@ -1,0 +1,205 @@
+/* Scenarios to attach to. Each prints "ready", and at its end "intact" if nothing has changed. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fenv.h>
+#include <poll.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <sys/syscall.h>
+
+#include <cupti.h>
+
+#include "job.h"
+
+#define FOREVER_S 3600
+#define STALL_NS (200 * MS)
+
+static _Atomic bool ending;
+static _Atomic int stalls_wanted, launching;
+static volatile sig_atomic_t signalled;
+
+__attribute__((noinline)) static void launch_stalled(CUstream stream)
+{
+	LAUNCH(tick, stream, .call_ns = STALL_NS,
+	       .overhead = CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL);
+	CHECK(cuStreamSynchronize(stream));
+	tell_test("stalled");
+}
+
+static CUgraphExec graph_of_ticks(CUstream stream)
+{
+	CUgraphExec executable;
+	CUgraph graph;
+
+	CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+	for (int i = 0; i < 3; i++)
+		LAUNCH(tick, stream, .run_ns = 3 * US);
+	CHECK(cuStreamEndCapture(stream, &graph));
+	CHECK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+	return executable;
+}
+
+static void launch_and_check(long pause_ns)
+{
+	CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+	CUgraphExec graph = graph_of_ticks(stream);
+	uint64_t sum = 0, launches = 0;
+
+	launching++;
+	while (!ending) {
+		for (int i = 0; i < 20; i++, launches++)
+			LAUNCH(tick, stream, .run_ns = 3 * US, .sum = &sum);
+		CHECK(cuGraphLaunch(graph, stream));
+		CHECK(cuStreamSynchronize(stream));
+		EXPECT(sum == launches);
+		if (atomic_exchange(&stalls_wanted, 0))
+			launch_stalled(stream);
+		standin_sleep(pause_ns);
+	}
+}
+
+/* Keeps taking the locks of malloc and of the loader. */
+static void churn(long pause_ns)
+{
+	for (size_t turn = 0; !ending; turn++) {
+		void *library = dlopen("libm.so.6", RTLD_NOW);
+		char *volatile memory = malloc(1000 + turn % 300 * 1000);
+
+		EXPECT(library && memory);
+		free(memory);
+		CHECK(dlclose(library));
+		if (turn % 16 == 0)
+			standin_sleep(pause_ns);
+	}
+}
+
+/* THREADS: works until the input ends. It stalls on the line "s", and closes all on "c". */
+SCENARIO(serve)
+{
+	start_cuda();
+	start_threads(numbers[0], launch_and_check, 2 * MS);
+	start_threads(numbers[0] > 1, churn, 2 * MS);
+	while (launching < numbers[0])
+		standin_sleep(MS);
+	tell_test("ready");
+	for (int c; (c = getchar()) != EOF;) {
+		stalls_wanted += c == 's';
+		for (int file = 3; c == 'c' && file < 256; file++)
+			dup2(STDOUT_FILENO, file);
+		if (c == 'c')
+			tell_test("closed");
+	}
+	EXPECT(!ferror(stdin));
+	ending = true;
+	join_threads();
+	tell_test("intact");
+}
+
+/* Has loaded the driver, but never starts it. */
+SCENARIO(unstarted)
+{
+	await_test("ready");
+	tell_test("intact");
+}
+
+static void note_signal(int signal)
+{
+	signalled = signal;
+}
+
+static void sleep_in_handler(int signal)
+{
+	await_test("ready");
+	signalled = signal;
+}
+
+static long sleep_in(long call)
+{
+	struct timespec forever = { FOREVER_S, 0 };
+	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+	struct epoll_event event;
+	sem_t never;
+
+	switch (call) {
+	case SYS_read:
+		return read(STDIN_FILENO, &event, 1);
+	case SYS_poll:
+		return poll(&input, 1, FOREVER_S * 1000);
+	case SYS_select:
+		return select(0, NULL, NULL, NULL, &(struct timeval){ FOREVER_S, 0 });
+	case SYS_nanosleep:
+		return nanosleep(&forever, NULL);
+	case SYS_epoll_wait:
+		return epoll_wait(epoll_create1(0), &event, 1, -1);
+	case SYS_futex:
+		sem_init(&never, 0, 0);
+		return sem_wait(&never);
+	default:
+		while (!signalled)
+			;
+		errno = EINTR;
+		return -1;
+	}
+}
+
+/* CALL: the only thread sleeps in that system call, or spins if it is -1, until SIGUSR1. */
+SCENARIO(asleep)
+{
+	static char room[1 << 16];
+	stack_t alternate = { .ss_sp = room, .ss_size = sizeof(room) };
+	unsigned int control;
+	sigset_t mask;
+
+	start_cuda();
+	CHECK(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = note_signal }, NULL));
+	CHECK(sigaltstack(&alternate, NULL));
+	sigemptyset(&mask);
+	sigaddset(&mask, SIGUSR2);
+	CHECK(sigprocmask(SIG_SETMASK, &mask, NULL));
+#if defined(__x86_64__)
+	__builtin_ia32_ldmxcsr(control = __builtin_ia32_stmxcsr() | FE_TOWARDZERO << 3);
+#endif
+	tell_test("ready");
+
+	EXPECT(sleep_in(numbers[0]) == -1 && errno == EINTR && signalled);
+#if defined(__x86_64__)
+	EXPECT(__builtin_ia32_stmxcsr() == control);
+#endif
+	CHECK(sigprocmask(SIG_SETMASK, NULL, &mask));
+	EXPECT(sigismember(&mask, SIGUSR2) && !sigismember(&mask, SIGTERM));
+	CHECK(sigaltstack(NULL, &alternate));
+	EXPECT(alternate.ss_sp == room && alternate.ss_flags == 0);
+	tell_test("intact");
+}
+
+/* The only thread waits for a line inside a signal handler. */
+SCENARIO(in_handler)
+{
+	start_cuda();
+	CHECK(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = sleep_in_handler }, NULL));
+	CHECK(raise(SIGUSR1));
+	tell_test("intact");
+}
+
+static void ignore_callback(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+			    const void *details)
+{
+	(void)data, (void)domain, (void)id, (void)details;
+}
+
+/* Holds the subscription of a preloaded CUPTI, as a profiler would. */
+SCENARIO(profiled)
+{
+	__typeof__(cuptiSubscribe) *subscribe = dlsym(RTLD_DEFAULT, "cuptiSubscribe");
+	CUpti_SubscriberHandle subscriber;
+
+	start_cuda();
+	EXPECT(subscribe);
+	CHECK(subscribe(&subscriber, ignore_callback, NULL));
+	await_test("ready");
+	tell_test("intact");
+}

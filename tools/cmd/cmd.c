@@ -72,7 +72,8 @@ bool option_choice(const char *option, const char *text, const char *choices, un
 
 char *new_trace_path(void)
 {
-	g_autoptr(GDateTime) now = g_date_time_new_now_local();
+	/* In UTC, as the library names its folders: the newest trace is found by its name. */
+	g_autoptr(GDateTime) now = g_date_time_new_now_utc();
 	g_autofree char *date = g_date_time_format(now, "%Y%m%d-%H%M%S");
 	g_autofree char *name = g_strdup_printf("cudalat-%s-%d", date, getpid());
 

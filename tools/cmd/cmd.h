@@ -20,8 +20,7 @@ struct verb {
 	const GOptionEntry *options;
 	/* The operands are a command, whose options are its own. */
 	bool takes_command;
-	/* Called once the options are stored; `operands` ends with NULL. Returns the exit status.
-	 */
+	/* Called with the options stored; `operands` ends with NULL. Returns the exit status. */
 	int (*run)(char **operands, size_t count);
 };
 

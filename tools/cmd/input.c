@@ -5,35 +5,8 @@
 #include <unistd.h>
 
 #include "cmd.h"
+#include "progress.h"
 #include "render/trust.h"
-
-#define PROGRESS_AFTER_US 500000
-#define PROGRESS_EVERY_US 100000
-#define ERASE_LINE "\r\033[K"
-
-/* The analysis has one context for its callbacks, and that is the exporters'. */
-static struct {
-	int64_t due_us;
-	bool shown;
-} progress;
-
-static void show_progress(double done, G_GNUC_UNUSED void *context)
-{
-	int64_t now_us = g_get_monotonic_time();
-
-	if (now_us < progress.due_us)
-		return;
-	progress.due_us = now_us + PROGRESS_EVERY_US;
-	progress.shown = true;
-	fprintf(stderr, "\rcudalat: reading, %.0f%%", 100 * done);
-}
-
-static bool wants_progress(const struct analysis_options *options)
-{
-	bool rows_on_screen = options->on_operation && isatty(STDOUT_FILENO);
-
-	return isatty(STDERR_FILENO) && !rows_on_screen && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
-}
 
 bool option_threshold(const char *text, int64_t *ns)
 {
@@ -61,8 +34,12 @@ static void append_argument(GString *arguments, const char *path)
 bool input_open(struct input *input, char *const paths[], size_t count)
 {
 	struct error error;
+	bool opened;
 
-	if (!sources_open(&input->sources, paths, count, &error)) {
+	progress_begin();
+	opened = sources_open(&input->sources, paths, count, &error);
+	progress_end();
+	if (!opened) {
 		input->sources = (struct sources){ 0 };
 		complain("%s", error.text);
 		return false;
@@ -70,14 +47,14 @@ bool input_open(struct input *input, char *const paths[], size_t count)
 	input->arguments = g_string_new(NULL);
 	for (size_t i = 0; i < count; i++)
 		append_argument(input->arguments, paths[i]);
-	return true;
-}
+	/* Which trace was the newest: by the next command another may be. */
+	if (count == 0 && input->sources.count) {
+		const char *path = input->sources.items[0]->path;
+		g_autofree char *newest = g_strndup(path, strcspn(path, "/"));
 
-static const char *input_name(const struct input *input)
-{
-	if (input->arguments->len || !input->sources.count)
-		return input->arguments->str;
-	return input->sources.items[0]->path;
+		append_argument(input->arguments, newest);
+	}
+	return true;
 }
 
 static bool check_activity(const struct input *input)
@@ -94,20 +71,20 @@ static bool check_activity(const struct input *input)
 			if (analysis->processes[i]->losses[kind].times)
 				reason = analysis->processes[i]->losses[kind].reason;
 	}
-	complain("%s holds no CUDA activity%s%s", input_name(input),
+	complain("%s holds no CUDA activity%s%s", input->arguments->str,
 		 reason ? " that can be read: " : "", reason ? reason : "");
 	return false;
 }
 
 bool input_analyze(struct input *input, struct analysis_options options)
 {
-	progress.due_us = g_get_monotonic_time() + PROGRESS_AFTER_US;
-	progress.shown = false;
-	if (wants_progress(&options))
-		options.on_progress = show_progress;
+	bool rows_on_screen = options.on_operation && isatty(STDOUT_FILENO);
+
+	if (!rows_on_screen)
+		progress_begin();
+	options.on_progress = progress_set;
 	input->analysis = analyze(&input->sources, &options);
-	if (progress.shown)
-		fputs(ERASE_LINE, stderr);
+	progress_end();
 	return check_activity(input);
 }
 
@@ -118,8 +95,7 @@ struct report input_report(struct input *input, enum ranking ranking, size_t top
 
 	/* The ids of outliers depend on it. */
 	if (threshold_ns != ANALYSIS_DEFAULT_THRESHOLD_NS)
-		g_string_append_printf(input->arguments, "%s--threshold %" PRId64 "%s",
-				       input->arguments->len ? " " : "",
+		g_string_append_printf(input->arguments, " --threshold %" PRId64 "%s",
 				       whole_us ? threshold_ns / 1000 : threshold_ns,
 				       whole_us ? "us" : "ns");
 	input->symbols = symbols_new();

@@ -21,10 +21,10 @@ void input_clear(struct input *input);
 typedef struct input Input;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Input, input_clear)
 
-/* These three complain when they fail. */
+/* These three complain when they fail; the last two show progress on a terminal. */
 bool option_threshold(const char *text, int64_t *ns);
 bool input_open(struct input *input, char *const paths[], size_t count);
-/* Shows progress on a terminal. Fails if the trace holds no CUDA activity. */
+/* Fails if the trace holds no CUDA activity. */
 bool input_analyze(struct input *input, struct analysis_options options);
 
 /* It lives as long as the input. */

@@ -83,14 +83,33 @@ static int why_unwritable(const char *path)
 	return 0;
 }
 
-static void report_on_job(const char *program, char *trace, char **environment)
+/* The processes' folders in a trace, but for those among `known`, which may be NULL. */
+static GPtrArray *list_recordings(const char *path, GPtrArray *known)
 {
-	g_autoptr(GDir) folder = g_dir_open(trace, 0, NULL);
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		g_autofree char *entry = g_build_filename(path, name, NULL);
+		g_autofree char *metadata = g_build_filename(entry, "metadata", NULL);
+
+		if (name[0] != '.' && access(metadata, F_OK) == 0 &&
+		    !(known && g_ptr_array_find_with_equal_func(known, entry, g_str_equal, NULL)))
+			g_ptr_array_add(paths, g_steal_pointer(&entry));
+	}
+	return paths;
+}
+
+static void report_on_job(const char *program, char *trace, GPtrArray *earlier, char **environment)
+{
+	g_autoptr(GPtrArray) recordings = list_recordings(trace, earlier);
 	int trouble = why_unwritable(trace);
 
 	/* A closed pipe must not replace the job's status. */
 	signal(SIGPIPE, SIG_IGN);
-	if (folder && g_dir_read_name(folder))
+	if (recordings->len && earlier->len)
+		report_traces((char **)recordings->pdata, recordings->len);
+	else if (recordings->len)
 		report_traces(&trace, 1);
 	else if (g_strcmp0(g_environ_getenv(environment, "CUDALAT_MODE"), "off") == 0)
 		complain("no report: in mode off, only `cudalat attach` records");
@@ -107,6 +126,7 @@ static void report_on_job(const char *program, char *trace, char **environment)
 static int run(char **command, size_t count)
 {
 	g_auto(GStrv) environment = NULL;
+	g_autoptr(GPtrArray) earlier = NULL;
 	g_autofree char *trace = NULL;
 	struct job_result result;
 	struct error error;
@@ -117,13 +137,15 @@ static int run(char **command, size_t count)
 	if (!check_options())
 		return STATUS_TROUBLE;
 	trace = trace_path();
+	/* A folder that is used again keeps its earlier runs, but they are not this report's. */
+	earlier = list_recordings(trace, NULL);
 	environment = job_environment(trace);
 	traced = job_preload(&environment, &error);
 	if (!traced)
 		complain("%s; running %s untraced", error.text, command[0]);
 	result = job_run(command, environment);
 	if (traced && result.started && !no_report)
-		report_on_job(command[0], trace, environment);
+		report_on_job(command[0], trace, earlier, environment);
 	return result.status;
 }
 

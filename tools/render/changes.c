@@ -57,7 +57,20 @@ static void print_side(struct terminal *terminal, const char *title,
 	print_heading(terminal, title, "%s", job);
 	add_fact(facts, TONE_PLAIN, "recorded", "%s", trust);
 	add_fact(facts, TONE_PLAIN, "time lost", "%s", lost);
+	add_tracing_cost(facts, analysis);
 	print_table(terminal, facts);
+}
+
+static void print_modes(struct terminal *terminal, const struct comparison *comparison)
+{
+	const char *before = comparison->sides[0]->processes[0]->mode;
+	const char *after = comparison->sides[1]->processes[0]->mode;
+
+	if (g_strcmp0(before, after) != 0)
+		print_heading(
+			terminal, "Beware",
+			"A is a %s trace and B a %s trace, so a change may be the tracer's own",
+			before, after);
 }
 
 static void print_job(struct terminal *terminal, const struct comparison *comparison)
@@ -80,7 +93,7 @@ static void print_job(struct terminal *terminal, const struct comparison *compar
 static void print_causes(struct terminal *terminal, const struct comparison *comparison)
 {
 	struct table *table =
-		table_new("cause|>stalls A|>stalls B|>lost A|>lost B|for each call, B stalls");
+		table_new("cause|>stalls A|>stalls B|>lost A|>lost B|per call, B stalls");
 
 	print_heading(terminal, "Causes", "%s",
 		      comparison->cause_count ? "" : "neither trace shows a stall");
@@ -140,6 +153,7 @@ void text_changes(FILE *file, const struct comparison *comparison, size_t top)
 	terminal.max_lines = 3;
 	print_side(&terminal, "A", comparison->sides[0]);
 	print_side(&terminal, "B", comparison->sides[1]);
+	print_modes(&terminal, comparison);
 	print_job(&terminal, comparison);
 	print_causes(&terminal, comparison);
 	print_named(&terminal, comparison, top);

@@ -11,9 +11,8 @@
 #define RIGHT 975
 #define LANE 22
 #define AXIS_HEIGHT 22
-#define BAND 64
-#define LAST_HUE 7
-#define MAX_LANES 32
+#define BAND 60
+#define MAX_LANES 16
 #define MAX_MARKS 2000
 #define BINS_PER_DECADE 10
 #define BIN_WIDTH 7
@@ -35,14 +34,22 @@ static double decades(double ns)
 	return log10(MAX(ns, 1));
 }
 
-static struct figure decade_name(int decade)
+/* For an axis, whose figures are round. */
+static struct figure tick_name(double ns)
 {
 	static const char *const units[] = { "ns", "us", "ms", "s" };
-	int unit = MIN(decade / 3, 3);
-	struct figure name;
+	int unit = MIN((int)(decades(fabs(ns)) + 1e-9) / 3, 3);
+	struct figure name = { "0" };
 
-	g_snprintf(name.text, sizeof(name.text), "%g %s", pow(10, decade - 3 * unit), units[unit]);
+	if (ns != 0)
+		g_snprintf(name.text, sizeof(name.text), "%g %s", ns / pow(1000, unit),
+			   units[unit]);
 	return name;
+}
+
+static struct figure decade_name(int decade)
+{
+	return tick_name(pow(10, decade));
 }
 
 static void open_svg(GString *page, int width, int height, const char *description)
@@ -72,34 +79,55 @@ static void time_axis(GString *page, struct scale x, double origin, double botto
 	for (int i = 0; i < 10; i++) {
 		double ns = (ceil((x.from - origin) / step) + i) * step;
 
-		if (origin + ns > x.to || fabs(ns) > 0x1p62)
+		if (origin + ns > x.to)
 			break;
 		rule(page, place(x, origin + ns), 0, place(x, origin + ns), bottom);
-		label(page, "middle", place(x, origin + ns), bottom + 15,
-		      format_duration((int64_t)ns).text);
+		label(page, "middle", place(x, origin + ns), bottom + 15, tick_name(ns).text);
 	}
 }
 
-int cause_hue(const struct analysis *analysis, enum cause cause)
-{
-	int hue = 0;
+/* A lane for each process. Of too many, those that lost least share the last. */
+struct lanes {
+	const struct process *own[MAX_LANES];
+	int count;
+	bool shared;
+};
 
-	if (cause == CAUSE_UNEXPLAINED)
-		return LAST_HUE;
-	while (hue < LAST_HUE && analysis->causes[hue].cause != cause)
-		hue++;
-	return hue;
+static struct lanes choose_lanes(const struct analysis *analysis)
+{
+	struct lanes lanes = { .shared = analysis->process_count > MAX_LANES };
+
+	for (size_t i = 0; i < analysis->process_count && lanes.count < MAX_LANES; i++) {
+		const struct process *process = analysis->processes[i];
+		int worse = 0;
+
+		for (size_t j = 0; j < analysis->process_count && worse < MAX_LANES; j++)
+			worse += analysis->processes[j]->lost_ns > process->lost_ns ||
+				 (analysis->processes[j]->lost_ns == process->lost_ns && j < i);
+		if (worse < MAX_LANES)
+			lanes.own[lanes.count++] = process;
+	}
+	return lanes;
+}
+
+static int lane_of(const struct lanes *lanes, const struct process *process)
+{
+	int lane = 0;
+
+	while (lane < lanes->count && lanes->own[lane] != process)
+		lane++;
+	return lane;
 }
 
 /* The worst are drawn last, and so on top. */
 static void draw_stalls(GString *page, const struct analysis *analysis, struct scale x,
-			size_t lanes)
+			const struct lanes *lanes, GHashTable *linked)
 {
-	bool shared = analysis->process_count != lanes || lanes == 1;
-
-	for (size_t i = 0; i < lanes; i++)
-		label(page, "name", 0, (double)i * LANE + 15,
-		      shared ? "stalls" : process_label(analysis->processes[i]).text);
+	for (int i = 0; i < lanes->count; i++)
+		label(page, "name", 0, i * LANE + 15,
+		      lanes->count == 1 ? "stalls" : process_label(lanes->own[i]).text);
+	if (lanes->shared)
+		label(page, "name", 0, lanes->count * LANE + 15, "the others");
 	for (size_t i = MIN(analysis->outlier_count, MAX_MARKS); i-- > 0;) {
 		const struct outlier *outlier = analysis->outliers[i];
 		double offset = (double)outlier->process->job_offset_ns;
@@ -107,9 +135,12 @@ static void draw_stalls(GString *page, const struct analysis *analysis, struct s
 
 		if (outlier->role != ROLE_STALL)
 			continue;
-		markup(page, "<a href='#o%u'><rect class=hue%d x=%.1f y=%zu width=%.1f height=%d>",
-		       outlier->id, cause_hue(analysis, outlier->cause), left,
-		       (shared ? 0 : outlier->process->index * LANE) + 3,
+		markup(page, "<a");
+		if (g_hash_table_contains(linked, outlier))
+			markup(page, " href='#o%u'", outlier->id);
+		markup(page, "><rect class=hue%d x=%.1f y=%d width=%.1f height=%d>",
+		       cause_hue(analysis, outlier->cause), left,
+		       lane_of(lanes, outlier->process) * LANE + 3,
 		       MAX(place(x, (double)outlier->end_ns + offset) - left, 2), LANE - 6);
 		element(page, "title", "#%u %s, %s lost", outlier->id, cause_name(outlier->cause),
 			format_duration(outlier->lost_ns).text);
@@ -125,14 +156,14 @@ static void draw_band(GString *page, const struct analysis *analysis, enum measu
 	g_autoptr(GString) means = g_string_new(NULL);
 	int highest =
 		(int)MAX(ceil(decades((double)analysis->distributions[measure].histogram.max)), 5);
-	struct scale y = { 3, highest, top + BAND - 6, top + 10 };
+	struct scale y = { 3, highest, top + BAND - 6, top + 12 };
 
 	label(page, "name", 0, top + BAND / 2.0 + 6, measure_name(measure));
 	for (int decade = 3; decade <= highest; decade += highest - 3) {
 		rule(page, LEFT, place(y, decade), RIGHT, place(y, decade));
 		label(page, "end", LEFT - 8, place(y, decade) + 4, decade_name(decade).text);
 	}
-	markup(page, "<path class='reach hue%d' d='", measure);
+	markup(page, "<path class=reach d='");
 	for (size_t i = 0; i < series->count; i++) {
 		const struct series_point *point = &series->points[i];
 		double at, mean;
@@ -146,23 +177,23 @@ static void draw_band(GString *page, const struct analysis *analysis, enum measu
 		       place(y, decades((double)point->max_ns[measure])));
 		markup(means, "M%.1f %.1fh0", at, mean);
 	}
-	markup(page, "'/><path class='dots hue%d' d='%s'/>", measure, means->str);
+	markup(page, "'/><path class=dots d='%s'/>", means->str);
 }
 
-void chart_over_time(GString *page, const struct analysis *analysis)
+void chart_over_time(GString *page, const struct analysis *analysis, GHashTable *linked)
 {
 	const struct series *series = &analysis->series;
 	double start = (double)series->start_ns;
 	struct scale x = { start, start + (double)series->count * (double)series->step_ns, LEFT,
 			   RIGHT };
-	size_t lanes = analysis->process_count <= MAX_LANES ? analysis->process_count : 1;
-	int top = (int)lanes * LANE, bottom = top;
+	struct lanes lanes = choose_lanes(analysis);
+	int top = (lanes.count + lanes.shared) * LANE, bottom = top;
 
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
 		bottom += analysis->distributions[measure].histogram.count ? BAND : 0;
 	open_svg(page, WIDTH, bottom + AXIS_HEIGHT, "Latency over time");
 	time_axis(page, x, start, bottom);
-	draw_stalls(page, analysis, x, lanes);
+	draw_stalls(page, analysis, x, &lanes, linked);
 	for (enum measure measure = 0; measure < MEASURE_COUNT; measure++) {
 		if (analysis->distributions[measure].histogram.count) {
 			draw_band(page, analysis, measure, x, top);
@@ -217,7 +248,7 @@ void chart_tails(GString *page, const struct analysis *analysis)
 	markup(page, "</svg>\n");
 }
 
-void chart_histogram(GString *page, const struct histogram *histogram, int hue)
+void chart_histogram(GString *page, const struct histogram *histogram)
 {
 	double heights[HISTOGRAM_BINS(BINS_PER_DECADE)];
 	const int height = histogram ? 28 : 14, margin = 12;
@@ -235,7 +266,7 @@ void chart_histogram(GString *page, const struct histogram *histogram, int hue)
 		histogram_heights(histogram, BINS_PER_DECADE, heights);
 	for (int bin = 0; histogram && bin < (int)G_N_ELEMENTS(heights); bin++)
 		if (heights[bin] >= 0)
-			markup(page, "<path class=hue%d d='M%d %dh%dv-%.1fh-%dz'/>", hue,
+			markup(page, "<path class=bin d='M%d %dh%dv-%.1fh-%dz'/>",
 			       margin + bin * BIN_WIDTH, height, BIN_WIDTH - 1,
 			       3 + heights[bin] * (height - 4), BIN_WIDTH - 1);
 	markup(page, "</svg>");

@@ -6,15 +6,12 @@
 
 #include "analyze/analysis.h"
 
-/* Causes are coloured in the order of time lost. */
-int cause_hue(const struct analysis *analysis, enum cause cause);
-
-/* The stalls of each process, linked to #oID, above the worst and mean of each measure. */
-void chart_over_time(GString *page, const struct analysis *analysis);
+/* Stalls by process above the mean and worst of each measure. Those in `linked` lead to #oID. */
+void chart_over_time(GString *page, const struct analysis *analysis, GHashTable *linked);
 /* Each measure against its percentile. */
 void chart_tails(GString *page, const struct analysis *analysis);
 /* With no histogram, the axis that they share. */
-void chart_histogram(GString *page, const struct histogram *histogram, int hue);
+void chart_histogram(GString *page, const struct histogram *histogram);
 /* The threads and streams around an outlier that has a timeline. */
 void chart_timeline(GString *page, const struct outlier *outlier);
 

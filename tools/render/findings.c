@@ -54,13 +54,23 @@ struct table *distribution_table(const struct analysis *analysis, const char *ax
 	return table;
 }
 
-struct table *cause_table(const struct analysis *analysis, char *(*draw)(double share))
+int cause_hue(const struct analysis *analysis, enum cause cause)
+{
+	int hue = 0;
+
+	if (cause == CAUSE_UNEXPLAINED)
+		return LAST_HUE;
+	while (hue < LAST_HUE && analysis->causes[hue].cause != cause)
+		hue++;
+	return hue;
+}
+
+struct table *cause_table(const struct analysis *analysis)
 {
 	struct table *table = table_new("cause|>stalls|>lost|>share|");
 
 	for (size_t i = 0; i < analysis->cause_count; i++) {
 		const struct cause_summary *cause = &analysis->causes[i];
-		double share = (double)cause->lost_ns / (double)MAX(analysis->lost_ns, 1);
 
 		if (!cause->stalls)
 			continue;
@@ -68,7 +78,8 @@ struct table *cause_table(const struct analysis *analysis, char *(*draw)(double 
 		add_count(table, cause->stalls);
 		add_duration(table, cause->lost_ns);
 		add_text(table, format_share(cause->lost_ns, analysis->lost_ns).text);
-		add_owned(table, draw ? draw(MIN(share, 1)) : g_strdup(""));
+		add_bar(table, cause->lost_ns, analysis->lost_ns,
+			cause_hue(analysis, cause->cause));
 	}
 	return table;
 }

@@ -11,11 +11,13 @@
 /* From 0 to 1 and logarithmic, so that one slow launch in a million shows; negative if empty. */
 void histogram_heights(const struct histogram *histogram, int per_decade, double heights[]);
 
-/* The last column of these two is a picture: in characters from `draw`, or empty if that is NULL.
- */
+/* The last column is a picture in characters from `draw`, or empty if that is NULL. */
 struct table *distribution_table(const struct analysis *analysis, const char *axis,
 				 char *(*draw)(const struct histogram *histogram));
-struct table *cause_table(const struct analysis *analysis, char *(*draw)(double share));
+/* A page colours causes in the order of time lost; the rest are grey. */
+#define LAST_HUE 7
+int cause_hue(const struct analysis *analysis, enum cause cause);
+struct table *cause_table(const struct analysis *analysis);
 struct table *step_table(const struct analysis *analysis, size_t most);
 
 char *lost_summary(const struct analysis *analysis);
@@ -28,8 +30,7 @@ struct entry {
 	const struct group *group; /* that it stands for; NULL if it stands alone */
 };
 
-/* By time lost, the groups of stalls; otherwise single outliers of any role. At most report->top.
- */
+/* At most report->top: by time lost, groups of stalls; otherwise single outliers of any role. */
 GArray *report_entries(const struct report *report);
 /* Says what the list holds; and if nothing, whether that can be believed. */
 char *outlier_summary(const struct report *report, size_t listed);

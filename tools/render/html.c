@@ -7,8 +7,12 @@
 #include "trust.h"
 #include "words.h"
 
-/* No outlier begins past this. The largest that the limits on text allow is under 500 kB. */
-#define PAGE_FULL_BYTES 4000000
+/*
+ * No outlier begins past this. With the limits on rows and text, one outlier takes under 0.5 MB and
+ * all the other sections under 1.4 MB, so a page stays under 5 MB.
+ */
+#define OUTLIERS_FULL_BYTES 3000000
+#define UNFOLDED_OUTLIERS 10
 #define MAX_RANK_ROWS 128
 #define MAX_OTHER_ROWS 20
 
@@ -71,25 +75,10 @@ static void draw_histogram(GString *page, size_t row, const void *context)
 {
 	const struct analysis *analysis = context;
 
-	chart_histogram(page, row ? &analysis->distributions[row - 1].histogram : NULL,
-			(int)row - 1);
+	chart_histogram(page, row ? &analysis->distributions[row - 1].histogram : NULL);
 }
 
-static void draw_cause(GString *page, size_t row, const void *context)
-{
-	const struct analysis *analysis = context;
-
-	for (size_t i = 0; i < analysis->cause_count && row; i++) {
-		const struct cause_summary *cause = &analysis->causes[i];
-
-		if (cause->stalls && --row == 0)
-			markup(page, "<div class='bar hue%d' style='width:%.1f%%'></div>",
-			       cause_hue(analysis, cause->cause),
-			       100 * (double)cause->lost_ns / (double)MAX(analysis->lost_ns, 1));
-	}
-}
-
-static void write_overview(GString *page, const struct analysis *analysis)
+static void write_overview(GString *page, const struct analysis *analysis, GHashTable *explained)
 {
 	struct table *not_lost = not_lost_facts(analysis);
 
@@ -97,15 +86,16 @@ static void write_overview(GString *page, const struct analysis *analysis)
 	markup_table(page, trust_facts(analysis), NULL, NULL);
 	markup(page, "</section>\n");
 
-	open_section(page, "Latency over time",
-		     g_strdup_printf("A dot is the mean of %s, and its line reaches the worst, on "
-				     "a log scale. Stalls have the colour of their cause.",
-				     format_duration(analysis->series.step_ns).text));
-	chart_over_time(page, analysis);
+	open_section(
+		page, "Latency over time",
+		g_strdup_printf("Stalls have the colour of their cause, as below. A dot is the "
+				"mean over %s and its line reaches the worst, on a log scale.",
+				format_duration(analysis->series.step_ns).text));
+	chart_over_time(page, analysis, explained);
 	markup(page, "</section>\n");
 
 	open_section(page, "Time lost", lost_summary(analysis));
-	markup_table(page, cause_table(analysis, NULL), draw_cause, analysis);
+	markup_table(page, cause_table(analysis), NULL, NULL);
 	if (!table_is_empty(not_lost))
 		markup(page, "<h3>Not counted as lost</h3>");
 	markup_table(page, not_lost, NULL, NULL);
@@ -168,8 +158,13 @@ static void write_entry(GString *page, const struct report *report, struct entry
 	markup(page, "</summary><div id=o%u>", outlier->id);
 	element(page, "p class=strong", "%s", headline);
 	markup_table(page, cause_facts(report, outlier), NULL, NULL);
-	if (outlier->timeline && outlier->timeline->count)
+	if (outlier->timeline && outlier->timeline->count) {
 		chart_timeline(page, outlier);
+		element(page, "p class=caption",
+			"The %s is shaded; this call and its work are red. Point at a box for its "
+			"name.",
+			phase_name(outlier->phase));
+	}
 	markup_table(page, part_table(outlier), NULL, NULL);
 	markup_table(page, suspect_table(outlier), NULL, NULL);
 	markup_table(page, place_facts(outlier), NULL, NULL);
@@ -177,28 +172,31 @@ static void write_entry(GString *page, const struct report *report, struct entry
 	markup(page, "</div></details>\n");
 }
 
-/* The worst of each group first, then the others while there is room. */
-static void write_outliers(GString *page, const struct report *report)
+/* The worst of each group first, then the others while there is room. Adds each to `written`. */
+static void write_outliers(GString *page, const struct report *report, GHashTable *written)
 {
 	const struct analysis *analysis = report->analysis;
 	g_autoptr(GArray) entries = report_entries(report);
-	g_autoptr(GHashTable) written = g_hash_table_new(NULL, NULL);
-	size_t leading = entries->len, count = 0;
+	size_t leading = entries->len, unfolded = MIN(leading, UNFOLDED_OUTLIERS), count = 0;
 
 	open_section(page, "Outliers", outlier_summary(report, leading));
 	for (size_t i = 0; i < analysis->outlier_count; i++)
 		g_array_append_vals(entries, &(struct entry){ .outlier = analysis->outliers[i] },
 				    1);
-	for (size_t i = 0; i < entries->len && count < report->top && page->len < PAGE_FULL_BYTES;
-	     i++) {
+	for (size_t i = 0;
+	     i < entries->len && count < report->top && page->len < OUTLIERS_FULL_BYTES; i++) {
 		struct entry entry = g_array_index(entries, struct entry, i);
 
 		if (!g_hash_table_add(written, (void *)entry.outlier))
 			continue;
-		if (count++ == leading)
-			markup(page, "<h3>Repeats, and outliers that lost no time</h3>");
+		if (count++ == unfolded)
+			markup(page, "<details class=more><summary>%s</summary>",
+			       leading > unfolded ? "Smaller ones"
+						  : "Repeats, and outliers that lost no time");
 		write_entry(page, report, entry, i == 0 && leading > 0);
 	}
+	if (count > unfolded)
+		markup(page, "</details>");
 	if (count < analysis->outlier_count)
 		element(page, "p class=quiet",
 			"This page leaves out %s; `cudalat explain ID %s` shows any.",
@@ -212,7 +210,11 @@ void html_report(FILE *file, const struct report *report)
 	const struct analysis *analysis = report->analysis;
 	g_autofree char *job = job_summary(analysis);
 	g_autoptr(GString) page = g_string_new(NULL);
+	g_autoptr(GString) outliers = g_string_new(NULL);
+	g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
 
+	/* First, so that the chart above them knows which ones it can link to. */
+	write_outliers(outliers, report, explained);
 	markup(page, "<!DOCTYPE html>\n<html lang=en><meta charset=utf-8>\n"
 		     "<meta name=viewport content='width=device-width'>\n"
 		     "<meta http-equiv=Content-Security-Policy "
@@ -221,10 +223,10 @@ void html_report(FILE *file, const struct report *report)
 	markup(page, "\n<style>\n%s</style>\n<h1>cudalat report</h1>", page_style);
 	element(page, "p class=quiet", "%s", job);
 	write_tiles(page, analysis);
-	write_overview(page, analysis);
+	write_overview(page, analysis, explained);
+	g_string_append(page, outliers->str);
 	write_distributions(page, analysis);
 	write_ranks(page, analysis);
-	write_outliers(page, report);
 	markup(page, "</html>\n");
 	fwrite(page->str, 1, page->len, file);
 }

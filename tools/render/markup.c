@@ -38,7 +38,12 @@ static void markup_cell(GString *page, const struct table *table, size_t row, si
 		g_strdup_printf("%s class='%s%s'", table->headed && row == 0 ? "th" : "td",
 				table->numeric >> column & 1 ? "number" : kind, tones[cell->tone]);
 
-	element(page, tag, "%s", cell->text);
+	if (cell->bar > 0)
+		markup(page,
+		       "<td class=picture><div class='bar hue%d' style='width:%.1f%%'></div></td>",
+		       cell->hue, 100 * cell->bar);
+	else
+		element(page, tag, "%s", cell->text);
 }
 
 void markup_table(GString *page, struct table *table, draw_cell *draw, const void *context)

@@ -12,6 +12,7 @@
 #define MAX_LANES 32
 /* Above every real thread id. */
 #define FIRST_LANE_ID (1 << 23)
+#define DAY_NS (86400 * INT64_C(1000000000))
 
 struct stream {
 	uint64_t key;
@@ -26,6 +27,7 @@ struct perfetto {
 	yajl_gen json;
 	GHashTable *streams;
 	int64_t lanes;
+	int64_t origin_ns; /* UNKNOWN_NS until the first time is written */
 	uint64_t arrows;
 };
 
@@ -56,11 +58,16 @@ static yajl_gen open_event(struct perfetto *perfetto, const char *type, const ch
 	return perfetto->json;
 }
 
-static void write_time(yajl_gen json, const char *category, const struct process *process,
-		       int64_t ns)
+/* Viewers read times as doubles, which cannot hold nanoseconds since 1970: whole days are cut. */
+static void write_time(struct perfetto *perfetto, const char *category,
+		       const struct process *process, int64_t ns)
 {
-	json_text(json, "cat", category);
-	write_microseconds(json, "ts", (int64_t)((uint64_t)ns + (uint64_t)process->job_offset_ns));
+	uint64_t job_ns = (uint64_t)ns + (uint64_t)process->job_offset_ns;
+
+	if (perfetto->origin_ns == UNKNOWN_NS)
+		perfetto->origin_ns = MAX((int64_t)job_ns / DAY_NS - 1, 0) * DAY_NS;
+	json_text(perfetto->json, "cat", category);
+	write_microseconds(perfetto->json, "ts", (int64_t)(job_ns - (uint64_t)perfetto->origin_ns));
 }
 
 static void close_with_arguments(yajl_gen json)
@@ -110,7 +117,7 @@ static void write_call(const struct call_row *row, void *context)
 {
 	yajl_gen json = open_event(context, "X", row->api, row->process, row->tid);
 
-	write_time(json, "call", row->process, row->enter_ns);
+	write_time(context, "call", row->process, row->enter_ns);
 	write_microseconds(json, "dur", row->exit_ns - row->enter_ns);
 	json_object(json, "args");
 	if (row->correlation)
@@ -125,7 +132,7 @@ static void write_arrow_end(struct perfetto *perfetto, const char *type,
 {
 	yajl_gen json = open_event(perfetto, type, "launch", process, track);
 
-	write_time(json, "launch", process, ns);
+	write_time(perfetto, "launch", process, ns);
 	json_count(json, "id", perfetto->arrows);
 	json_text(json, "bp", "e");
 	json_end_object(json);
@@ -141,7 +148,7 @@ static void write_operation(const struct operation_row *row, void *context)
 		return;
 	track = track_of(perfetto, row);
 	json = open_event(perfetto, "X", row->name, row->process, track);
-	write_time(json, "operation", row->process, row->start_ns);
+	write_time(perfetto, "operation", row->process, row->start_ns);
 	write_microseconds(json, "dur", row->end_ns - row->start_ns);
 	json_object(json, "args");
 	json_count(json, "correlation", row->correlation);
@@ -163,7 +170,7 @@ static void write_outlier(struct perfetto *perfetto, const struct outlier *outli
 		g_strdup_printf("%s: %s", role_name(outlier->role), cause_name(outlier->cause));
 	yajl_gen json = open_event(perfetto, "b", name, outlier->process, outlier->tid);
 
-	write_time(json, "outlier", outlier->process, outlier->start_ns);
+	write_time(perfetto, "outlier", outlier->process, outlier->start_ns);
 	json_count(json, "id", outlier->id);
 	json_object(json, "args");
 	json_count(json, "outlier", outlier->id);
@@ -177,7 +184,7 @@ static void write_outlier(struct perfetto *perfetto, const struct outlier *outli
 	close_with_arguments(json);
 
 	open_event(perfetto, "e", name, outlier->process, outlier->tid);
-	write_time(json, "outlier", outlier->process, outlier->end_ns);
+	write_time(perfetto, "outlier", outlier->process, outlier->end_ns);
 	json_count(json, "id", outlier->id);
 	json_end_object(json);
 }
@@ -187,6 +194,7 @@ static void begin(FILE *file, struct analysis_options *options)
 	struct perfetto *perfetto = g_new0(struct perfetto, 1);
 
 	perfetto->file = file;
+	perfetto->origin_ns = UNKNOWN_NS;
 	perfetto->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	options->on_call = write_call;
 	options->on_operation = write_operation;
@@ -204,6 +212,9 @@ static void finish(void *context, const struct analysis *analysis)
 		write_outlier(perfetto, analysis->outliers[i]);
 	if (perfetto->json) {
 		json_end_array(perfetto->json);
+		json_object(perfetto->json, "otherData");
+		json_ns(perfetto->json, "origin_ns", perfetto->origin_ns);
+		json_end_object(perfetto->json);
 		json_finish(perfetto->json);
 		fputc('\n', perfetto->file);
 	}

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "findings.h"
 #include "words.h"
 
 /* One row of either table. */
@@ -33,6 +34,15 @@ static void keep_heaviest(GArray *seats, size_t most)
 		g_array_set_size(seats, (guint)most);
 	}
 	g_array_sort(seats, by_rank);
+}
+
+static int64_t heaviest(const GArray *seats)
+{
+	int64_t most = 0;
+
+	for (size_t i = 0; i < seats->len; i++)
+		most = MAX(most, g_array_index(seats, struct seat, i).weight);
+	return most;
 }
 
 static void add_gpu(struct table *table, int ordinal)
@@ -89,8 +99,9 @@ static void add_stall(struct table *table, const struct outlier *stall)
 struct table *device_table(const struct analysis *analysis, size_t most)
 {
 	struct table *table =
-		table_new("process|>GPU|uuid|>operations|>busy|>lost|worst stall|host");
+		table_new("process|>GPU|uuid|>operations|>busy|>lost|worst stall|host|");
 	g_autoptr(GArray) seats = device_seats(analysis);
+	int64_t most_lost_ns = heaviest(seats);
 
 	if (seats->len < 2)
 		return table;
@@ -99,6 +110,7 @@ struct table *device_table(const struct analysis *analysis, size_t most)
 		const struct seat *seat = &g_array_index(seats, struct seat, i);
 		const struct process *process = seat->process;
 		const struct device *device = seat->row;
+		const struct outlier *stall = worst_stall(analysis, seat);
 		const char *uuid = device->uuid + (g_str_has_prefix(device->uuid, "GPU-") ? 4 : 0);
 
 		add_text(table, process_label(process).text);
@@ -109,11 +121,13 @@ struct table *device_table(const struct analysis *analysis, size_t most)
 					? "-"
 					: format_share(device->busy_ns, device->wall_ns).text);
 		add_duration(table, device->lost_ns);
-		add_stall(table, worst_stall(analysis, seat));
+		add_stall(table, stall);
 		if (process->host_pid > 0 && process->host_pid != process->pid)
 			add_cell(table, TONE_PLAIN, "%s pid %d", process->host, process->host_pid);
 		else
 			add_text(table, *process->host ? process->host : "-");
+		add_bar(table, device->lost_ns, most_lost_ns,
+			stall ? cause_hue(analysis, stall->cause) : LAST_HUE);
 	}
 	return table;
 }
@@ -124,7 +138,7 @@ char *device_summary(const struct analysis *analysis, size_t most)
 
 	if (seats->len > most)
 		return g_strdup_printf("the %zu of %u that lost most", most, seats->len);
-	return g_strdup("each process on each GPU");
+	return g_strdup("each process on each GPU; bars show time lost");
 }
 
 char *straggler_summary(const struct stragglers *stragglers)

@@ -62,8 +62,14 @@ GPtrArray *stack_lines(struct symbols *symbols, const struct process *process,
 		return lines;
 	for (size_t i = 0; i < stack->python_count; i++)
 		g_ptr_array_add(lines, python_line(&stack->python[i], true));
-	for (size_t i = first_own_frame(symbols, process, stack); i < stack->native_count; i++)
-		g_ptr_array_add(lines, g_strdup(resolve(symbols, process, &stack->native[i]).text));
+	for (size_t i = first_own_frame(symbols, process, stack); i < stack->native_count; i++) {
+		struct symbol symbol = resolve(symbols, process, &stack->native[i]);
+
+		g_ptr_array_add(lines, g_strdup(symbol.text));
+		/* Beyond it lies only libc's start-up. */
+		if (g_strcmp0(symbol.function, "main") == 0)
+			break;
+	}
 	return lines;
 }
 

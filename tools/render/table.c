@@ -93,6 +93,18 @@ void add_count(struct table *table, uint64_t count)
 	add_text(table, format_count(count).text);
 }
 
+static struct cell *last_cell(struct table *table)
+{
+	return &g_array_index(table->cells, struct cell, table->cells->len - 1);
+}
+
+void add_bar(struct table *table, int64_t part, int64_t whole, int hue)
+{
+	add_text(table, "");
+	last_cell(table)->bar = MIN((double)part / (double)MAX(whole, 1), 1);
+	last_cell(table)->hue = hue;
+}
+
 void add_fact(struct table *facts, enum tone tone, const char *label, const char *format, ...)
 {
 	va_list values;
@@ -105,7 +117,7 @@ void add_fact(struct table *facts, enum tone tone, const char *label, const char
 
 void add_details(struct table *table, struct table *details)
 {
-	g_array_index(table->cells, struct cell, table->cells->len - 1).details = details;
+	last_cell(table)->details = details;
 }
 
 size_t table_rows(const struct table *table)

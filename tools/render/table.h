@@ -17,6 +17,8 @@ enum tone {
 struct cell {
 	char *text; /* safe */
 	enum tone tone;
+	double bar;	       /* a row's last cell may be a bar instead, of a length up to 1 */
+	int hue;	       /* of the bar, on a page */
 	struct table *details; /* on a row's last cell: shown under the row; or NULL */
 };
 
@@ -43,6 +45,7 @@ void add_owned(struct table *table, char *text);
 /* UNKNOWN_NS reads "-". */
 void add_duration(struct table *table, int64_t ns);
 void add_count(struct table *table, uint64_t count);
+void add_bar(struct table *table, int64_t part, int64_t whole, int hue);
 void add_fact(struct table *facts, enum tone tone, const char *label, const char *format, ...)
 	G_GNUC_PRINTF(4, 5);
 /* Hands `details` over to the row just completed. */

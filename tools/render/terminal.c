@@ -1,5 +1,6 @@
 #include "terminal.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 
 #define WIDTH 100
 #define GUTTER 2
+#define BAR_WIDTH 24
 #define MAX_COLUMNS 32
 #define ELLIPSIS "..."
 #define ELLIPSIS_WIDTH (sizeof(ELLIPSIS) - 1)
@@ -21,6 +23,16 @@ struct terminal terminal_for(FILE *file)
 		.colour = isatty(fileno(file)) && !(no_colour && *no_colour) &&
 			  g_strcmp0(g_getenv("TERM"), "dumb") != 0,
 	};
+}
+
+const char *terminal_block(double height)
+{
+	static const char *const blocks[2][8] = {
+		{ ".", ".", ":", ":", "|", "|", "#", "#" },
+		{ "\u2581", "\u2582", "\u2583", "\u2584", "\u2585", "\u2586", "\u2587", "\u2588" },
+	};
+
+	return height < 0 ? " " : blocks[g_get_charset(NULL) ? 1 : 0][lround(7 * height)];
 }
 
 static size_t width_at(const char *text)
@@ -149,6 +161,16 @@ static void measure(const struct table *table, size_t indent, size_t widths[])
 	}
 }
 
+/* In place of the empty last cell, in the room that is left of a line `used` wide. */
+static void append_bar(GString *line, size_t used, double length)
+{
+	size_t room = MIN(BAR_WIDTH, WIDTH - used);
+
+	g_string_truncate(line, line->len - GUTTER);
+	for (long i = lround(length * (double)room); i > 0; i--)
+		g_string_append(line, terminal_block(0.85));
+}
+
 static void print_rows(struct terminal *terminal, const struct table *table, size_t indent)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -171,6 +193,8 @@ static void print_rows(struct terminal *terminal, const struct table *table, siz
 			pad(line, (right ? 0 : room) + GUTTER);
 			at += widths[column] + GUTTER;
 		}
+		if (end->bar > 0)
+			append_bar(line, at - GUTTER, end->bar);
 		if (table->prose)
 			wrap(terminal, line, at, end->tone, end->text);
 		else

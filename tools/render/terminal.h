@@ -23,4 +23,7 @@ void print_table(struct terminal *terminal, struct table *table);
 /* The same, after a blank line. */
 void print_table_apart(struct terminal *terminal, struct table *table);
 
+/* One character of a height from 0 to 1, or a space if negative. Blocks need a UTF-8 locale. */
+const char *terminal_block(double height);
+
 #endif

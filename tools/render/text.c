@@ -1,6 +1,4 @@
 /* The report and the explanation of one outlier, for a terminal or a forum. */
-#include <math.h>
-
 #include "explanation.h"
 #include "findings.h"
 #include "ranks.h"
@@ -11,21 +9,9 @@
 #define DETAILED_ENTRIES 3
 #define SHORT_LIST 3
 #define LONG_LIST 8
-#define BAR_WIDTH 24
 
 #define AXIS " 1us   10us  100us 1ms   10ms  100ms 1s"
 #define BINS_PER_DECADE 6
-
-/* Block characters need a UTF-8 locale. */
-static const char *block(double height)
-{
-	static const char *const blocks[2][8] = {
-		{ ".", ".", ":", ":", "|", "|", "#", "#" },
-		{ "\u2581", "\u2582", "\u2583", "\u2584", "\u2585", "\u2586", "\u2587", "\u2588" },
-	};
-
-	return height < 0 ? " " : blocks[g_get_charset(NULL) ? 1 : 0][lround(7 * height)];
-}
 
 static char *draw_histogram(const struct histogram *histogram)
 {
@@ -34,17 +20,8 @@ static char *draw_histogram(const struct histogram *histogram)
 
 	histogram_heights(histogram, BINS_PER_DECADE, heights);
 	for (size_t bin = 0; bin < G_N_ELEMENTS(heights); bin++)
-		g_string_append(line, block(heights[bin]));
+		g_string_append(line, terminal_block(heights[bin]));
 	return g_string_free(line, FALSE);
-}
-
-static char *draw_bar(double share)
-{
-	GString *bar = g_string_new(NULL);
-
-	for (long i = lround(share * BAR_WIDTH); i > 0; i--)
-		g_string_append(bar, block(0.85));
-	return g_string_free(bar, FALSE);
 }
 
 static void print_outliers(struct terminal *terminal, const struct report *report)
@@ -123,7 +100,7 @@ void text_report(FILE *file, const struct report *report)
 	print_table_apart(&terminal,
 			  step_table(analysis, report->top == SIZE_MAX ? SIZE_MAX : SHORT_LIST));
 	print_heading(&terminal, "Time lost", "%s", lost);
-	print_table(&terminal, cause_table(analysis, draw_bar));
+	print_table(&terminal, cause_table(analysis));
 	print_outliers(&terminal, report);
 	print_ranks(&terminal, report);
 	if (!table_is_empty(not_lost))
@@ -133,18 +110,23 @@ void text_report(FILE *file, const struct report *report)
 	if (analysis->outlier_count)
 		print_heading(&terminal, "Next", "cudalat explain %u %s", analysis->outliers[0]->id,
 			      report->arguments);
+	else
+		print_heading(&terminal, "Next", "cudalat report --html report.html %s",
+			      report->arguments);
 }
 
 void text_explanation(FILE *file, const struct report *report, const struct outlier *outlier)
 {
 	g_autofree char *id = g_strdup_printf("#%u", outlier->id);
 	g_autofree char *headline = outlier_headline(outlier);
+	struct table *place = place_facts(outlier);
 	struct terminal terminal = terminal_for(file);
 
+	add_tracing_cost(place, report->analysis);
 	print_heading(&terminal, id, "%s", headline);
 	print_table(&terminal, cause_facts(report, outlier));
 	print_table_apart(&terminal, part_table(outlier));
 	print_table_apart(&terminal, suspect_table(outlier));
-	print_table_apart(&terminal, place_facts(outlier));
+	print_table_apart(&terminal, place);
 	print_table_apart(&terminal, stack_facts(report, outlier));
 }

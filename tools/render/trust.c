@@ -250,11 +250,10 @@ static void add_missing_evidence(struct table *facts, const struct analysis *ana
 		add_fact(facts, TONE_PLAIN, "cannot see", "%s", senses->str);
 }
 
-static void add_cost(struct table *facts, const struct analysis *analysis)
+void add_tracing_cost(struct table *facts, const struct analysis *analysis)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	int64_t call_ns = 0, tracer_ns = 0;
-	uint64_t within = 0;
 	bool cupti = false;
 
 	for (size_t i = 0; i < analysis->process_count; i++) {
@@ -274,6 +273,11 @@ static void add_cost(struct table *facts, const struct analysis *analysis)
 	else if (cupti)
 		append_item(text, "plus CUPTI's (`cudalat doctor`)");
 	add_fact(facts, TONE_PLAIN, "tracing cost", "%s", text->str);
+}
+
+static void add_doubtful_stalls(struct table *facts, const struct analysis *analysis)
+{
+	uint64_t within = 0;
 
 	for (size_t i = 0; i < analysis->outlier_count; i++)
 		within += analysis->outliers[i]->within_tracing_cost &&
@@ -289,6 +293,7 @@ struct table *trust_facts(const struct analysis *analysis)
 		add_fact(facts, TONE_PLAIN, "errors", "CUDA returned an error from %s",
 			 counted(analysis->totals.failed, "call").text);
 	add_missing_evidence(facts, analysis);
-	add_cost(facts, analysis);
+	add_tracing_cost(facts, analysis);
+	add_doubtful_stalls(facts, analysis);
 	return facts;
 }

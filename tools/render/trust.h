@@ -14,5 +14,6 @@ char *trust_summary(const struct analysis *analysis);
 struct table *trust_warnings(const struct analysis *analysis);
 /* The warnings, then the evidence that the trace lacks and what tracing cost. */
 struct table *trust_facts(const struct analysis *analysis);
+void add_tracing_cost(struct table *facts, const struct analysis *analysis);
 
 #endif

@@ -25,7 +25,7 @@ def test_late_rank(folder, seed, note):
     truth, found = verdict.read_recording(folder)
     findings = verdict.find_stalls(truth, found)
     note(f"rank {late} of 4 was made late: {'; '.join(map(str, findings))}")
-    assert found["totals"]["processes"] == 4
+    assert {outlier["rank"] for outlier in found["outliers"]} >= {0, 1, 2, 3}
     verdict.assert_complete(found["totals"])
     assert len(findings) == 2
     for finding in findings:

@@ -72,6 +72,10 @@ def overlap_ns(outlier, window):
     return end - max(outlier["start_ns"], window["start_ns"])
 
 
+def lies_mostly_in(outlier, window):
+    return 2 * overlap_ns(outlier, window) > outlier["end_ns"] - outlier["start_ns"]
+
+
 def describe(outlier):
     if not outlier:
         return "no outlier"
@@ -118,7 +122,7 @@ def find_stalls(truth, found):
         during = [
             outlier
             for outlier in found["outliers"]
-            if outlier["tid"] == stall["tid"] and overlap_ns(outlier, stall) > 0
+            if outlier["tid"] == stall["tid"] and lies_mostly_in(outlier, stall)
         ]
         largest = max(during, key=lambda o: min(overlap_ns(o, stall), o["excess_ns"]), default=None)
         findings.append(Finding(stall, largest, truth.get("culprit")))

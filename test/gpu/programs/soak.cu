@@ -12,7 +12,6 @@
 
 static pthread_barrier_t barrier;
 static cudaStream_t graph_stream;
-static cudaGraphExec_t graph;
 
 __global__ void empty(void)
 {
@@ -24,8 +23,16 @@ static void launch(cudaStream_t stream, int count)
 		empty<<<1, 1, 0, stream>>>();
 }
 
+/* The graph is made here: an older CUPTI leaks at each launch of a thread that has made one. */
 static void replay(int64_t rounds)
 {
+	cudaGraphExec_t graph;
+	cudaGraph_t captured;
+
+	CHECK(cudaStreamBeginCapture(graph_stream, cudaStreamCaptureModeThreadLocal));
+	launch(graph_stream, NODES);
+	CHECK(cudaStreamEndCapture(graph_stream, &captured));
+	CHECK(cudaGraphInstantiate(&graph, captured));
 	for (int64_t round = 0; round < rounds; round++) {
 		pthread_barrier_wait(&barrier);
 		for (int i = 0; i < REPLAYS; i++)
@@ -66,7 +73,6 @@ int main(int argc, char **argv)
 	long rounds_per_sample = argc == 2 ? atol(argv[1]) / SAMPLES : 0;
 	long rounds = rounds_per_sample * SAMPLES;
 	struct background replayer;
-	cudaGraph_t captured;
 
 	if (rounds <= 0) {
 		fprintf(stderr, "usage: %s ROUNDS, of at least %d\n", argv[0], SAMPLES);
@@ -75,10 +81,6 @@ int main(int argc, char **argv)
 	cudaStream_t stream = new_stream(), other = new_stream();
 
 	graph_stream = new_stream();
-	CHECK(cudaStreamBeginCapture(graph_stream, cudaStreamCaptureModeGlobal));
-	launch(graph_stream, NODES);
-	CHECK(cudaStreamEndCapture(graph_stream, &captured));
-	CHECK(cudaGraphInstantiate(&graph, captured));
 	pthread_barrier_init(&barrier, NULL, 2);
 	start(&replayer, replay, rounds);
 

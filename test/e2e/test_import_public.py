@@ -16,6 +16,10 @@ def cudalat(build, *arguments):
     return subprocess.check_output(command, text=True, timeout=reading.TIMEOUT)
 
 
+def report(build, path):
+    return json.loads(cudalat(build, "report", "--json", "--top", "0", path))
+
+
 def operations(build, path):
     return list(csv.DictReader(io.StringIO(cudalat(build, "export", "--csv", path))))
 
@@ -40,8 +44,12 @@ def test_queue_is_signed_and_awaited_work_is_no_delay(build, shared_traces):
     assert len(rows) == 98 and len({row["stream"] for row in rows.values()}) == 2
     assert rows["132"]["queue_ns"] == "-24364000"
     assert rows["5629"]["delay_ns"] == "2000"
+    assert "HtoD" in rows["132"]["name"]
+    outliers = report(build, shared_traces / "alexnet.json.gz")["outliers"]
+    assert 5629 not in [row["correlation"] for row in outliers]
     found = read(build, shared_traces / "event-wait.json.gz")
-    assert len(found.of("operation")) == 6
+    streams = found.of("operation").column("device_stream")
+    assert (len(streams), len(set(streams))) == (6, 3)
     assert found.one("operation", correlation=27)["queue_ns"] == -1000
 
 
@@ -52,6 +60,43 @@ def test_graph_launches_and_work_from_before_the_trace(build, shared_traces):
     assert len(found.of("operation", flags=0)) == 872
     waits = found.of("call", api=found.one("api", name="cudaStreamWaitEvent")["id"])
     assert len(waits) == len(waits.of("call", stream=0, value=0)) == 425
+
+
+def test_delay_after_an_unrecorded_wait_is_no_stall(build, shared_traces):
+    path = shared_traces / "graphs-deep-queue.json.gz"
+    found = read(build, path)
+    wait = found.one("api", name="cudaStreamWaitEvent")["id"]
+    # No stream has run anything since the last wait, so each one's next operation is in doubt.
+    in_doubt, trusted = set(), set()
+    for call in found.of("call"):
+        if call["api"] == wait:
+            trusted.clear()
+        elif call["flags"] & reading.EXPECTS_OPERATION and call["stream"] not in trusted:
+            in_doubt.add(call["correlation"])
+            trusted.add(call["stream"])
+    assert len(in_doubt) > 100
+    rows = [row for row in operations(build, path) if row["correlation"]]
+    assert {row["delay_ns"] for row in rows if int(row["correlation"]) in in_doubt} == {""}
+    outliers = report(build, path)["outliers"]
+    assert not in_doubt & {row["correlation"] for row in outliers if row["phase"] == "delay"}
+
+
+def test_collectives_of_two_ranks_are_matched_by_their_ends(build, shared_traces):
+    stragglers = report(build, shared_traces / "two-ranks")["stragglers"]
+    assert [row["collectives"] for row in stragglers["ranks"]] == [10, 10]
+    assert (stragglers["matched"], stragglers["inferred"], stragglers["unmatched"]) == (5, 5, 10)
+    first = min(stragglers["late"], key=lambda late: late["start_ns"])
+    assert first["rank"] == 1
+    assert abs(first["late_ns"] - 4_859_000) <= stragglers["clock_error_ns"] < 10_000
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["alexnet.json.gz", "event-wait.json.gz", "graphs-deep-queue.json.gz", "two-ranks"],
+)
+def test_time_lost_stays_within_wall_time(build, shared_traces, name):
+    totals = report(build, shared_traces / name)["totals"]
+    assert 0 <= totals["lost_ns"] <= totals["wall_ns"] > 0
 
 
 def test_ranks_without_synchronize_calls_have_no_delays(build, shared_traces):
@@ -69,8 +114,9 @@ def test_nsight_systems_export(build, shared_traces):
     assert len(found.of("span", kind=reading.SPAN_QUEUE_FULL)) == 198
     assert collections.Counter(found.of("device").column("id")) == {0: 1, 1: 1}
     assert max(int(row["delay_ns"] or 0) for row in operations(build, path)) <= 12_000
-    report = json.loads(cudalat(build, "report", "--json", path))
-    assert sum(cause["lost_ns"] for cause in report["causes"]) < 10_000_000
+    causes = {cause["cause"]: cause for cause in report(build, path)["causes"]}
+    assert causes["queue-full"]["count"] > 100 and causes["queue-full"]["lost_ns"] == 0
+    assert sum(cause["lost_ns"] for cause in causes.values()) < 10_000_000
 
 
 def test_traces_without_cuda_say_so(build, shared_traces):

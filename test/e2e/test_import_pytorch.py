@@ -155,11 +155,14 @@ def test_waits_are_linked_as_far_as_the_trace_tells(build, save):
         yield event("cuda_sync", "Wait", 0, 1, correlation=correlation, stream=9, **args)
 
     known = {"wait_on_stream": 7, "wait_on_cuda_event_id": 19}
-    events = [call("cudaLaunchKernel", 10, 1), kernel(20, 1), call("cudaEventRecord", 20, 2)]
+    events = [call("cudaLaunchKernel", 10, 1), kernel(20, 1, dur=55)]
+    events += [call("cudaEventRecord", 20, 2)]
     events += wait(3, **known, wait_on_cuda_event_record_corr_id=2)
     events += wait(4, **known)
     events += wait(5, **known, wait_on_cuda_event_record_corr_id=7)
     events += [call("cudaStreamWaitEvent", 60, 6), call("cudaEventRecord", 70, 7)]
+    # Like 6 it has no record, but there is nothing left that it could await.
+    events += [call("cudaStreamWaitEvent", 80, 8)]
     found = read(build, save(document(events)))
     calls = [(call["stream"], call["value"], call["flags"]) for call in found.of("call")]
     assert calls[1:] == [
@@ -169,8 +172,17 @@ def test_waits_are_linked_as_far_as_the_trace_tells(build, save):
         (2, 0, 0),
         (0, 0, 0),
         (0, 0, 0),
+        (3, 3, reading.AWAITS_STREAM),
     ]
     assert found.sees(reading.SENSE_ORDERING)
+
+
+def test_set_without_a_record_is_empty_only_if_it_was_far_too_quick(build, save):
+    events = [call("cudaMemsetAsync", 100 * i, i, dur) for i, dur in enumerate([9, 1, 8], 1)]
+    events += [event("gpu_memset", "Memset (Device)", 110, 1, correlation=1)]
+    events += [call("cudaMemcpyAsync", 400, 4, dur=0)]
+    flags = read(build, save(document(events))).of("call").column("flags")
+    assert [flag == reading.EXPECTS_OPERATION for flag in flags] == [True, False, True, True]
 
 
 def test_graphs_captures_driver_calls_and_work_without_a_call(build, save):

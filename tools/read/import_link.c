@@ -13,6 +13,7 @@ struct linker {
 	GHashTable *streams;			/* ids, by device and CUPTI's number */
 	uint32_t legacy[CUDALAT_NO_DEVICE + 1]; /* each device's legacy stream */
 	int only_device;			/* that ran work, or negative */
+	bool has_wait_records;
 };
 
 static struct cudalat_api *api_of(struct import *import, const struct import_call *call)
@@ -239,6 +240,7 @@ static void link_sync(struct linker *linker, const struct import_sync *sync)
 	if (!call || call->flags)
 		return;
 	call_class = api_of(linker->import, call)->call_class;
+	linker->has_wait_records |= call_class == CUDALAT_CLASS_STREAM_WAIT;
 	if (call_class == CUDALAT_CLASS_CONTEXT_SYNC)
 		call->stream = legacy_id(linker, sync->device);
 	if (call_class == CUDALAT_CLASS_STREAM_SYNC || call_class == CUDALAT_CLASS_STREAM_WAIT)
@@ -282,6 +284,82 @@ static void complete_calls(struct linker *linker)
 		if ((call_class == CUDALAT_CLASS_COPY || call_class == CUDALAT_CLASS_SET) &&
 		    g_str_has_prefix(api->name, "cu") && !strstr(api->name, "Async"))
 			call->flags |= CUDALAT_CALL_BLOCKING;
+	}
+}
+
+/*
+ * A copy or set of no bytes leaves no record, and profilers keep no arguments. It shows by
+ * returning far sooner than any call of that name that did start work.
+ */
+static void excuse_empty_calls(struct import *import)
+{
+	g_autofree int64_t *quickest_ns = g_new0(int64_t, import->apis->len + 1);
+	struct import_call *calls = CALLS(import);
+
+	for (unsigned i = 0; i < import->calls->len; i++) {
+		int64_t ns = MAX(calls[i].exit_ns - calls[i].enter_ns, 1);
+
+		if (calls[i].flags & CUDALAT_CALL_EXPECTS_OPERATION && calls[i].value)
+			quickest_ns[calls[i].api] = MIN(quickest_ns[calls[i].api] ?: ns, ns);
+	}
+	for (unsigned i = 0; i < import->calls->len; i++) {
+		uint8_t call_class = api_of(import, &calls[i])->call_class;
+
+		if ((call_class == CUDALAT_CLASS_COPY || call_class == CUDALAT_CLASS_SET) &&
+		    calls[i].exit_ns - calls[i].enter_ns < quickest_ns[calls[i].api] / 2)
+			calls[i].flags &= ~CUDALAT_CALL_EXPECTS_OPERATION;
+	}
+}
+
+static int64_t end_if_known(const struct import_operation *operation)
+{
+	return operation->flags & CUDALAT_OPERATION_BAD_TIME ? INT64_MAX : operation->end_ns;
+}
+
+/* Until when the work that this call started may have lasted. */
+static int64_t work_end_ns(struct import *import, const struct import_call *call)
+{
+	const struct import_operation *work = OPERATIONS(import);
+	int64_t end_ns = INT64_MIN;
+
+	if (api_of(import, call)->call_class == CUDALAT_CLASS_STREAM_OPAQUE)
+		return INT64_MAX;
+	if (!(call->flags & CUDALAT_CALL_EXPECTS_OPERATION))
+		return INT64_MIN;
+	if (!call->value)
+		return INT64_MAX;
+	for (unsigned i = call->value - 1;
+	     i < import->operations->len && work[i].correlation == call->correlation; i++)
+		end_ns = MAX(end_ns, end_if_known(&work[i]));
+	return end_ns;
+}
+
+/*
+ * PyTorch leaves out the record of an event wait whose stream never runs anything. Such a wait can
+ * hold up others only through later events, and not at all if all earlier work was over by then.
+ */
+static void settle_idle_waits(struct linker *linker)
+{
+	struct import *import = linker->import;
+	int64_t busy_ns = INT64_MIN;
+	uint32_t idle = 0;
+
+	for (unsigned i = 0; i < import->operations->len; i++)
+		if (!(OPERATIONS(import)[i].flags & CUDALAT_OPERATION_PAIRED))
+			busy_ns = MAX(busy_ns, end_if_known(&OPERATIONS(import)[i]));
+	for (unsigned i = 0; i < import->calls->len; i++) {
+		struct import_call *call = &CALLS(import)[i];
+		int64_t end_ns = work_end_ns(import, call);
+
+		busy_ns = MAX(busy_ns, end_ns);
+		if (api_of(import, call)->call_class != CUDALAT_CLASS_STREAM_WAIT || call->stream ||
+		    busy_ns > call->exit_ns)
+			continue;
+		if (!idle)
+			idle = add_stream(linker, OPERATIONS(import)[0].device,
+					  CUDALAT_STREAM_NON_BLOCKING);
+		call->stream = call->value = idle;
+		call->flags = CUDALAT_CALL_AWAITS_STREAM;
 	}
 }
 
@@ -333,6 +411,10 @@ void import_link(struct import *import)
 		link_sync(&linker, &g_array_index(import->syncs, struct import_sync, i));
 	g_array_sort(import->calls, calls_by_exit);
 	complete_calls(&linker);
+	excuse_empty_calls(import);
+	/* In a damaged file, a wait's record may be missing for another reason. */
+	if (linker.has_wait_records && import->operations->len && !import->damage)
+		settle_idle_waits(&linker);
 	g_array_sort(import->orphans, orphans_by_time);
 	g_array_sort(import->marks, marks_by_time);
 	g_array_sort(import->spans, spans_by_start);

@@ -1,5 +1,8 @@
 #include "formats.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 struct cudalat_event unknown_process(const char *host, int32_t pid, int64_t began_ns)
 {
 	return (struct cudalat_event){
@@ -24,4 +27,21 @@ bool check_format(const char *path, unsigned long format, struct error *error)
 	return format <= CUDALAT_FORMAT_VERSION ||
 	       fail(error, "%s: trace format %lu is newer than this cudalat, which reads up to %d",
 		    path, format, CUDALAT_FORMAT_VERSION);
+}
+
+/* Not /tmp, which is often in memory. */
+static const char *temporary_folder(void)
+{
+	return g_getenv("TMPDIR") ?: access("/var/tmp", W_OK) ? "/tmp" : "/var/tmp";
+}
+
+char *temporary_name(void)
+{
+	return g_build_filename(temporary_folder(), "cudalat-XXXXXX", NULL);
+}
+
+bool fail_to_keep(const char *path, struct error *error)
+{
+	return fail(error, "%s: cannot keep its events in %s (set TMPDIR): %s", path,
+		    temporary_folder(), g_strerror(errno));
 }

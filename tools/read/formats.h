@@ -34,4 +34,8 @@ struct cudalat_event unknown_process(const char *host, int32_t pid, int64_t bega
 /* The refusal of a trace whose format is `format`, if that is newer than this tool. */
 bool check_format(const char *path, unsigned long format, struct error *error);
 
+/* A template for mkstemp() or mkdtemp(), and the error for this trace when writing there fails. */
+char *temporary_name(void);
+bool fail_to_keep(const char *path, struct error *error);
+
 #endif

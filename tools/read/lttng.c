@@ -2,6 +2,7 @@
 #include <babeltrace2/babeltrace.h>
 #include <cudalat/packet.h>
 
+#include "salvage.h"
 #include "spool.h"
 
 #define MAX_PROCESSES 16384
@@ -14,6 +15,8 @@ struct session {
 	GHashTable *processes; /* spools, by pid and instance */
 	GPtrArray *spools;
 	GArray *losses;
+	struct salvage salvage;
+	bool damage_told;
 	uint32_t enabled;
 	int64_t latest_ns;
 	bool failed;
@@ -108,8 +111,12 @@ static void read_fields(const bt_field *payload, struct cudalat_event *event)
 
 			to = mempcpy(to, &number, members[i].bytes);
 		} else {
-			const char *text = bt_field_string_get_value(
-				bt_field_structure_borrow_member_field_by_index_const(payload, i));
+			const bt_field *field =
+				bt_field_structure_borrow_member_field_by_index_const(payload, i);
+			/* babeltrace 2.0 leaves an earlier event's text in an empty string. */
+			const char *text = bt_field_string_get_length(field)
+						   ? bt_field_string_get_value(field)
+						   : "";
 
 			to = mempcpy(to, &text, sizeof(text));
 		}
@@ -128,6 +135,25 @@ static void pass_on_losses(struct session *session, struct spool *spool)
 		event.loss.start_ns = MIN(loss->start_ns, spool->complete_ns ?: spool->first.at_ns);
 		loss->count = 0;
 		spool_write(spool, &event);
+	}
+}
+
+static void add_damage(struct session *session, uint64_t bytes, const char *reason)
+{
+	struct cudalat_loss loss = { session->latest_ns,
+				     MAX(session->latest_ns, session->salvage.end_ns), bytes,
+				     CUDALAT_LOSS_DAMAGE, reason };
+
+	g_array_append_val(session->losses, loss);
+}
+
+static void tell_damage_before(struct session *session, int64_t ns)
+{
+	const struct damage *damage = &session->salvage.damage;
+
+	if (damage->bytes && !session->damage_told && session->salvage.start_ns <= ns) {
+		add_damage(session, damage->bytes, damage->reason);
+		session->damage_told = true;
 	}
 }
 
@@ -179,6 +205,7 @@ static void take_event(struct session *session, const bt_message *message)
 	/* LTTng's clock is the library's: nanoseconds of CLOCK_MONOTONIC. */
 	session->latest_ns = (int64_t)bt_clock_snapshot_get_value(
 		bt_message_event_borrow_default_clock_snapshot_const(message));
+	tell_damage_before(session, session->latest_ns);
 	pid = (int32_t)read_number(payload, events[event.type].members, 0);
 	key = GSIZE_TO_POINTER(read_number(payload, events[event.type].members, 1) << 32 |
 			       (uint32_t)pid);
@@ -334,21 +361,24 @@ bool lttng_open(GPtrArray *sources, const GPtrArray *folders, struct error *erro
 	g_autofree char *why = NULL;
 
 	bt_logging_set_global_level(BT_LOGGING_LEVEL_NONE);
-	why = decode(&session, folders);
-	if (why && !spools->len && !session.failed)
+	session.failed = !salvage_begin(&session.salvage, folders, error);
+	if (!session.failed)
+		why = decode(&session, session.salvage.folders);
+	salvage_end(&session.salvage);
+	if (!spools->len && !session.failed && why)
 		return fail(error,
 			    "%s: cut off or damaged (run `lttng stop` first); babeltrace2 says: %s",
 			    session.path, why);
-	if (why) {
-		struct cudalat_loss loss = { session.latest_ns, session.latest_ns, 0,
-					     CUDALAT_LOSS_DAMAGE, why };
-
-		g_array_append_val(losses, loss);
-	}
+	if (!spools->len && !session.failed && session.salvage.damage.bytes)
+		return fail(error, "%s: %s, and no event is left", session.path,
+			    session.salvage.damage.reason);
+	tell_damage_before(&session, INT64_MAX);
+	if (why)
+		add_damage(&session, 0, why);
 	for (unsigned i = 0; i < spools->len; i++) {
 		struct spool *spool = spools->pdata[i];
 
-		if (!spool->ended)
+		if (!spool->ended || why || session.damage_told)
 			pass_on_losses(&session, spool);
 		g_ptr_array_add(sources, spool);
 		session.failed = session.failed || !spool_finish(spool, session.enabled, error);

@@ -1,6 +1,5 @@
 #include "spool.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -26,18 +25,6 @@ static const uint32_t needs[CUDALAT_SENSE_COUNT] = {
 	[CUDALAT_SENSE_MARKS] = TYPE_BIT(MARK),
 	[CUDALAT_SENSE_TRACER] = TYPE_BIT(SPAN),
 };
-
-/* Not /tmp, which is often in memory. */
-static const char *temporary_folder(void)
-{
-	return g_getenv("TMPDIR") ?: access("/var/tmp", W_OK) ? "/tmp" : "/var/tmp";
-}
-
-static bool fail_to_keep(const char *path, struct error *error)
-{
-	return fail(error, "%s: cannot keep its events in %s (set TMPDIR): %s", path,
-		    temporary_folder(), g_strerror(errno));
-}
 
 void spool_write(struct spool *spool, const struct cudalat_event *event)
 {
@@ -201,7 +188,7 @@ static void close_spool(struct source *source)
 struct spool *spool_new(const char *path, const char *host, int32_t pid, struct cudalat_clock first,
 			struct error *error)
 {
-	g_autofree char *name = g_build_filename(temporary_folder(), "cudalat-XXXXXX", NULL);
+	g_autofree char *name = temporary_name();
 	int fd = g_mkstemp_full(name, O_RDWR | O_CLOEXEC, 0600);
 	struct spool *spool;
 

@@ -6,7 +6,7 @@ CUDA_RUNTIME = -cudart shared -Xlinker -rpath=$(dir $(NVCC))../lib64
 NVCC_COMPILE = $(NVCC) $(CUDA_ARCH) $(CUDA_RUNTIME) -g -Iexamples -Iinclude \
 	-Xcompiler -Wall,-fdebug-prefix-map=$(CURDIR)=.
 EXAMPLE_HEADERS := $(wildcard examples/*.h)
-EXAMPLES := $(patsubst %.cu,$(BUILD)/%,$(wildcard examples/*/*.cu))
+EXAMPLES := $(patsubst %.cu,$(BUILD)/%,$(wildcard examples/*.cu examples/*/*.cu))
 
 $(BUILD)/%: %.cu $(EXAMPLE_HEADERS)
 	$(if $(NVCC),,$(error $@ needs nvcc: put it on the PATH, or set CUDA_HOME))

@@ -95,7 +95,7 @@ def test_what_is_unknown_is_null(plain):
 def test_trust_comes_first_then_distributions_causes_and_outliers(stalled):
     text = stalled.cudalat("report", stalled.trace).stdout
     assert re.findall(r"^(\w[\w -]*?)(?:  |$)", text, re.MULTILINE) == [
-        *("Trace", "Trust", "Time lost", "Outliers", "Not counted as lost", "Next"),
+        *("Trace", "Trust", "Latency", "Time lost", "Outliers", "Not counted as lost", "Next"),
     ]
     assert text.splitlines()[1] == (
         "Trust  602 calls, 302 GPU operations, all paired, 0 dropped, 0 bad times"

@@ -138,7 +138,7 @@ static void print_named(struct terminal *terminal, const struct comparison *comp
 		add_text(table, change->measure);
 		add_percentile(table, percentile);
 		add_count(table, change->counts[0] + change->counts[1]);
-		add_owned(table, short_name(change->name));
+		add_owned(table, list_name(change->name));
 	}
 	print_heading(terminal, "By name",
 		      "%zu changed%s, %zu the same, %zu with too few events to tell", changed,

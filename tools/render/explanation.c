@@ -26,6 +26,22 @@ static void add_cause(struct table *facts, const struct outlier *outlier)
 			 confidence_name(outlier->confidence), outlier->evidence);
 }
 
+static void add_culprit(struct table *facts, const struct report *report,
+			const struct outlier *outlier, bool even_if_said)
+{
+	g_autofree char *site =
+		outlier->culprit_stack == outlier->stack
+			? NULL
+			: stack_site(report->symbols, culprit_process(outlier), outlier->culprit_stack);
+
+	if (!outlier->culprit)
+		return;
+	if (site)
+		add_fact(facts, TONE_PLAIN, "culprit", "%s, from %s", outlier->culprit, site);
+	else if (even_if_said || !strstr(outlier->evidence, outlier->culprit))
+		add_fact(facts, TONE_PLAIN, "culprit", "%s", outlier->culprit);
+}
+
 static void add_pattern(struct table *facts, const struct group *group)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -85,8 +101,7 @@ struct table *brief_facts(const struct report *report, const struct outlier *out
 	if (outlier->cause != CAUSE_UNEXPLAINED)
 		add_fact(facts, TONE_PLAIN, confidence_name(outlier->confidence), "%s",
 			 outlier->evidence);
-	if (outlier->culprit && !strstr(outlier->evidence, outlier->culprit))
-		add_fact(facts, TONE_PLAIN, "culprit", "%s", outlier->culprit);
+	add_culprit(facts, report, outlier, false);
 	append_site(place, report, outlier);
 	if (report->analysis->process_count > 1)
 		append_item(place, "%s", process_label(outlier->process).text);
@@ -147,8 +162,7 @@ struct table *cause_facts(const struct report *report, const struct outlier *out
 	struct table *facts = facts_new();
 
 	add_cause(facts, outlier);
-	if (outlier->culprit)
-		add_fact(facts, TONE_PLAIN, "culprit", "%s", outlier->culprit);
+	add_culprit(facts, report, outlier, true);
 	append_site(site, report, outlier);
 	if (site->len)
 		add_fact(facts, TONE_PLAIN, "at", "%s", site->str);
@@ -262,11 +276,14 @@ static void add_stack(struct table *facts, const char *label, GPtrArray *lines)
 
 struct table *stack_facts(const struct report *report, const struct outlier *outlier)
 {
+	const char *nameless = stack_nameless_module(report->symbols, outlier->process, outlier->stack);
 	struct table *facts = facts_new();
 
 	add_stack(facts, outlier->stack_of_first_launch ? "first launch" : "stack",
 		  stack_lines(report->symbols, outlier->process, outlier->stack));
-	add_stack(facts, "culprit",
+	add_stack(facts, "culprit's",
 		  stack_lines(report->symbols, culprit_process(outlier), outlier->culprit_stack));
+	if (nameless)
+		add_fact(facts, TONE_QUIET, "no names", "they need the same build of %s, with symbols", nameless);
 	return facts;
 }

@@ -108,11 +108,18 @@ char *lost_summary(const struct analysis *analysis)
 		g_string_printf(text, "%s of %s (%s)", format_duration(analysis->lost_ns).text,
 				format_duration(analysis->wall_ns).text,
 				format_share(analysis->lost_ns, analysis->wall_ns).text);
-	if (analysis->lost_ns > 0 && analysis->lost_idle_ns != UNKNOWN_NS)
+	if (analysis->lost_ns == 0)
+		return g_string_free(text, FALSE);
+	if (analysis->lost_idle_ns == analysis->lost_ns)
+		append_item(text, "with the GPU idle throughout");
+	else if (analysis->lost_idle_ns == 0)
+		append_item(text, "with the GPU busy throughout");
+	else if (analysis->lost_idle_ns != UNKNOWN_NS)
 		append_item(text, "with the GPU idle for %s of that",
-			    analysis->lost_idle_ns
-				    ? format_share(analysis->lost_idle_ns, analysis->lost_ns).text
-				    : "none");
+			    format_share(analysis->lost_idle_ns, analysis->lost_ns).text);
+	/* Its causes may then add up to less than their outliers. */
+	if (analysis->process_count > 1)
+		g_string_append(text, "; overlaps count once");
 	return g_string_free(text, FALSE);
 }
 
@@ -245,7 +252,7 @@ char *outlier_summary(const struct report *report, size_t listed)
 			append_item(text, "in %s by cause and culprit",
 				    counted(groups, "group").text);
 		if (listed < groups)
-			g_string_append_printf(text, "; the worst %zu (--top 0 for all)", listed);
+			g_string_append_printf(text, "; %zu shown (--top 0: all)", listed);
 	}
 	if (analysis->outliers_found > analysis->outlier_count)
 		g_string_append_printf(text, "; only the worst %s outliers were kept",

@@ -105,8 +105,7 @@ static void write_overview(GString *page, const struct analysis *analysis, GHash
 static void write_distributions(GString *page, const struct analysis *analysis)
 {
 	open_section(page, "Distributions",
-		     g_strdup("queue runs from a call's return to the start of its work; delay is "
-			      "the part in which the work was ready. Heights are logarithmic."));
+		     g_strdup(MEASURE_KEY ". Heights are logarithmic."));
 	markup_table(page, distribution_table(analysis, "", NULL), draw_histogram, analysis);
 	markup(page, "<h3>Tails</h3>");
 	chart_tails(page, analysis);

@@ -73,6 +73,17 @@ GPtrArray *stack_lines(struct symbols *symbols, const struct process *process,
 	return lines;
 }
 
+const char *stack_nameless_module(struct symbols *symbols, const struct process *process,
+				  const struct stack *stack)
+{
+	const struct frame *frame;
+
+	if (!stack || stack->python_count || !stack->native_count)
+		return NULL;
+	frame = &stack->native[first_own_frame(symbols, process, stack)];
+	return !resolve(symbols, process, frame).function && *frame->module ? frame->module : NULL;
+}
+
 char *stack_site(struct symbols *symbols, const struct process *process, const struct stack *stack)
 {
 	size_t first;

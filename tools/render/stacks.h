@@ -13,5 +13,8 @@ GPtrArray *stack_lines(struct symbols *symbols, const struct process *process,
 
 /* The one frame to show, such as "step() model.cu:88", or NULL. For g_free(). */
 char *stack_site(struct symbols *symbols, const struct process *process, const struct stack *stack);
+/* The path of the program or library that holds the site, if that has no name; or NULL. */
+const char *stack_nameless_module(struct symbols *symbols, const struct process *process,
+				  const struct stack *stack);
 
 #endif

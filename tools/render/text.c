@@ -96,7 +96,8 @@ void text_report(FILE *file, const struct report *report)
 	terminal.begun = false;
 	print_heading(&terminal, "Trust", "%s", trust);
 	print_table(&terminal, trust_facts(analysis));
-	print_table_apart(&terminal, distribution_table(analysis, AXIS, draw_histogram));
+	print_heading(&terminal, "Latency", "%s", MEASURE_KEY);
+	print_table(&terminal, distribution_table(analysis, AXIS, draw_histogram));
 	print_table_apart(&terminal,
 			  step_table(analysis, report->top == SIZE_MAX ? SIZE_MAX : SHORT_LIST));
 	print_heading(&terminal, "Time lost", "%s", lost);

@@ -6,9 +6,18 @@
 
 #define MAX_LISTED 3
 
+/* The very first process may be a launcher, such as torchrun. */
+static const struct process *first_worker(const struct analysis *analysis)
+{
+	for (size_t i = 0; i < analysis->process_count; i++)
+		if (analysis->processes[i]->totals.operations)
+			return analysis->processes[i];
+	return analysis->processes[0];
+}
+
 char *job_summary(const struct analysis *analysis)
 {
-	const struct process *first = analysis->processes[0];
+	const struct process *first = first_worker(analysis);
 	GString *text = g_string_new(first->program);
 	int64_t longest_ns = 0;
 
@@ -266,12 +275,12 @@ void add_tracing_cost(struct table *facts, const struct analysis *analysis)
 	if (call_ns)
 		append_item(text, "%s a call", format_duration(call_ns).text);
 	if (tracer_ns)
-		append_item(text, "%s of timed work on the job's threads",
+		append_item(text, "%s in all on slow paths",
 			    format_duration(tracer_ns).text);
 	if (!text->len)
 		append_item(text, "not recorded in this trace");
 	else if (cupti)
-		append_item(text, "plus CUPTI's (`cudalat doctor`)");
+		append_item(text, "plus CUPTI's (see `cudalat doctor`)");
 	add_fact(facts, TONE_PLAIN, "tracing cost", "%s", text->str);
 }
 

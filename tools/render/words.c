@@ -7,6 +7,7 @@
 
 #define NS_PER_S 1000000000
 #define SHORT_NAME_BYTES 40
+#define LIST_NAME_BYTES 28
 
 struct phrase counted(uint64_t count, const char *noun)
 {
@@ -111,9 +112,20 @@ char *short_name(const char *name)
 	return g_string_free(fits ? whole : bare, FALSE);
 }
 
+char *list_name(const char *name)
+{
+	g_autofree char *shortened = short_name(name);
+	const char *start = shortened, *scope;
+
+	while (strlen(start) > LIST_NAME_BYTES && (scope = strstr(start, "::")) &&
+	       scope < start + strcspn(start, "<"))
+		start = scope + strlen("::");
+	return g_strdup(start);
+}
+
 char *subject_name(const struct outlier *outlier)
 {
-	return short_name(outlier->name && *outlier->name ? outlier->name : outlier->api);
+	return list_name(outlier->name && *outlier->name ? outlier->name : outlier->api);
 }
 
 void append_item(GString *list, const char *format, ...)

@@ -27,6 +27,8 @@ char *process_description(const struct process *process);
 
 /* A demangled name without return type and parameters, and without long template arguments. */
 char *short_name(const char *name);
+/* The same for a narrow column, where a long name also loses its namespaces. */
+char *list_name(const char *name);
 /* The kernel, copy or call that an outlier is about, in short. */
 char *subject_name(const struct outlier *outlier);
 

@@ -42,6 +42,7 @@ def test_the_page_draws_latency_distributions_and_causes(plain, tab):
         "Time lost",
         "Outliers",
         "Distributions",
+        "Not counted as lost",
     ]
     assert tab.each(".tiles b")[:2] == ["14.30 ms", "9.00 ms"]
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 from profiles import PID, STREAM, TID, loop, save, three_stalls
@@ -235,6 +236,27 @@ def test_every_report_states_what_tracing_cost_and_doubts_a_finding_within_it(pl
     changes = plain.cudalat("diff", plain.trace, plain.trace).stdout
     for text in (plain.text(), explanation, page, changes):
         assert re.search(r"tracing cost\D+[\d.]+ [num]s a call", text)
+
+
+def test_a_stalls_site_is_the_launch_and_a_missing_program_is_named(plain):
+    def slow_launch():
+        outliers = plain.report()["outliers"]
+        return max(outliers, key=lambda row: (row["call_ns"] >= 50_000_000, row["enter_ns"]))
+
+    program = shutil.copy(plain.standin / "job", plain.folder / "app")
+    plain.run(program, "nvcc", 50_000_000)
+    assert slow_launch()["site"].startswith("scenario_nvcc() nvcc.c:")
+    program.unlink()
+    assert slow_launch()["site"].startswith("app+0x")
+    text = plain.cudalat("explain", slow_launch()["id"], plain.trace).stdout
+    assert "they need the same build of" in text
+
+
+def test_a_long_name_keeps_its_telling_end_in_the_list_and_all_in_explain(tracer):
+    name = "void at::native::(anonymous namespace)::fill_rows_kernel<4, Functor<float>>(int, char*)"
+    save(tracer.trace, loop(name=name, gap={100: 3000}))
+    assert re.search(r"\d fill_rows_kernel inferred", tracer.text())
+    assert f"work {name}" in " ".join(tracer.cudalat("explain", 1, tracer.trace).stdout.split())
 
 
 def test_a_profilers_trace_admits_that_its_cost_is_unknown(stalled):

@@ -180,12 +180,22 @@ static void draw_band(GString *page, const struct analysis *analysis, enum measu
 	markup(page, "'/><path class=dots d='%s'/>", means->str);
 }
 
+/* Start-up, with nothing to draw, could fill most of the picture. */
+static size_t first_point(const struct series *series)
+{
+	for (size_t i = 0; i < series->count; i++)
+		for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+			if (series->points[i].count[measure])
+				return i;
+	return 0;
+}
+
 void chart_over_time(GString *page, const struct analysis *analysis, GHashTable *linked)
 {
 	const struct series *series = &analysis->series;
 	double start = (double)series->start_ns;
-	struct scale x = { start, start + (double)series->count * (double)series->step_ns, LEFT,
-			   RIGHT };
+	struct scale x = { start + (double)first_point(series) * (double)series->step_ns,
+			   start + (double)series->count * (double)series->step_ns, LEFT, RIGHT };
 	struct lanes lanes = choose_lanes(analysis);
 	int top = (lanes.count + lanes.shared) * LANE, bottom = top;
 
@@ -327,11 +337,15 @@ void chart_timeline(GString *page, const struct outlier *outlier)
 	markup(page, "<path class=late d='M%.1f 0H%.1fV%dH%.1fz'/>", place(x, 0),
 	       place(x, (double)(outlier->end_ns - origin)), bottom, place(x, 0));
 	time_axis(page, x, 0, bottom);
-	for (size_t i = 0; i < timeline->count; i++) {
-		const struct timeline_item *item = &timeline->items[i];
-		int lane = lanes_before(timeline, lane_key(item));
+	/* In two rounds, so that the outlier's own items lie on top. */
+	for (size_t i = 0; i < 2 * timeline->count; i++) {
+		const struct timeline_item *item = &timeline->items[i % timeline->count];
 		char name[32];
+		int lane;
 
+		if (item->subject != (i >= timeline->count))
+			continue;
+		lane = lanes_before(timeline, lane_key(item));
 		g_snprintf(name, sizeof(name), "%s %u", item->on_device ? "stream" : "thread",
 			   item->lane);
 		if (!named[lane])

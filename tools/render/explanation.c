@@ -29,10 +29,10 @@ static void add_cause(struct table *facts, const struct outlier *outlier)
 static void add_culprit(struct table *facts, const struct report *report,
 			const struct outlier *outlier, bool even_if_said)
 {
-	g_autofree char *site =
-		outlier->culprit_stack == outlier->stack
-			? NULL
-			: stack_site(report->symbols, culprit_process(outlier), outlier->culprit_stack);
+	g_autofree char *site = outlier->culprit_stack == outlier->stack
+					? NULL
+					: stack_site(report->symbols, culprit_process(outlier),
+						     outlier->culprit_stack);
 
 	if (!outlier->culprit)
 		return;
@@ -276,7 +276,8 @@ static void add_stack(struct table *facts, const char *label, GPtrArray *lines)
 
 struct table *stack_facts(const struct report *report, const struct outlier *outlier)
 {
-	const char *nameless = stack_nameless_module(report->symbols, outlier->process, outlier->stack);
+	const char *nameless =
+		stack_nameless_module(report->symbols, outlier->process, outlier->stack);
 	struct table *facts = facts_new();
 
 	add_stack(facts, outlier->stack_of_first_launch ? "first launch" : "stack",
@@ -284,6 +285,7 @@ struct table *stack_facts(const struct report *report, const struct outlier *out
 	add_stack(facts, "culprit's",
 		  stack_lines(report->symbols, culprit_process(outlier), outlier->culprit_stack));
 	if (nameless)
-		add_fact(facts, TONE_QUIET, "no names", "they need the same build of %s, with symbols", nameless);
+		add_fact(facts, TONE_QUIET, "no names",
+			 "they need the same build of %s, with symbols", nameless);
 	return facts;
 }

@@ -11,8 +11,9 @@
 /* From 0 to 1 and logarithmic, so that one slow launch in a million shows; negative if empty. */
 void histogram_heights(const struct histogram *histogram, int per_decade, double heights[]);
 
-#define MEASURE_KEY \
-	"queue: launched to started; delay: ready to started; gap: GPU starved; wake: done to seen"
+#define MEASURE_KEY                                                                             \
+	"queue: launched to started; delay: ready to started; gap: GPU starved; wake: done to " \
+	"seen"
 
 /* The last column is a picture in characters from `draw`, or empty if that is NULL. */
 struct table *distribution_table(const struct analysis *analysis, const char *axis,

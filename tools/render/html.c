@@ -80,8 +80,6 @@ static void draw_histogram(GString *page, size_t row, const void *context)
 
 static void write_overview(GString *page, const struct analysis *analysis, GHashTable *explained)
 {
-	struct table *not_lost = not_lost_facts(analysis);
-
 	open_section(page, "Trust", trust_summary(analysis));
 	markup_table(page, trust_facts(analysis), NULL, NULL);
 	markup(page, "</section>\n");
@@ -96,16 +94,23 @@ static void write_overview(GString *page, const struct analysis *analysis, GHash
 
 	open_section(page, "Time lost", lost_summary(analysis));
 	markup_table(page, cause_table(analysis), NULL, NULL);
-	if (!table_is_empty(not_lost))
-		markup(page, "<h3>Not counted as lost</h3>");
-	markup_table(page, not_lost, NULL, NULL);
+	markup(page, "</section>\n");
+}
+
+static void write_not_lost(GString *page, const struct analysis *analysis)
+{
+	g_autoptr(Table) facts = not_lost_facts(analysis);
+
+	if (table_is_empty(facts))
+		return;
+	markup(page, "<section><h2>Not counted as lost</h2>");
+	markup_table(page, g_steal_pointer(&facts), NULL, NULL);
 	markup(page, "</section>\n");
 }
 
 static void write_distributions(GString *page, const struct analysis *analysis)
 {
-	open_section(page, "Distributions",
-		     g_strdup(MEASURE_KEY ". Heights are logarithmic."));
+	open_section(page, "Distributions", g_strdup(MEASURE_KEY ". Heights are logarithmic."));
 	markup_table(page, distribution_table(analysis, "", NULL), draw_histogram, analysis);
 	markup(page, "<h3>Tails</h3>");
 	chart_tails(page, analysis);
@@ -226,6 +231,7 @@ void html_report(FILE *file, const struct report *report)
 	g_string_append(page, outliers->str);
 	write_distributions(page, analysis);
 	write_ranks(page, analysis);
+	write_not_lost(page, analysis);
 	markup(page, "</html>\n");
 	fwrite(page->str, 1, page->len, file);
 }

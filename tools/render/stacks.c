@@ -36,18 +36,32 @@ static bool is_cuda_frame(const struct frame *frame, const char *function)
 	       g_ascii_isupper(function[strlen("cuda")]);
 }
 
-/* The first frame past CUDA, and past the two functions that nvcc makes for each kernel. */
+/* nvcc makes a host function with the kernel's own name, which the stub's name holds mangled. */
+static bool is_kernel_of(const char *stub, const char *function)
+{
+	const char *scope = g_strrstr(function, "::");
+	const char *name = scope ? scope + strlen("::") : function;
+	g_autofree char *mangled = g_strdup_printf("%zu%s", strlen(name), name);
+
+	return strstr(stub, mangled);
+}
+
+/* The first frame past CUDA, and past the functions that nvcc makes for each kernel. */
 static size_t first_own_frame(struct symbols *symbols, const struct process *process,
 			      const struct stack *stack)
 {
+	const char *stub = NULL;
 	size_t first = 0;
 
 	/* A static runtime has nameless frames, so a few that are not known as CUDA's may pass. */
 	for (size_t i = 0; i < MIN(stack->native_count, first + 4); i++) {
 		const char *function = resolve(symbols, process, &stack->native[i]).function;
+		bool is_stub = function && strstr(function, "__device_stub_");
 
-		if (is_cuda_frame(&stack->native[i], function) ||
-		    (function && strstr(function, "__device_stub_")))
+		if (is_stub && !stub)
+			stub = function;
+		if (is_stub || is_cuda_frame(&stack->native[i], function) ||
+		    (i == first && stub && function && is_kernel_of(stub, function)))
 			first = i + 1;
 	}
 	return first < stack->native_count ? first : 0;

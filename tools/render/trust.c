@@ -275,8 +275,7 @@ void add_tracing_cost(struct table *facts, const struct analysis *analysis)
 	if (call_ns)
 		append_item(text, "%s a call", format_duration(call_ns).text);
 	if (tracer_ns)
-		append_item(text, "%s in all on slow paths",
-			    format_duration(tracer_ns).text);
+		append_item(text, "%s in all on slow paths", format_duration(tracer_ns).text);
 	if (!text->len)
 		append_item(text, "not recorded in this trace");
 	else if (cupti)

@@ -10,9 +10,22 @@
 #include <elfutils/libdwfl.h>
 #include <glib.h>
 
+#include "formats.h"
+
+/* The addresses of a function, or of a part of a compilation unit. */
+struct range {
+	uint64_t start, end;
+	void *owner;	/* the function's name, or the unit */
+	int preference; /* among aliases */
+};
+
+/* libdw's own searches go through every symbol, and PyTorch's libraries have half a million. */
 struct module {
 	Dwfl *session;
-	Dwfl_Module *found; /* NULL if no file has the build id */
+	Dwfl_Module *found;	   /* NULL if no file has the build id */
+	GArray *functions, *units; /* of ranges, by start */
+	Dwarf_Addr unit_bias;
+	GHashTable *resolved; /* struct symbol, by address */
 };
 
 struct symbols {
@@ -24,6 +37,9 @@ static void module_free(void *data)
 {
 	struct module *module = data;
 
+	g_array_unref(module->functions);
+	g_array_unref(module->units);
+	g_hash_table_destroy(module->resolved);
 	dwfl_end(module->session);
 	g_free(module);
 }
@@ -79,7 +95,8 @@ static bool try_file(struct module *module, const char *path, const char *build_
 		dwfl_end(session);
 		return false;
 	}
-	*module = (struct module){ session, found };
+	module->session = session;
+	module->found = found;
 	return true;
 }
 
@@ -103,32 +120,86 @@ static void find_file(struct module *module, const char *trace, const char *path
 			return;
 }
 
-static Dwfl_Module *find_module(struct symbols *symbols, const char *trace, const char *path,
-				const char *build_id)
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return COMPARE(a->start, b->start) ?: COMPARE(a->preference, b->preference);
+}
+
+static void index_functions(struct module *module)
+{
+	for (int i = dwfl_module_getsymtab(module->found) - 1; i > 0; i--) {
+		GElf_Addr start;
+		GElf_Word section;
+		GElf_Sym symbol;
+		const char *name = dwfl_module_getsym_info(module->found, i, &symbol, &start,
+							   &section, NULL, NULL);
+		struct range range;
+
+		if (!name || !*name || !symbol.st_size || section == SHN_UNDEF ||
+		    GELF_ST_TYPE(symbol.st_info) == STT_OBJECT ||
+		    GELF_ST_TYPE(symbol.st_info) == STT_TLS)
+			continue;
+		range = (struct range){ start, start + symbol.st_size, (char *)name,
+					(GELF_ST_BIND(symbol.st_info) != STB_LOCAL) +
+						(GELF_ST_BIND(symbol.st_info) == STB_GLOBAL) };
+		g_array_append_val(module->functions, range);
+	}
+	g_array_sort(module->functions, compare_ranges);
+}
+
+/* From the units themselves, since clang writes no .debug_aranges. */
+static void index_units(struct module *module)
+{
+	for (Dwarf_Die *unit = NULL;
+	     (unit = dwfl_module_nextcu(module->found, unit, &module->unit_bias));) {
+		struct range range = { .owner = unit };
+		Dwarf_Addr base;
+
+		for (ptrdiff_t at = 0;
+		     (at = dwarf_ranges(unit, at, &base, &range.start, &range.end)) > 0;)
+			if (range.start < range.end)
+				g_array_append_val(module->units, range);
+	}
+	g_array_sort(module->units, compare_ranges);
+}
+
+static void *owner_of(const GArray *ranges, uint64_t address)
+{
+	const struct range *range = (const struct range *)ranges->data;
+	unsigned low = 0, high = ranges->len;
+
+	while (low < high) {
+		unsigned middle = low + (high - low) / 2;
+
+		if (range[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < range[low - 1].end ? range[low - 1].owner : NULL;
+}
+
+static struct module *find_module(struct symbols *symbols, const char *trace, const char *path,
+				  const char *build_id)
 {
 	g_autofree char *key = g_strconcat(build_id, " ", path, NULL);
 	struct module *module = g_hash_table_lookup(symbols->modules, key);
 
-	if (!module) {
-		module = g_new0(struct module, 1);
-		find_file(module, trace, path, build_id);
-		g_hash_table_insert(symbols->modules, g_steal_pointer(&key), module);
+	if (module)
+		return module;
+	module = g_new0(struct module, 1);
+	module->functions = g_array_new(FALSE, FALSE, sizeof(struct range));
+	module->units = g_array_new(FALSE, FALSE, sizeof(struct range));
+	module->resolved = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_hash_table_insert(symbols->modules, g_steal_pointer(&key), module);
+	find_file(module, trace, path, build_id);
+	if (module->found) {
+		index_functions(module);
+		index_units(module);
 	}
-	return module->found;
-}
-
-/* By compilation unit, since clang writes no .debug_aranges for libdw's own search. */
-static Dwarf_Line *find_line(Dwfl_Module *module, Dwarf_Addr address)
-{
-	Dwarf_Addr bias;
-	Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias);
-
-	if (unit && dwarf_haspc(unit, address - bias) > 0)
-		return dwarf_getsrc_die(unit, address - bias);
-	for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, &bias));)
-		if (dwarf_haspc(unit, address - bias) > 0)
-			return dwarf_getsrc_die(unit, address - bias);
-	return NULL;
+	return module;
 }
 
 static const char *base_name(const char *path)
@@ -138,31 +209,43 @@ static const char *base_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-struct symbol symbols_resolve(struct symbols *symbols, const char *trace, const char *path,
-			      const char *build_id, uint64_t address)
+static struct symbol describe(struct symbols *symbols, const struct module *module,
+			      const char *path, uint64_t address)
 {
-	Dwfl_Module *module = find_module(symbols, trace, path, build_id);
+	/* The return address may belong to the next line, or the next function. */
+	const char *name = owner_of(module->functions, address - 1);
+	Dwarf_Die *unit = owner_of(module->units, address - 1 - module->unit_bias);
+	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - 1 - module->unit_bias) : NULL;
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct symbol symbol = { 0 };
 
-	if (module) {
-		/* The return address may belong to the next line, or the next function. */
-		const char *name = dwfl_module_addrname(module, address - 1);
-		Dwarf_Line *line = find_line(module, address - 1);
+	if (name) {
+		g_autofree char *unversioned = g_strndup(name, strcspn(name, "@"));
+		g_autofree char *function = demangle_short(unversioned);
 
-		if (name) {
-			g_autofree char *function = demangle_short(name);
-
-			symbol.function = g_string_chunk_insert_const(symbols->strings, function);
-			g_string_printf(text, "%s() ", function);
-		}
-		if (line && !dwarf_lineno(line, &symbol.line))
-			symbol.file = dwarf_linesrc(line, NULL, NULL);
+		symbol.function = g_string_chunk_insert_const(symbols->strings, function);
+		g_string_printf(text, "%s() ", function);
 	}
+	if (line && !dwarf_lineno(line, &symbol.line))
+		symbol.file = dwarf_linesrc(line, NULL, NULL);
 	if (symbol.file)
 		g_string_append_printf(text, "%s:%d", base_name(symbol.file), symbol.line);
 	else
 		g_string_append_printf(text, "%s+0x%" PRIx64, base_name(path), address);
 	symbol.text = g_string_chunk_insert_const(symbols->strings, text->str);
 	return symbol;
+}
+
+struct symbol symbols_resolve(struct symbols *symbols, const char *trace, const char *path,
+			      const char *build_id, uint64_t address)
+{
+	struct module *module = find_module(symbols, trace, path, build_id);
+	struct symbol *symbol = g_hash_table_lookup(module->resolved, GSIZE_TO_POINTER(address));
+
+	if (!symbol) {
+		symbol = g_new(struct symbol, 1);
+		*symbol = describe(symbols, module, path, address);
+		g_hash_table_insert(module->resolved, GSIZE_TO_POINTER(address), symbol);
+	}
+	return *symbol;
 }

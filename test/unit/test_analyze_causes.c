@@ -257,6 +257,42 @@ static void implicit_sync_in_a_first_launch(G_GNUC_UNUSED void **state)
 
 	SPAN(s, FUNCTION_LOAD, held.enter, held.enter + 27 * US, .tid = MAIN_THREAD);
 	expect(judge(s, held, PHASE_CALL), "implicit-sync", MEASURED, "k2 on stream 12");
+
+	/* Here it is the load that waited. */
+	s = scenario_warm();
+	LAUNCH(s, .kernel = 2, .stream = STREAM_B, .run = 20 * MS);
+	held = LAUNCH(s, .kernel = 4, .call = 21 * MS);
+	SPAN(s, FUNCTION_LOAD, held.exit - 300 * US, held.exit - 100 * US);
+	expect(judge(s, held, PHASE_CALL), "lazy-loading", MEASURED, "k4");
+}
+
+static void a_free_loses_time_only_behind_another_stream(G_GNUC_UNUSED void **state)
+{
+	for (uint32_t stream = STREAM_A; stream <= STREAM_B; stream++) {
+		struct scenario *s = scenario_warm();
+
+		LAUNCH(s, .kernel = 2, .stream = stream, .run = 20 * MS);
+		LAUNCH(s);
+
+		const struct outlier *outlier =
+			judge(s, CALL(s, FREE, .call = 20100 * US), PHASE_CALL);
+
+		assert_int_equal(outlier->cause, CAUSE_IMPLICIT_SYNC);
+		assert_near(outlier->lost_ns, stream == STREAM_B ? 20 * MS : 0, 100 * US);
+	}
+}
+
+static void repeats_are_one_group_whichever_thread_pins(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_warm();
+	struct acted held;
+
+	for (int i = 0; i < 3; i++) {
+		CALL(s, PIN, .tid = OTHER_THREAD + i, .at = s->now - 5 * US, .call = 9 * MS);
+		held = LAUNCH(s, .call = 9 * MS);
+		scenario_loop(s, 20);
+	}
+	assert_int_equal(judge(s, held, PHASE_CALL)->group->count, 3);
 }
 
 static const struct outlier *copy_from(uint8_t memory)
@@ -349,6 +385,13 @@ static void page_faults(G_GNUC_UNUSED void **state)
 					    .minor_faults = 4000 };
 
 	expect(judge(s, stall(s, PHASE_GAP, time), PHASE_GAP), "page-faults", MEASURED, "");
+
+	/* Faults that were counted around a short stall may all have come before it. */
+	s = scenario_warm();
+	s->now += 150 * US;
+	THREAD_TIME(s, s->now - 2 * MS, s->now, .running_ns = 2 * MS, .system_ns = MS,
+		    .minor_faults = 400);
+	assert_int_equal(judge(s, LAUNCH(s), PHASE_GAP)->cause, CAUSE_HOST_CODE);
 
 	/* The driver's own system calls are not faults. */
 	s = scenario_warm();
@@ -502,6 +545,8 @@ int main(void)
 		cmocka_unit_test(driver_lock),
 		cmocka_unit_test(a_free_on_another_thread_waits_and_holds_the_lock),
 		cmocka_unit_test(implicit_sync_in_a_first_launch),
+		cmocka_unit_test(a_free_loses_time_only_behind_another_stream),
+		cmocka_unit_test(repeats_are_one_group_whichever_thread_pins),
 		cmocka_unit_test(pageable_copy),
 		cmocka_unit_test(cpu_preempted),
 		cmocka_unit_test(cpu_throttled),

@@ -165,6 +165,41 @@ static void doubtful_kernels_stay_unmatched(G_GNUC_UNUSED void **state)
 	assert_int_equal(found->unmatched, 3);
 }
 
+/* Rank 0 stalls for 50 ms; rank 1 sleeps as long, and then launches `kernel`. */
+static const struct outlier *asleep_beside(bool collects, uint32_t kernel)
+{
+	struct scenario *ranks[] = { scenario_warm(), scenario_warm() };
+	struct acted woken;
+
+	for (int i = 0; i < 2; i++) {
+		struct scenario *s = ranks[i];
+		int64_t end = s->now + 50 * MS + i * MS;
+
+		s->process.rank = i;
+		if (collects && !i)
+			SPAN(s, PYTHON_GC, s->now, end);
+		else
+			THREAD_TIME(s, s->now, end, .running_ns = 50 * US, .sleeps = 1);
+		s->now = end;
+		woken = LAUNCH(s, .kernel = i ? kernel : 1);
+	}
+	return outlier_of(analyze_all(ranks, 2, NULL), woken, PHASE_GAP);
+}
+
+static void a_rank_asleep_through_anothers_stall_only_waited(G_GNUC_UNUSED void **state)
+{
+	for (int collects = 0; collects < 2; collects++) {
+		const struct outlier *outlier = asleep_beside(collects, 3);
+
+		assert_int_equal(outlier->id, 2);
+		assert_int_equal(outlier->role, ROLE_WAITED);
+		assert_int_equal(outlier->confidence, CONFIDENCE_INFERRED);
+		assert_int_equal(outlier->culprit_process->rank, 0);
+	}
+	/* Both sleep at the same place, as on a slow file system. */
+	assert_int_equal(asleep_beside(false, 1)->role, ROLE_STALL);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -172,6 +207,7 @@ int main(void)
 		cmocka_unit_test(no_lateness_within_the_clock_error_is_claimed),
 		cmocka_unit_test(clocks_are_never_aligned_on_sends),
 		cmocka_unit_test(doubtful_kernels_stay_unmatched),
+		cmocka_unit_test(a_rank_asleep_through_anothers_stall_only_waited),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

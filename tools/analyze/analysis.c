@@ -225,7 +225,8 @@ const char *phase_name(enum phase phase)
 
 const char *role_name(enum role role)
 {
-	static const char *const names[] = { "stall", "back-pressure", "warm-up", "harmless" };
+	static const char *const names[] = { "stall", "back-pressure", "warm-up", "harmless",
+					     "waited" };
 
 	return names[role];
 }

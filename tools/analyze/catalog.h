@@ -26,6 +26,8 @@ struct thread {
 	const struct api *last_api;
 	uint64_t last_signature;
 	int64_t last_exit_ns;
+	int64_t work_end_ns; /* of its latest work, which ran in `work_stream`; or 0 */
+	uint32_t work_stream;
 };
 
 struct gpu {

@@ -184,6 +184,7 @@ static void add_reading(struct thread_facts *facts, const struct cudalat_thread_
 	facts->runnable.most += perhaps.most;
 	facts->runnable_unknown |= time->runnable_ns < 0 && time->sleeps;
 	facts->covered_ns += inside;
+	accumulate(&facts->outside_ns, outside);
 	add_bounds(&facts->running, running, inside, outside);
 	add_bounds(&facts->asleep, whole - running - wanting, inside, outside);
 	facts->preemptions += time->preemptions;

@@ -7,20 +7,14 @@
 #define MIN_PERIODIC 5
 #define MIN_GROWING 9
 
-static const char *subject_of(const struct outlier *outlier)
-{
-	/* A cold start's culprit is a length of time, which differs with each. */
-	return outlier->culprit && outlier->cause != CAUSE_COLD_START ? outlier->culprit : NULL;
-}
-
 static int compare_kinds(const struct outlier *left, const struct outlier *right)
 {
 	if (left->role != right->role)
 		return COMPARE(left->role, right->role);
 	if (left->cause != right->cause)
 		return COMPARE(left->cause, right->cause);
-	if (subject_of(left) || subject_of(right))
-		return g_strcmp0(subject_of(left), subject_of(right));
+	if (left->subject || right->subject)
+		return g_strcmp0(left->subject, right->subject);
 	if (left->phase != right->phase)
 		return COMPARE(left->phase, right->phase);
 	return strcmp(left->api, right->api);

@@ -55,6 +55,7 @@ struct tracee {
 	struct coverage claimed;    /* by slow calls and wakes, out of the gaps around them */
 	struct coverage long_calls; /* without device times */
 	struct coverage lost;
+	struct past_stall last_stall;
 	struct histogram measures[MEASURE_COUNT];
 	GArray *collectives, *collective_notes;
 };
@@ -121,6 +122,10 @@ int64_t sort_for_median(int64_t *values, size_t count);
 
 /* False also if the traces do not say. */
 bool share_a_host(const struct tracee *a, const struct tracee *b);
+
+/* For ranks that wait for each other on the host, where no collective kernel shows it. */
+void waits_find(struct scene *scene);
+void waits_note(const struct scene *scene);
 
 void groups_form(struct analysis *analysis);
 void summarize(struct job *job);

@@ -114,6 +114,19 @@ static bool is_spent_setting_up(const struct scene *scene)
 	       api_is(scene->longest_call.api, HEAVY_CLASSES);
 }
 
+/* The program's own slowness while it still met new kernels, before a loop that did follow. */
+static bool is_in_first_pass(const struct scene *scene)
+{
+	const struct settling *settling = &scene->tracee->settling;
+	enum cause cause = scene->outlier.cause;
+
+	if (!settling->settled || scene->call.exit_ns > settling->last_new_ns)
+		return false;
+	return cause == CAUSE_HOST_CODE || cause == CAUSE_PAGE_FAULTS ||
+	       cause == CAUSE_UNEXPLAINED ||
+	       (cause == CAUSE_IMPLICIT_SYNC && scene->call.flags & CUDALAT_CALL_FIRST_LAUNCH);
+}
+
 static bool is_warm_up(const struct scene *scene)
 {
 	const struct process *process = &scene->tracee->process;
@@ -123,6 +136,8 @@ static bool is_warm_up(const struct scene *scene)
 
 	if (!scene->unsettled || (process->attached && !process->imported))
 		return false;
+	if (from_start && is_in_first_pass(scene))
+		return true;
 	switch (scene->outlier.phase) {
 	case PHASE_GAP:
 		return from_start &&
@@ -149,6 +164,8 @@ static enum role find_role(const struct scene *scene, int64_t exposed_ns)
 
 	if (is_warm_up(scene))
 		return ROLE_WARM_UP;
+	if (scene->awaited.process && outlier->cause == CAUSE_HOST_CODE)
+		return ROLE_WAITED;
 	if (!scene->launcher && outlier->phase != PHASE_GAP)
 		return ROLE_HARMLESS;
 	if (exposed_ns < MIN(threshold, outlier->excess_ns / 2))
@@ -230,6 +247,17 @@ static void keep(struct job *job, struct scene *scene)
 		drop_the_mildest(job);
 }
 
+/* A free that waits for another stream's work leaves the thread's own stream empty meanwhile. */
+static void expose_own_stream(struct scene *scene)
+{
+	if (scene->outlier.cause != CAUSE_IMPLICIT_SYNC || call_is(&scene->call, LAUNCH_CLASSES) ||
+	    !scene->thread_end_ns || scene->drained.stream == scene->thread_stream)
+		return;
+	scene->exposed.count = 0;
+	pieces_add(&scene->exposed, MAX(scene->phase.start, scene->thread_end_ns),
+		   scene->phase.end);
+}
+
 /* Returns false if the scene turns out to be no outlier. */
 static bool reach_verdict(struct job *job, struct scene *scene)
 {
@@ -244,13 +272,16 @@ static bool reach_verdict(struct job *job, struct scene *scene)
 			return false;
 	}
 	outlier->excess_ns = ns - outlier->usual_ns;
+	waits_find(scene);
 	outlier->cause = name_cause(scene, NULL);
 	if (is_waiting_for_requests(scene)) {
 		cover_in_job_time(&job->waiting, scene->tracee, &scene->stalled);
 		return false;
 	}
 
-	int64_t busy_ns = pieces_length(&scene->exposed) - outlier->lost_idle_ns;
+	expose_own_stream(scene);
+
+	int64_t busy_ns = MAX(pieces_length(&scene->exposed) - outlier->lost_idle_ns, 0);
 
 	pieces_keep_last(&scene->exposed, outlier->excess_ns);
 	outlier->role = find_role(scene, pieces_length(&scene->exposed));
@@ -258,6 +289,7 @@ static bool reach_verdict(struct job *job, struct scene *scene)
 		scene->exposed.count = 0;
 	outlier->lost_ns = pieces_length(&scene->exposed);
 	outlier->lost_idle_ns = scene->timed ? MAX(outlier->lost_ns - busy_ns, 0) : UNKNOWN_NS;
+	waits_note(scene);
 	return true;
 }
 

@@ -47,7 +47,9 @@ enum role {
 	ROLE_STALL,
 	ROLE_BACK_PRESSURE, /* a call held up while its own earlier work ran */
 	ROLE_WARM_UP,	    /* a first-use cost before the program settled into its loop */
-	ROLE_HARMLESS,	    /* held up no GPU work: on a thread that launches none, or at exit */
+	ROLE_HARMLESS,	    /* on a thread that launches no work, or after the last launch */
+	ROLE_WAITED, /* a rank asleep through another rank's stall, which is charged with the time
+		      */
 	ROLE_COUNT
 };
 
@@ -111,7 +113,8 @@ struct outlier {
 
 	enum cause cause;
 	enum confidence confidence;
-	const char *culprit;		       /* or NULL */
+	const char *culprit; /* or NULL */
+	const char *subject; /* the culprit less what differs between repeats, or NULL */
 	const struct stack *culprit_stack;     /* or NULL */
 	const struct process *culprit_process; /* another traced process, or NULL */
 	const char *evidence;		       /* one sentence without a full stop */

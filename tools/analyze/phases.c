@@ -128,6 +128,8 @@ static struct scene *open_scene(struct tracee *tracee, const struct launch *laun
 	if (launch->work)
 		scene->work = *launch->work;
 	scene->turn_ns = launch->turn.ns;
+	scene->thread_stream = launch->thread->work_stream;
+	scene->thread_end_ns = launch->thread->work_end_ns;
 	scene->idle_ns = launch->idle_ns;
 	scene->timed = launch->timed;
 	scene->launcher = launch->gpu;

@@ -19,6 +19,7 @@ struct bounds {
 
 struct thread_facts {
 	int64_t covered_ns; /* how much of the stall the readings speak for */
+	int64_t outside_ns; /* and how much time besides */
 	struct bounds running, runnable, asleep;
 	bool runnable_unknown; /* then it is part of `asleep` */
 	int64_t system_ns, children_ns;
@@ -41,6 +42,15 @@ struct cover {
 	int64_t last_end_ns;
 };
 
+/* What other ranks need to know of a stall that has been judged. */
+struct past_stall {
+	const struct process *process; /* NULL stands for no stall */
+	struct interval during;	       /* in job time */
+	enum cause cause;
+	const struct name *name; /* of the work that followed */
+	bool asleep;
+};
+
 struct scene {
 	struct outlier outlier; /* first: a kept outlier leads back to its scene */
 	struct tracee *tracee;
@@ -51,15 +61,17 @@ struct scene {
 	struct pieces stalled; /* the phase, less the share that slow calls took of a gap */
 	struct pieces exposed; /* the parts of it in which the stream had nothing else to run */
 	struct call call;
-	struct work work;   /* the call's first operation */
-	int64_t turn_ns;    /* when the stream's earlier work ended; 0 if unknown */
-	int64_t idle_ns;    /* how long the GPU had had none of our work when the call began */
-	bool timed;	    /* there were device times */
-	bool launcher;	    /* its thread launches work */
-	bool first_use;	    /* of this kernel, call or place */
-	bool unsettled;	    /* the program had not yet settled into its loop */
-	struct habit habit; /* of the call or place, before the stall */
-	struct watch watch; /* and after it */
+	struct work work; /* the call's first operation */
+	int64_t turn_ns;  /* when the stream's earlier work ended; 0 if unknown */
+	int64_t thread_stream,
+		thread_end_ns; /* of the thread's latest work; the end is 0 if none */
+	int64_t idle_ns;       /* how long the GPU had had none of our work when the call began */
+	bool timed;	       /* there were device times */
+	bool launcher;	       /* its thread launches work */
+	bool first_use;	       /* of this kernel, call or place */
+	bool unsettled;	       /* the program had not yet settled into its loop */
+	struct habit habit;    /* of the call or place, before the stall */
+	struct watch watch;    /* and after it */
 	uint8_t scheduling;
 	unsigned int slice_delays; /* of the GPU's latest launches, those a time slice late */
 	const char *affinity;	   /* or NULL */
@@ -78,6 +90,9 @@ struct scene {
 	/* Another traced process's work on the same GPU. */
 	struct cover foreign;
 	struct tracee *foreign_tracee;
+
+	/* Another rank's stall, which this rank slept through. */
+	struct past_stall awaited;
 
 	/* The call of another thread or process that most likely held this one up. */
 	struct {

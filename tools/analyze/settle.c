@@ -238,10 +238,13 @@ static void settle_call(struct tracee *tracee, const struct entry *entry, struct
 	mind_blindness(tracee, launch);
 	launch->thread = catalog_thread(&tracee->catalog, call->tid);
 	launch->stream = order_stream(&tracee->order, call, work);
-	if (work && work_is_on_gpu(work))
+	if (work && work_is_on_gpu(work)) {
 		launch->thread->gpu = catalog_gpu(&tracee->catalog, work->device);
-	else if (launches && !launch->thread->gpu)
+		launch->thread->work_end_ns = launch->work_end_ns;
+		launch->thread->work_stream = work->stream;
+	} else if (launches && !launch->thread->gpu) {
 		launch->thread->gpu = gpu_of_stream(tracee, launch);
+	}
 	launch->gpu = launch->thread->gpu;
 
 	if (work)

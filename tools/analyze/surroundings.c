@@ -124,7 +124,8 @@ static void gather_foreign_work(struct scene *scene, struct tracee *other)
 
 	for (const struct past_work *past; (past = search_next_work(&search));)
 		if (other->catalog.gpus[past->work.device]->device.uuid == uuid &&
-		    work_is_copy(&past->work) == work_is_copy(&scene->work))
+		    (work_is_copy(&past->work) == work_is_copy(&scene->work) ||
+		     past->work.end_ns - past->work.start_ns < TOGETHER_NS))
 			cover_with(&covering, &past->work, phase);
 	coverage_clear(&covering.covered);
 	if (cover.ns > scene->foreign.ns) {

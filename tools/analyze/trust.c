@@ -305,7 +305,9 @@ void trust_conclude(struct tracee *tracee)
 	GArray *open = g_array_new(FALSE, FALSE, sizeof(struct unfinished));
 
 	for (int sense = 0; sense < CUDALAT_SENSE_COUNT; sense++)
-		find_blind_spots(tracee, sense, spots);
+		/* A launcher such as torchrun has no GPU on which to miss a neighbour. */
+		if (sense != CUDALAT_SENSE_NEIGHBOURS || tracee->first_launch_ns < END_OF_TIME)
+			find_blind_spots(tracee, sense, spots);
 	process->blind_spot_count = spots->len;
 	process->blind_spots = (struct blind_spot *)g_array_free(spots, FALSE);
 

@@ -180,7 +180,9 @@ struct table *not_lost_facts(const struct analysis *analysis)
 	add_start_up(facts, analysis);
 	add_role(facts, analysis, ROLE_WARM_UP, "first-use cost", "");
 	add_role(facts, analysis, ROLE_BACK_PRESSURE, "call", " behind own running work");
-	add_role(facts, analysis, ROLE_HARMLESS, "outlier", " that held up no GPU work");
+	add_role(facts, analysis, ROLE_HARMLESS, "outlier",
+		 " on threads that launch nothing, or at exit");
+	add_role(facts, analysis, ROLE_WAITED, "gap", " of ranks asleep through another's stall");
 	if (analysis->waiting_ns > 0)
 		add_fact(facts, TONE_PLAIN, "waiting",
 			 "%s where the program often pauses, as for a request",

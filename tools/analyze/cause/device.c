@@ -6,6 +6,8 @@
 #define CROWDED 0.9
 /* Merely to switch from another context takes about this long. */
 #define SWITCH_NS (80 * US)
+/* A shorter delay is switching, not the slice of a process that keeps the GPU busy. */
+#define SHORTEST_SLICE_NS MS
 /* So many launches in 32, each late by a time slice, are a pattern. */
 #define SLICE_PATTERN 4
 
@@ -100,8 +102,7 @@ static void test_shared_channel(const struct scene *scene, struct verdict *verdi
 	} else if (blocked->name) {
 		YES(verdict, true,
 		    "%.*s on stream %u was ahead of it on channel %u, and waited for its own "
-		    "stream "
-		    "until this one started",
+		    "stream until this one started",
 		    BRIEF(blocked->name), blocked->stream, channel);
 		BLAME(verdict, "stream %u", blocked->stream);
 	} else if (ender->name && ender->channel == channel &&
@@ -138,6 +139,12 @@ static void blame_process(struct verdict *verdict, int32_t pid, const char *prog
 	      *program ? ")" : "", *container ? " in container " : "", container);
 }
 
+static void blame_traced(struct verdict *verdict, const struct process *process)
+{
+	blame_process(verdict, process->pid, process->program, process->container);
+	verdict->culprit_process = process;
+}
+
 static void blame_neighbour(struct verdict *verdict, const struct scene *scene)
 {
 	const struct cudalat_neighbour *neighbour = &scene->neighbour;
@@ -164,8 +171,7 @@ static void test_other_process(const struct scene *scene, struct verdict *verdic
 
 		YES(verdict, idle, "pid %d ran %.*s on the same GPU for %s of the delay",
 		    other->pid, BRIEF(scene->foreign.work.name), DURATION(scene->foreign.ns));
-		blame_process(verdict, other->pid, other->program, other->container);
-		verdict->culprit_process = other;
+		blame_traced(verdict, other);
 	} else if (covers_half(scene, switched_ns)) {
 		YES(verdict, true, "the GPU ran another context for %s of the delay",
 		    DURATION(switched_ns));
@@ -173,6 +179,11 @@ static void test_other_process(const struct scene *scene, struct verdict *verdic
 	} else if (!idle) {
 		NO(verdict, "the GPU ran this process's own work for %s of the delay",
 		   DURATION(scene->busy_ns));
+	} else if (scene->foreign_tracee && length(scene->phase) >= SWITCH_NS &&
+		   length(scene->phase) < SHORTEST_SLICE_NS) {
+		YES(verdict, false, "the GPU switched to pid %d and back, for %.*s",
+		    scene->foreign_tracee->process.pid, BRIEF(scene->foreign.work.name));
+		blame_traced(verdict, &scene->foreign_tracee->process);
 	} else if (scene->neighbour.program && length(scene->phase) >= SWITCH_NS) {
 		YES(verdict, false,
 		    "the GPU ran none of our work, and another process was using it");

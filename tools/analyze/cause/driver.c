@@ -120,6 +120,7 @@ static void test_driver_lock(const struct scene *scene, struct verdict *verdict)
 		BLAME(verdict, "%s on thread %d", holder->api->name, holder->tid);
 	else
 		BLAME(verdict, "%s in pid %d", holder->api->name, process->pid);
+	verdict->subject = own ? holder->api->name : NULL;
 	verdict->culprit_stack = scene->holder.stack;
 	verdict->culprit_process = own ? NULL : process;
 }
@@ -160,6 +161,9 @@ static void test_implicit_sync(const struct scene *scene, struct verdict *verdic
 		    DURATION(MAX(scene->phase.end - last->end_ns, 0)), BRIEF(last->name),
 		    last->stream);
 		blame_work(verdict, scene, last);
+		if (scene->call.flags & CUDALAT_CALL_FIRST_LAUNCH)
+			verdict->advice = "launch it once during warm-up: the driver waits for an "
+					  "idle GPU to make room for a new kernel";
 	}
 }
 
@@ -192,10 +196,9 @@ static void test_pageable_copy(const struct scene *scene, struct verdict *verdic
 	} else if (work->name && work->start_ns <= call->exit_ns &&
 		   covers_half(scene, accounted_ns)) {
 		YES(verdict, true,
-		    "with pageable memory the call blocks: it waited for its stream and its copy "
-		    "of "
-		    "%s for %s",
-		    format_bytes(bytes).text, DURATION(accounted_ns));
+		    "with pageable memory the call blocks: it waited %s for its stream and its "
+		    "copy",
+		    DURATION(accounted_ns));
 	} else if (bytes > STAGED_BYTES || !work->name) {
 		YES(verdict, false, "the driver stages a copy of %s of pageable memory in the call",
 		    format_bytes(bytes).text);
@@ -206,6 +209,7 @@ static void test_pageable_copy(const struct scene *scene, struct verdict *verdic
 	if (verdict->answer == ANSWER_YES) {
 		BLAME(verdict, "%s of %s of pageable memory",
 		      work->name ? name_brief(work->name) : "memcpy", format_bytes(bytes).text);
+		verdict->subject = work->name ? work->name->raw : "memcpy";
 		verdict->culprit_stack = scene->outlier.stack;
 	}
 }
@@ -230,6 +234,7 @@ static void test_cold_start(const struct scene *scene, struct verdict *verdict)
 	} else {
 		YES(verdict, false, "it is the first launch after %s of idling", DURATION(idle_ns));
 		BLAME(verdict, "%s idle", DURATION(idle_ns));
+		verdict->subject = "idle";
 	}
 }
 

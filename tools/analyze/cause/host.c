@@ -10,8 +10,11 @@
 #define HUGE_FAULT_NS (200 * US)
 /* Reading a page from a disk takes no longer. */
 #define SLOWEST_MAJOR_FAULT_NS (20 * MS)
-/* System time is counted in ticks of up to 10 ms, so less than two mean nothing alone. */
+/* System time is counted in ticks of 1 to 10 ms, so less than two mean nothing alone. */
+#define SHORTEST_TICK_NS MS
 #define TWO_TICKS_NS (20 * MS)
+/* A throttle lasts until its period ends. A shorter stall next to one is its aftermath. */
+#define SHORTEST_THROTTLE_NS MS
 
 /* Where waiting for a CPU is not counted apart, it shows as sleep without going to sleep. */
 static struct bounds without_cpu(const struct thread_facts *thread)
@@ -33,16 +36,24 @@ static void test_cpu_throttled(const struct scene *scene, struct verdict *verdic
 			   throttle->cgroup ? "throttled too briefly" : "not throttled");
 		return;
 	}
-	if (!lacks_thread_times(scene, verdict) && !covers_half(scene, held.most)) {
+
+	bool unread = lacks_thread_times(scene, verdict);
+
+	if (unread && scene->outlier.excess_ns < SHORTEST_THROTTLE_NS)
+		return;
+	if (!unread && !covers_half(scene, held.most)) {
 		NO(verdict,
 		   "the cgroup was throttled around then, but this thread waited only %s "
 		   "for a CPU",
 		   DURATION(held.most));
 		return;
 	}
-	YES(verdict, covers_half(scene, held.least),
-	    "the cgroup's CPU quota ran out: around then its CPUs were stopped for %s in all",
-	    DURATION(throttle->throttled_ns));
+	if (covers_half(scene, held.least))
+		YES(verdict, true,
+		    "the cgroup's CPU quota ran out, and the thread had no CPU for %s",
+		    DURATION(held.most));
+	else
+		YES(verdict, false, "the cgroup's CPU quota ran out around then");
 	BLAME(verdict, "cgroup %s, quota %s in %s", *throttle->cgroup ? throttle->cgroup : "/",
 	      DURATION(throttle->quota_us * US), DURATION(throttle->period_us * US));
 }
@@ -71,6 +82,7 @@ static void blame_cpu(struct verdict *verdict, const struct scene *scene)
 	if (node >= 0 && gpu_node >= 0 && node != gpu_node)
 		g_string_append_printf(text, " (the GPU is on node %d)", gpu_node);
 	verdict->culprit = g_string_free(text, FALSE);
+	verdict->subject = scene->affinity ? scene->affinity : "";
 }
 
 static void test_cpu_preempted(const struct scene *scene, struct verdict *verdict)
@@ -122,17 +134,21 @@ static void test_page_faults(const struct scene *scene, struct verdict *verdict)
 
 	bool ran = covers_half(scene, thread->running.most);
 	bool in_kernel = covers_half(scene, thread->system_ns);
-	bool plenty = covers_half(scene, fault_time(minor, TYPICAL_FAULT_NS));
-	bool surely = covers_half(scene, fault_time(minor, FASTEST_FAULT_NS));
+	/* The faults were counted over the whole reading, of which the stall may be a small part.
+	 */
+	bool plenty =
+		covers_half(scene, fault_time(minor, TYPICAL_FAULT_NS) - thread->outside_ns / 2);
+	bool surely = covers_half(scene, fault_time(minor, FASTEST_FAULT_NS) - thread->outside_ns);
+	bool huge = in_kernel && scene->outlier.excess_ns >= SHORTEST_TICK_NS && minor > 1 &&
+		    covers_half(scene, fault_time(minor, HUGE_FAULT_NS));
 	bool can_tell = scene->outlier.excess_ns >= TWO_TICKS_NS;
+	/* Loading code takes faults as a matter of course, and is the better name for them. */
+	bool sure = covers_half(scene, thread->running.least) &&
+		    (surely || (plenty && in_kernel)) && !call_is(&scene->call, LOAD_CLASSES);
 
-	if (ran &&
-	    (surely || (plenty && (in_kernel || !can_tell)) ||
-	     (in_kernel && minor > 1 && covers_half(scene, fault_time(minor, HUGE_FAULT_NS)))))
-		YES(verdict,
-		    covers_half(scene, thread->running.least) && (surely || (plenty && in_kernel)),
-		    "the thread took %s page faults, and spent about %s in the kernel",
-		    format_count(minor).text, DURATION(thread->system_ns));
+	if (ran && (surely || huge || (plenty && (in_kernel || !can_tell))))
+		YES(verdict, sure, "the thread took %s page faults while it ran for %s",
+		    format_count(minor).text, DURATION(thread->running.most));
 	else if (covers_half(scene, thread->asleep.most) && major * 2 >= thread->sleeps &&
 		 covers_half(scene, fault_time(major, SLOWEST_MAJOR_FAULT_NS)))
 		YES(verdict, false, "the thread slept, and had %s pages read from disk",
@@ -176,6 +192,34 @@ const struct rule python_gc_rule = {
 	.advice = "call gc.freeze() after warm-up, or gc.disable() and collect between steps",
 };
 
+static void say_how_spent(struct verdict *verdict, const struct scene *scene)
+{
+	const struct thread_facts *thread = &scene->thread;
+	bool sure = covers_half(scene, thread->covered_ns - without_cpu(thread).most);
+	const char *slept = thread->runnable_unknown ? "slept or had no CPU" : "slept";
+	int64_t running_ns = thread->running.most, asleep_ns = thread->asleep.most;
+
+	if (asleep_ns < running_ns / 10)
+		YES(verdict, sure, "the thread ran outside CUDA for %s", DURATION(running_ns));
+	else if (running_ns < asleep_ns / 10)
+		YES(verdict, sure, "the thread %s outside CUDA for %s", slept, DURATION(asleep_ns));
+	else
+		YES(verdict, sure, "outside CUDA, the thread ran for up to %s and %s for up to %s",
+		    DURATION(running_ns), slept, DURATION(asleep_ns));
+}
+
+static void blame_rank(struct verdict *verdict, const struct scene *scene)
+{
+	const struct past_stall *awaited = &scene->awaited;
+	const struct process *process = awaited->process;
+
+	YES(verdict, false, "the thread slept while rank %d stalled for %s (%s), and woke after it",
+	    process->rank, DURATION(length(awaited->during)), cause_name(awaited->cause));
+	BLAME(verdict, "rank %d, pid %d", process->rank, process->pid);
+	verdict->culprit_process = process;
+	verdict->advice = "mend that rank's stall: this one seems only to have waited for it";
+}
+
 static void test_host_code(const struct scene *scene, struct verdict *verdict)
 {
 	const struct thread_facts *thread = &scene->thread;
@@ -198,12 +242,11 @@ static void test_host_code(const struct scene *scene, struct verdict *verdict)
 			    DURATION(outside_ns));
 	} else if (!covers_half(scene, thread->covered_ns - thread->runnable.least)) {
 		NO(verdict, "the thread was waiting for a CPU");
+	} else if (scene->awaited.process) {
+		blame_rank(verdict, scene);
+		return;
 	} else {
-		YES(verdict, covers_half(scene, thread->covered_ns - without_cpu(thread).most),
-		    "outside CUDA, the thread ran for up to %s and %s for up to %s",
-		    DURATION(thread->running.most),
-		    thread->runnable_unknown ? "slept or had no CPU" : "slept",
-		    DURATION(thread->asleep.most));
+		say_how_spent(verdict, scene);
 	}
 	if (verdict->answer == ANSWER_YES && resumed->api && resumed->previous)
 		BLAME(verdict, "the code between %s and %s", resumed->previous->name,

@@ -1,4 +1,6 @@
 /* A kernel that was not on the GPU yet: it had to be loaded, or even compiled. */
+#include <string.h>
+
 #include "rule.h"
 
 /* The kernel that the stall was for: the call's own, or the one that a load made way for. */
@@ -52,6 +54,12 @@ static void test_loading_call(const struct scene *scene, struct verdict *verdict
 		    "loading code onto the GPU took %s of the call",
 		    DURATION(MIN(MAX(ns, scene->loading_ns), length(scene->phase))));
 		blame_new_kernel(verdict, scene);
+	} else if (first && recorded && drained &&
+		   scene->spans[CUDALAT_SPAN_FUNCTION_LOAD].end_ns > scene->drained.end_ns &&
+		   covers_half(scene, scene->drained.end_ns - scene->phase.start)) {
+		YES(verdict, true, "its first launch loaded it, which waited for %.*s on stream %u",
+		    BRIEF(scene->drained.name), scene->drained.stream);
+		blame_new_kernel(verdict, scene);
 	} else if (first && !drained && (recorded || scene->load.api)) {
 		YES(verdict, false, "this was the kernel's first launch, which loaded it");
 		blame_new_kernel(verdict, scene);
@@ -103,6 +111,34 @@ const struct rule lazy_loading_rule = {
 	.advice = "set CUDA_MODULE_LOADING=EAGER, or launch it once during warm-up",
 };
 
+/* For a gap that ends with a module load and a new kernel. */
+static void test_compiler(const struct scene *scene, struct verdict *verdict)
+{
+	const struct thread_facts *thread = &scene->thread;
+
+	if (!covers_half(scene, thread->running.most + thread->children_ns)) {
+		NO(verdict,
+		   "a module was loaded, but the thread had slept and no compiler had run");
+	} else if (thread->children_ns > scene->outlier.excess_ns / 10) {
+		YES(verdict, true,
+		    "the thread ran for %s and its child processes for %s; then it loaded a module "
+		    "and launched a new kernel",
+		    DURATION(thread->running.most), DURATION(thread->children_ns));
+	} else if (strstr(scene->load.api->name, "Library")) {
+		/* This is how cuBLAS and the runtime load the kernels that they were built with. */
+		CANNOT_SEE(verdict,
+			   "the thread ran and then called %s: a compile and a library's set-up "
+			   "look alike",
+			   scene->load.api->name);
+	} else {
+		YES(verdict, false,
+		    "the thread ran for %s; then it loaded a module and launched a new kernel",
+		    DURATION(thread->running.most));
+	}
+	if (verdict->answer == ANSWER_YES)
+		blame_new_kernel(verdict, scene);
+}
+
 static void test_jit(const struct scene *scene, struct verdict *verdict)
 {
 	const struct thread_facts *thread = &scene->thread;
@@ -133,16 +169,8 @@ static void test_jit(const struct scene *scene, struct verdict *verdict)
 		NO(verdict, "a new kernel followed, but no module was loaded for it");
 	} else if (lacks_thread_times(scene, verdict)) {
 		return;
-	} else if (covers_half(scene, thread->running.most + thread->children_ns)) {
-		/* A compiler is seen as a child; in the thread it is like any host code. */
-		YES(verdict, thread->children_ns > scene->outlier.excess_ns / 10,
-		    "the thread ran for %s and its child processes for %s; then it loaded a module "
-		    "and launched a new kernel",
-		    DURATION(thread->running.most), DURATION(thread->children_ns));
-		blame_new_kernel(verdict, scene);
 	} else {
-		NO(verdict,
-		   "a module was loaded, but the thread had slept and no compiler had run");
+		test_compiler(scene, verdict);
 	}
 }
 

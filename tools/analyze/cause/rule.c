@@ -101,6 +101,7 @@ enum cause name_cause(const struct scene *scene, struct outlier *outlier)
 	outlier->confidence = verdict.confidence;
 	outlier->evidence = g_strdup(verdict.evidence);
 	outlier->culprit = verdict.culprit;
+	outlier->subject = verdict.subject ? verdict.subject : verdict.culprit;
 	outlier->culprit_stack = verdict.culprit_stack;
 	outlier->culprit_process = verdict.culprit_process;
 	outlier->advice = verdict.advice ? verdict.advice : rule->advice;
@@ -171,6 +172,7 @@ void blame_work(struct verdict *verdict, const struct scene *scene, const struct
 		      format_bytes(work->size).text, work->stream);
 	else
 		BLAME(verdict, "%s on stream %u", name_brief(work->name), work->stream);
+	verdict->subject = name_brief(work->name);
 	verdict->culprit_stack = kernel ? catalog_stack(catalog, kernel->stack) : NULL;
 }
 

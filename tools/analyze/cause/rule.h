@@ -12,7 +12,8 @@ struct verdict {
 	bool in_words;
 	char evidence[sizeof(((struct suspect *)0)->evidence)];
 	char *culprit;
-	const char *advice; /* NULL: the rule's own */
+	const char *subject; /* by which repeats are grouped; NULL: the culprit */
+	const char *advice;  /* NULL: the rule's own */
 	const struct stack *culprit_stack;
 	const struct process *culprit_process;
 };

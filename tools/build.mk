@@ -7,7 +7,8 @@ TOOL_ARCHIVE := $(BUILD)/obj/tools.a
 
 $(call under,tools): OWN_CFLAGS = $(TOOL_CFLAGS)
 
-$(TOOL_ARCHIVE): $(call objects,$(wildcard tools/*/*.[cS] tools/*/*/*.c))
+$(TOOL_ARCHIVE): $(call objects,$(filter-out tools/doctor/probe/%, \
+		$(wildcard tools/*/*.[cS] tools/*/*/*.c)))
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(TOOL): $(call objects,tools/main.c) $(TOOL_ARCHIVE)
@@ -18,3 +19,5 @@ all: $(TOOL)
 
 # The page's style sheet is assembled into it.
 $(call objects,tools/render/html.c): tools/render/page.css
+
+include tools/doctor/build.mk

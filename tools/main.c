@@ -7,7 +7,8 @@
 #include "cmd/output.h"
 
 static const struct verb *const verbs[] = {
-	&run_verb, &report_verb, &explain_verb, &export_verb, &diff_verb, &attach_verb,
+	&run_verb,  &report_verb, &explain_verb, &export_verb,
+	&diff_verb, &attach_verb, &doctor_verb,
 };
 
 static void print_help(void)

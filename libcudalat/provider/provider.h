@@ -7,6 +7,9 @@
 #include <cudalat/events.h>
 
 #define PROVIDER_FILE "libcudalat-lttng.so"
+/* Where a session daemon listens: root's, and a user's under LTTNG_HOME or else HOME. */
+#define LTTNG_ROOT_SOCKET "/var/run/lttng/lttng-ust-sock-8"
+#define LTTNG_USER_SOCKET "/.lttng/lttng-ust-sock-8"
 
 struct provider {
 	/* A bit for each type of event that some session wants. */

@@ -10,7 +10,6 @@
 #include "provider/provider.h"
 #include "settings.h"
 
-#define SOCKET_NAME "lttng-ust-sock-8"
 #define LOOK_AGAIN_NS (2 * SECOND)
 
 static const struct provider *provider;
@@ -21,7 +20,7 @@ static char user_socket[PATH_MAX];
 
 static bool daemon_is_there(void)
 {
-	return !access("/var/run/lttng/" SOCKET_NAME, W_OK) || !access(user_socket, W_OK);
+	return !access(LTTNG_ROOT_SOCKET, W_OK) || !access(user_socket, W_OK);
 }
 
 void lttng_sink_preload(void)
@@ -31,7 +30,7 @@ void lttng_sink_preload(void)
 	if (!home)
 		home = secure_getenv("HOME");
 	if (home)
-		snprintf(user_socket, sizeof(user_socket), "%s/.lttng/" SOCKET_NAME, home);
+		snprintf(user_socket, sizeof(user_socket), "%s" LTTNG_USER_SOCKET, home);
 	/* LTTng-UST holds the loader's lock while it waits for a daemon: 3 s for a stopped one. */
 	if (settings.sink == SINK_LTTNG || (settings.sink == SINK_AUTO && daemon_is_there()))
 		setenv("LTTNG_UST_REGISTER_TIMEOUT", "300", 0);

@@ -35,7 +35,7 @@ struct verb {
 	}
 
 extern const struct verb run_verb, report_verb, explain_verb, export_verb, diff_verb;
-extern const struct verb attach_verb;
+extern const struct verb attach_verb, doctor_verb;
 
 /* Prints "cudalat: " and one line of safe text on standard error. Returns STATUS_TROUBLE. */
 int complain(const char *format, ...) G_GNUC_PRINTF(1, 2);

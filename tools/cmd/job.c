@@ -63,15 +63,18 @@ static bool job_has_it_too(const siginfo_t *signal, pid_t job)
 	return signal->si_signo != SIGHUP || getsid(0) != getpid();
 }
 
-static int wait_and_forward(pid_t job, const sigset_t *signals)
+static int wait_and_forward(pid_t job, const sigset_t *signals, bool *interrupted)
 {
 	siginfo_t signal;
 	int status = 0;
 
-	while (waitpid(job, &status, WNOHANG) == 0)
-		if (sigwaitinfo(signals, &signal) > 0 && signal.si_signo != SIGCHLD &&
-		    !job_has_it_too(&signal, job))
+	while (waitpid(job, &status, WNOHANG) == 0) {
+		if (sigwaitinfo(signals, &signal) <= 0 || signal.si_signo == SIGCHLD)
+			continue;
+		*interrupted |= signal.si_signo == SIGINT || signal.si_signo == SIGTERM;
+		if (!job_has_it_too(&signal, job))
 			kill(job, signal.si_signo);
+	}
 	/* What the job died of, such as Ctrl-C, must not end its report too. */
 	while (sigtimedwait(signals, NULL, &(struct timespec){ 0 }) > 0)
 		;
@@ -116,7 +119,7 @@ struct job_result job_run(char *const command[], char *const environment[])
 		code = errno;
 	close(failure[1]);
 	if (job > 0)
-		result.status = wait_and_forward(job, &signals);
+		result.status = wait_and_forward(job, &signals, &result.interrupted);
 	if (job < 0 || read(failure[0], &code, sizeof(code)) > 0)
 		result = not_started(command[0], code);
 	close(failure[0]);

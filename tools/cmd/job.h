@@ -8,6 +8,7 @@
 
 struct job_result {
 	bool started;
+	bool interrupted; /* by Ctrl-C or the like, whatever the job made of it */
 	/* As a shell gives it: the exit status, 128 plus a fatal signal, or else 126 or 127. */
 	int status;
 };
@@ -17,6 +18,9 @@ char *library_path(struct error *error);
 
 /* Makes an environment from g_get_environ() preload that library. */
 bool job_preload(char ***environment, struct error *error);
+
+/* Why a folder, named by its absolute path, cannot be written or made, as an errno; 0 if it can. */
+int why_unwritable(const char *path);
 
 /* Waits for the command, passing signals on to it. Complains if it cannot be started. */
 struct job_result job_run(char *const command[], char *const environment[]);

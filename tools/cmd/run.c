@@ -69,8 +69,7 @@ static char **job_environment(const char *trace)
 	return environment;
 }
 
-/* Why a folder cannot be written or made, as an errno; 0 if it can. */
-static int why_unwritable(const char *path)
+int why_unwritable(const char *path)
 {
 	g_autofree char *folder = g_build_filename(path, "/", NULL);
 

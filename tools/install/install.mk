@@ -8,10 +8,11 @@ DIST_LIBUNWIND ?= $(if $(shell command -v micromamba),$(CONDA_LIBUNWIND),$(shell
 	$(CC) -print-file-name=libunwind.so.8))
 
 .PHONY: install dist
-install: $(TOOL) $(LIBRARY) $(PROVIDER)
+install: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE)
 	install -D -m 755 -t '$(INSTALLED)/bin' $(TOOL)
 	install -D -m 644 -t '$(INSTALLED)/lib' $(LIBRARY)
 	install -D -m 644 -t '$(INSTALLED)/lib/cudalat' $(PROVIDER)
+	install -D -m 755 -t '$(INSTALLED)/lib/cudalat' $(PROBE)
 	install -D -m 644 -t '$(INSTALLED)/include/cudalat' include/cudalat/*.h
 	install -D -m 644 -t '$(INSTALLED)/share/man/man1' docs/man/*.1
 	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat' $(wildcard README.md LICENSE docs/*.md)
@@ -23,7 +24,7 @@ install: $(TOOL) $(LIBRARY) $(PROVIDER)
 $(CONDA_LIBUNWIND):
 	micromamba create -q -y -p '$(abspath $(@D)/..)' -c conda-forge --no-deps libunwind=1.8.3
 
-dist: $(TOOL) $(LIBRARY) $(PROVIDER) $(DIST_LIBUNWIND)
+dist: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE) $(DIST_LIBUNWIND)
 	rm -rf $(BUILD)/dist
 	$(MAKE) install DESTDIR= PREFIX=$(BUILD)/dist/$(DIST_NAME)
 	tools/install/bundle $(BUILD)/dist/$(DIST_NAME) '$(DIST_LIBUNWIND)'

@@ -108,7 +108,12 @@ static __attribute__((noinline)) CUresult simulate(const CUlaunchConfig *config,
 			     } };
 	CUresult result;
 
-	if (parameters)
+	/* The doctor's kernel. Effects come at once here, so the call lasts until it has started.
+	 */
+	if (parameters && !strcmp(function->name, "cudalat_raise_flag"))
+		work.kernel = (struct standin_kernel){ .sum = *(uint64_t **)parameters[0],
+						       .linger_ns = STANDIN_LATENCY_NS };
+	else if (parameters)
 		work.kernel = *(struct standin_kernel *)parameters[0];
 	if (!function->loaded) {
 		function->loaded = true;

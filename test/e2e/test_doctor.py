@@ -1,6 +1,5 @@
 """`cudalat doctor`, on the stand-in driver and on broken ones."""
 
-import ctypes.util
 import os
 import re
 import shutil
@@ -90,7 +89,7 @@ def assert_no_gpu(result, finding, remedy):
 
 
 def test_no_driver(tracer):
-    if ctypes.util.find_library("cuda"):
+    if "libcuda.so.1" in subprocess.check_output(["/sbin/ldconfig", "-p"], text=True):
         pytest.skip("this machine has NVIDIA's driver")
     assert_no_gpu(doctor(tracer, LD_LIBRARY_PATH=None), "libcuda.so.1", "install NVIDIA's driver")
 

@@ -237,6 +237,7 @@ static void start_up_warm_up_and_exit_lose_nothing(G_GNUC_UNUSED void **state)
 	const struct analysis *analysis = analyze_one(s);
 
 	assert_int_equal(analysis->processes[0]->start_up_ns, first.start - 99 * SECOND);
+	assert_int_equal(analysis->distributions[MEASURE_CALL].histogram.max, 30 * MS);
 	assert_int_equal(analysis->outlier_count, 3);
 	assert_int_equal(outlier_of(analysis, second, PHASE_CALL)->role, ROLE_WARM_UP);
 	assert_int_equal(outlier_of(analysis, last, PHASE_CALL)->role, ROLE_HARMLESS);

@@ -57,7 +57,7 @@ struct analysis_options {
 };
 
 enum measure {
-	MEASURE_CALL, /* of all calls but those that wait on purpose: synchronize, blocking copy */
+	MEASURE_CALL, /* from the first launch on, but for synchronizes and blocking copies */
 	MEASURE_QUEUE,
 	MEASURE_DELAY,
 	MEASURE_GAP,

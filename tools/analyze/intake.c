@@ -11,6 +11,14 @@ static void widen_run(struct process *process, int64_t start_ns, int64_t end_ns)
 	process->last_ns = MAX(process->last_ns, end_ns);
 }
 
+/* Start-up has its own line, and its calls would be the tail of every distribution. */
+static void end_start_up(struct tracee *tracee)
+{
+	tracee->launch_seen = true;
+	if (!tracee->process.attached && !tracee->process.tallied)
+		histogram_clear(&tracee->measures[MEASURE_CALL]);
+}
+
 static bool take_call(struct tracee *tracee, const struct cudalat_call *event)
 {
 	struct totals *totals = &tracee->process.totals;
@@ -36,6 +44,8 @@ static bool take_call(struct tracee *tracee, const struct cudalat_call *event)
 	call->result = event->result;
 	call->flags = event->flags;
 	widen_run(&tracee->process, call->enter_ns, call->exit_ns);
+	if (!tracee->launch_seen && call_is(call, LAUNCH_CLASSES))
+		end_start_up(tracee);
 	if (!call_waits(call))
 		histogram_add(&tracee->measures[MEASURE_CALL], call->exit_ns - call->enter_ns);
 	if (tracee->job->options.by_name)

@@ -47,6 +47,7 @@ struct tracee {
 	int64_t settled_ns;  /* all calls that returned before this have been settled */
 	int64_t first_launch_ns, last_launch_ns; /* END_OF_TIME and 0 until there is one */
 	int64_t last_exit_ns, last_heavy_exit_ns;
+	bool launch_seen;  /* by intake */
 	bool untimed_work; /* was launched since device times were last seen */
 	struct settling settling;
 

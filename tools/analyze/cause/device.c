@@ -35,8 +35,7 @@ static void test_gpu_busy(const struct scene *scene, struct verdict *verdict)
 		CANNOT_SEE(verdict,
 			   "the GPU was busy, and this profiler may leave out a graph's kernels");
 	} else if (!covers_most(scene, kernels->ns)) {
-		NO(verdict, "other streams' kernels ran for %s of the delay",
-		   DURATION(kernels->ns));
+		NO(verdict, "other streams' kernels ran for %s of the delay", PART(kernels->ns));
 	} else if (freed && scene->crowding >= CROWDED) {
 		YES(verdict, false,
 		    "kernels of other streams together filled the GPU, and it started as %.*s "

@@ -43,9 +43,8 @@ static void test_cpu_throttled(const struct scene *scene, struct verdict *verdic
 		return;
 	if (!unread && !covers_half(scene, held.most)) {
 		NO(verdict,
-		   "the cgroup was throttled around then, but this thread waited only %s "
-		   "for a CPU",
-		   DURATION(held.most));
+		   "the cgroup was throttled around then, but waiting for a CPU took %s of it",
+		   PART(held.most));
 		return;
 	}
 	if (covers_half(scene, held.least))
@@ -103,8 +102,8 @@ static void test_cpu_preempted(const struct scene *scene, struct verdict *verdic
 			   "the thread did not run, but this kernel does not say whether it "
 			   "slept or waited for a CPU");
 	} else {
-		NO(verdict, "the thread waited at most %s for a CPU",
-		   DURATION(thread->runnable.most));
+		NO(verdict, "waiting for a CPU took %s%s of it",
+		   thread->runnable.most ? "at most " : "", PART(thread->runnable.most));
 	}
 	if (verdict->answer == ANSWER_YES)
 		blame_cpu(verdict, scene);
@@ -180,7 +179,7 @@ static void test_python_gc(const struct scene *scene, struct verdict *verdict)
 		    DURATION(ns));
 		BLAME(verdict, "generation %u", generation);
 	} else if (!is_blind(scene, CUDALAT_SENSE_PYTHON, verdict)) {
-		NO(verdict, "collections took %s of the gap", DURATION(ns));
+		NO(verdict, "collections took %s of the gap", PART(ns));
 	}
 }
 

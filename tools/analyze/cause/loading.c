@@ -66,7 +66,7 @@ static void test_loading_call(const struct scene *scene, struct verdict *verdict
 	} else if (!scene->first_use) {
 		NO(verdict, "it is not a first use, and no code was seen to be loaded");
 	} else if (!is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict)) {
-		NO(verdict, "loading code took %s of the call", DURATION(ns));
+		NO(verdict, "loading code took %s of the call", PART(ns));
 	}
 }
 
@@ -159,7 +159,7 @@ static void test_jit(const struct scene *scene, struct verdict *verdict)
 		if (!call_is(&scene->call, LOAD_CLASSES | CLASS_BIT(LAUNCH)))
 			NO(verdict, "this call compiles nothing");
 		else if (!is_blind(scene, CUDALAT_SENSE_DRIVER_OVERHEAD, verdict))
-			NO(verdict, "the driver compiled for %s of the call", DURATION(compile_ns));
+			NO(verdict, "compiling took %s of the call", PART(compile_ns));
 	} else if (scene->outlier.process->imported && scene->first_use) {
 		CANNOT_SEE(verdict,
 			   "its kernel may be new, and this profiler does not show compiles");

@@ -73,6 +73,8 @@ bool lacks_thread_times(const struct scene *scene, struct verdict *verdict);
 /* For "%.*s", so that one name cannot fill a sentence. */
 #define BRIEF(name) 80, name_brief(name)
 #define DURATION(ns) format_duration(ns).text
+/* For "%s of the call". */
+#define PART(ns) ((ns) ? DURATION(ns) : "none")
 
 static inline bool covers_half(const struct scene *scene, int64_t ns)
 {

@@ -42,7 +42,7 @@ static void test_tracer(const struct scene *scene, struct verdict *verdict)
 		BLAME(verdict, "CUPTI");
 	} else if (!is_blind(scene, CUDALAT_SENSE_TRACER, verdict)) {
 		NO(verdict, "the tracer's own work took %s of it",
-		   DURATION(on_host ? MAX(ours_ns, cupti_ns) : flush_ns));
+		   PART(on_host ? MAX(ours_ns, cupti_ns) : flush_ns));
 	}
 }
 

@@ -108,7 +108,7 @@ enum cudalat_scheduling {
 
 enum cudalat_span_kind {
 	CUDALAT_SPAN_TRACER,	    /* cudalat's own work, on thread `tid` */
-	CUDALAT_SPAN_TRACER_FLUSH,  /* cudalat had CUPTI hand over its records, or start or stop */
+	CUDALAT_SPAN_TRACER_FLUSH,  /* cudalat in the driver; `detail` is an enum cudalat_errand */
 	CUDALAT_SPAN_CUPTI,	    /* CUPTI's own work; `detail` is its overhead kind */
 	CUDALAT_SPAN_FUNCTION_LOAD, /* the driver loaded a kernel lazily */
 	CUDALAT_SPAN_MODULE_LOAD,   /* the runtime loaded a module lazily */
@@ -116,6 +116,11 @@ enum cudalat_span_kind {
 	CUDALAT_SPAN_QUEUE_FULL,    /* a call waited for room in the command buffer */
 	CUDALAT_SPAN_PYTHON_GC,	    /* `detail` is the generation */
 	CUDALAT_SPAN_SWITCHED_OUT,  /* GPU `detail` ran another context */
+};
+
+enum cudalat_errand {
+	CUDALAT_ERRAND_CUPTI, /* it had CUPTI hand over its records, or start or stop */
+	CUDALAT_ERRAND_NVML,  /* it asked who else uses the GPU */
 };
 
 enum cudalat_mark_kind {

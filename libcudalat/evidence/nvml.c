@@ -79,7 +79,7 @@ static const char *load(void)
 
 	start = now_ns();
 	error = nvml.init();
-	record_span(CUDALAT_SPAN_TRACER_FLUSH, start, 0);
+	record_span(CUDALAT_SPAN_TRACER_FLUSH, start, CUDALAT_ERRAND_NVML);
 	atexit(nvml_finish);
 	return error ? "NVML does not start; see whether nvidia-smi works here" : NULL;
 }
@@ -95,7 +95,7 @@ static const char *list_processes(uint8_t id)
 	bool failed = nvml.device_by_bus_id(bus_ids[id], &device) ||
 		      nvml.processes(device, &count, processes);
 
-	record_span(CUDALAT_SPAN_TRACER_FLUSH, start, 0);
+	record_span(CUDALAT_SPAN_TRACER_FLUSH, start, CUDALAT_ERRAND_NVML);
 	if (failed || count > MAX_PROCESSES)
 		return "NVML does not list this GPU's processes, as under MIG, WSL or on Jetson";
 	for (unsigned int i = 0; i < count; i++)

@@ -501,6 +501,15 @@ static void tracer(G_GNUC_UNUSED void **state)
 	SPAN(s, TRACER, acted.enter - 4 * MS, acted.enter, .tid = OTHER_THREAD, .detail = 3 + 1);
 	expect(judge(s, acted, PHASE_GAP), "tracer", MEASURED, "cudalat's thread");
 
+	for (uint32_t nvml = 0; nvml < 2; nvml++) {
+		s = scenario_warm();
+		acted = LAUNCH(s, .call = 4 * MS);
+		SPAN(s, TRACER_FLUSH, acted.enter, acted.exit, .tid = OTHER_THREAD,
+		     .detail = nvml ? CUDALAT_ERRAND_NVML : CUDALAT_ERRAND_CUPTI);
+		expect(judge(s, acted, PHASE_CALL), "tracer", INFERRED,
+		       nvml ? "cudalat's NVML query" : "CUPTI's flush");
+	}
+
 	/* Its work on another CPU holds up nothing; and it may itself be preempted. */
 	for (int own = 0; own < 2; own++) {
 		s = scenario_warm();

@@ -32,9 +32,12 @@ static void test_tracer(const struct scene *scene, struct verdict *verdict)
 	} else if (phase != PHASE_GAP && covers_most(scene, flush_ns) &&
 		   (ends_with(scene, flush->end_ns, 5) ||
 		    covers_half(scene, scene->thread.asleep.most))) {
-		YES(verdict, false, "cudalat was fetching CUPTI's records through %s of it",
+		bool nvml = flush->detail == CUDALAT_ERRAND_NVML;
+
+		YES(verdict, false, "cudalat was %s through %s of it",
+		    nvml ? "asking NVML who else uses the GPU" : "fetching CUPTI's records",
 		    DURATION(flush_ns));
-		BLAME(verdict, "CUPTI's flush");
+		BLAME(verdict, "%s", nvml ? "cudalat's NVML query" : "CUPTI's flush");
 	} else if (phase != PHASE_GAP && covers_most(scene, elsewhere_ns) &&
 		   ends_with(scene, spans[CUDALAT_SPAN_CUPTI].end_ns, 5)) {
 		YES(verdict, false, "CUPTI's own work ran through %s of it and ended with it",

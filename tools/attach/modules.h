@@ -10,10 +10,10 @@ struct modules;
 struct modules *modules_new(int root);
 void modules_free(struct modules *modules);
 
-/* Opens the files that a packet's `module` events name, while they are still there. */
+/* Notes a packet's frames, and opens the files of its modules while they are still there. */
 void modules_note(struct modules *modules, const void *packet, size_t bytes);
 
-/* Writes modules/BUILD_ID in `folder` for each: the file's symbols and debug data, not its code. */
+/* Writes modules/BUILD_ID in `folder` for each: what names the frames in it, not its code. */
 void modules_keep(struct modules *modules, int folder);
 
 #endif

@@ -14,7 +14,7 @@ from paths import BUILD
 
 pytestmark = X86_ONLY
 
-SYSTEM_CALLS = {"read": 0, "poll": 7, "select": 23, "nanosleep": 35, "futex": 202, "epoll": 232}
+SLEEPS = ["read", "poll", "select", "nanosleep", "futex", "epoll"]
 RESTART_SYSCALL = "219"
 
 
@@ -102,9 +102,9 @@ def test_injects_into_many_busy_jobs(attacher):
             attacher.assert_intact(job)
 
 
-@pytest.mark.parametrize("call", SYSTEM_CALLS)
+@pytest.mark.parametrize("call", SLEEPS)
 def test_an_interrupted_system_call_goes_on(attacher, call):
-    with attacher.job("injected", "asleep", SYSTEM_CALLS[call]) as job:
+    with attacher.job("injected", "asleep", SLEEPS.index(call)) as job:
         attacher.attach(job.pid, *BRIEFLY)
         if call in ("poll", "nanosleep"):
             # The kernel's own restart, which keeps the deadline.
@@ -117,7 +117,7 @@ def test_the_job_survives_cudalat_killed_at_each_ptrace_call(attacher, call):
     for number in range(1, 300):
         inject = f"--inject=ptrace:signal=KILL:when={number}"
         strace = ["strace", "-qq", "-o", os.devnull, "--trace=ptrace", inject]
-        with attacher.job("injected", "asleep", SYSTEM_CALLS[call]) as job:
+        with attacher.job("injected", "asleep", SLEEPS.index(call)) as job:
             with attacher.start_tool(job.pid, *BRIEFLY, under=strace) as tool:
                 status = tool.wait()
             if number % 8 == 0:

@@ -29,7 +29,8 @@ $(STANDIN)/cupti/libcupti.so.%: $(wildcard test/standin/cupti/*.c) $(STANDIN_HEA
 $(STANDIN)/libcudart.so.%: test/standin/runtime/runtime.c $(STANDIN_HEADERS) | setup
 	$(call standin_versioned,libcudart,cuda*; __cuda*; standin_*)
 
-$(STANDIN)/job: $(call objects,$(wildcard test/standin/jobs/*.c)) $(STANDIN_DRIVER)
+STANDIN_JOB_SOURCES := $(wildcard test/standin/jobs/*.c)
+$(STANDIN)/job: $(call objects,$(STANDIN_JOB_SOURCES)) $(STANDIN_DRIVER)
 	$(LINK) $^ $(STANDIN_RPATH) -pthread -ldl -o $@
 
 # The clients reach CUDA in other ways than `job`. Some sources are built several times.

@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
-#include <sys/syscall.h>
 
 #include <cupti.h>
 
@@ -117,6 +116,15 @@ static void sleep_in_handler(int signal)
 	signalled = signal;
 }
 
+enum sleep {
+	IN_READ,
+	IN_POLL,
+	IN_SELECT,
+	IN_NANOSLEEP,
+	IN_FUTEX,
+	IN_EPOLL
+};
+
 static long sleep_in(long call)
 {
 	struct timespec forever = { FOREVER_S, 0 };
@@ -125,17 +133,17 @@ static long sleep_in(long call)
 	sem_t never;
 
 	switch (call) {
-	case SYS_read:
+	case IN_READ:
 		return read(STDIN_FILENO, &event, 1);
-	case SYS_poll:
+	case IN_POLL:
 		return poll(&input, 1, FOREVER_S * 1000);
-	case SYS_select:
+	case IN_SELECT:
 		return select(0, NULL, NULL, NULL, &(struct timeval){ FOREVER_S, 0 });
-	case SYS_nanosleep:
+	case IN_NANOSLEEP:
 		return nanosleep(&forever, NULL);
-	case SYS_epoll_wait:
+	case IN_EPOLL:
 		return epoll_wait(epoll_create1(0), &event, 1, -1);
-	case SYS_futex:
+	case IN_FUTEX:
 		sem_init(&never, 0, 0);
 		return sem_wait(&never);
 	default:
@@ -146,12 +154,11 @@ static long sleep_in(long call)
 	}
 }
 
-/* CALL: the only thread sleeps in that system call, or spins if it is -1, until SIGUSR1. */
+/* SLEEP: the only thread sleeps in that way, or spins if it is -1, until SIGUSR1. */
 SCENARIO(asleep)
 {
 	static char room[1 << 16];
 	stack_t alternate = { .ss_sp = room, .ss_size = sizeof(room) };
-	unsigned int control;
 	sigset_t mask;
 
 	start_cuda();
@@ -161,7 +168,9 @@ SCENARIO(asleep)
 	sigaddset(&mask, SIGUSR2);
 	CHECK(sigprocmask(SIG_SETMASK, &mask, NULL));
 #if defined(__x86_64__)
-	__builtin_ia32_ldmxcsr(control = __builtin_ia32_stmxcsr() | FE_TOWARDZERO << 3);
+	unsigned int control = __builtin_ia32_stmxcsr() | FE_TOWARDZERO << 3;
+
+	__builtin_ia32_ldmxcsr(control);
 #endif
 	tell_test("ready");
 

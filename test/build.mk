@@ -19,4 +19,5 @@ test-programs: all $(UNIT_PROGRAMS)
 test: setup-dev
 	$(MAKE) test-programs
 	$(MAKE) test-programs BUILD=$(BUILD)/asan SANITIZE=address,undefined
+	$(MAKE) race-programs BUILD=$(BUILD)/tsan SANITIZE=thread
 	CUDALAT_BUILD=$(BUILD) $(VENV)/bin/pytest test/unit test/e2e $(PYTEST_FLAGS)

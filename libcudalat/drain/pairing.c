@@ -26,6 +26,8 @@
 #define SILENCE_NS (3 * SECOND)
 /* How far a device time may lie beyond the arrival of its record. */
 #define CLOCK_SLACK_NS MILLISECOND
+/* And how far beyond the return of a synchronize that waited for it. */
+#define SYNC_SLACK_NS 100000
 /* So many launches before a stall tell what is usual there, and what its stream was doing. */
 #define CONTEXT_LAUNCHES 100
 
@@ -44,6 +46,7 @@ struct launch {
 	uint16_t api : 13;
 	uint16_t host_function : 1, awaits_others : 1, blocking : 1;
 	uint8_t device;
+	uint32_t ended_within_us; /* of its call's exit, as a synchronize showed; or 0 */
 };
 
 static struct launch launches[LAUNCHES];
@@ -154,6 +157,42 @@ static void add_launch(const struct cudalat_call *call, const struct raw_call *r
 	stream->awaits_others = false;
 }
 
+static void note_ended(struct launch *launch, const struct cudalat_call *sync)
+{
+	int64_t us = (sync->exit_ns - launch->exit_ns) / 1000 + 1;
+
+	if (launch->exit_ns < sync->enter_ns && !launch->ended_within_us)
+		launch->ended_within_us = us < UINT32_MAX ? us : 0;
+}
+
+static void follow_stream_sync(struct stream *stream, const struct cudalat_call *sync)
+{
+	uint64_t number = stream->last_work;
+
+	for (struct launch *launch;
+	     (launch = launch_at(number)) && launch->exit_ns > stream->finished_ns;
+	     number = launch->same_stream ? number - launch->same_stream : 0)
+		note_ended(launch, sync);
+	stream->finished_ns = later(stream->finished_ns, sync->enter_ns);
+}
+
+/* Of a stream whose creation was not seen, the context is a guess. */
+static void follow_context_sync(struct context *context, const struct cudalat_call *sync)
+{
+	struct launch *launch;
+
+	for (uint64_t number = state.next - 1;
+	     number >= state.oldest_open && (launch = launch_at(number)) &&
+	     launch->exit_ns > context->finished_ns;
+	     number--) {
+		const struct stream *stream = stream_of(launch);
+
+		if (stream && stream->context == context && stream->kind != CUDALAT_STREAM_UNKNOWN)
+			note_ended(launch, sync);
+	}
+	context->finished_ns = later(context->finished_ns, sync->enter_ns);
+}
+
 void pairing_call(struct cudalat_call *call, const struct raw_call *raw, struct stream *stream)
 {
 	unsigned call_class = apis[raw->api].call_class;
@@ -166,10 +205,10 @@ void pairing_call(struct cudalat_call *call, const struct raw_call *raw, struct 
 	} else if (!stream || call->result || (call->flags & CUDALAT_CALL_CAPTURED)) {
 		return;
 	} else if (call_class == CUDALAT_CLASS_CONTEXT_SYNC) {
-		stream->context->finished_ns = later(stream->context->finished_ns, call->enter_ns);
+		follow_context_sync(stream->context, call);
 	} else if (call_class == CUDALAT_CLASS_STREAM_SYNC ||
 		   call_class == CUDALAT_CLASS_STREAM_QUERY) {
-		stream->finished_ns = later(stream->finished_ns, call->enter_ns);
+		follow_stream_sync(stream, call);
 	} else if (call_class != CUDALAT_CLASS_EVENT_RECORD &&
 		   call_class != CUDALAT_CLASS_STREAM_CREATE) {
 		stream->awaits_others = true;
@@ -248,6 +287,15 @@ static void measure_round(void)
 	state.first_unmeasured = state.last_unmeasured = 0;
 }
 
+/* Work runs between its call and the synchronize that waited for it, unless a clock has strayed. */
+static bool is_possible(const struct cudalat_operation *operation, const struct launch *launch)
+{
+	return operation->start_ns >= launch->enter_ns &&
+	       (!launch->ended_within_us ||
+		operation->end_ns <=
+			launch->exit_ns + launch->ended_within_us * 1000LL + SYNC_SLACK_NS);
+}
+
 static void pair(struct cudalat_operation *operation, uint64_t number, int64_t arrival_ns)
 {
 	struct launch *launch = launch_at(number);
@@ -263,7 +311,7 @@ static void pair(struct cudalat_operation *operation, uint64_t number, int64_t a
 	state.awaited -= is_first && !launch->host_function;
 	if (is_first && previous && previous->settled_ns > arrival_ns + NODE_WAIT_AFTER_NEXT_NS)
 		previous->settled_ns = arrival_ns + NODE_WAIT_AFTER_NEXT_NS;
-	if (operation->start_ns < launch->enter_ns)
+	if (!is_possible(operation, launch))
 		operation->flags |= CUDALAT_OPERATION_BAD_TIME;
 	if (operation->flags & CUDALAT_OPERATION_BAD_TIME)
 		return;

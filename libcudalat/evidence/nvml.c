@@ -57,6 +57,18 @@ void nvml_finish(void)
 		gate_close(&nvml_gate, EXIT_PATIENCE_NS);
 }
 
+/* A child that is forked in the middle of a dlopen inherits a loader that it cannot use. */
+static void *open_between_forks(const char *name)
+{
+	void *library;
+
+	while (!gate_enter(&loader_gate))
+		nanosleep(&(struct timespec){ .tv_nsec = DEVICE_POLL_NS }, NULL);
+	library = loader_open(name, 0);
+	gate_leave(&loader_gate);
+	return library;
+}
+
 /* Returns why it cannot be used, or NULL. It is never shut down: the job may be using it too. */
 static const char *load(void)
 {
@@ -65,7 +77,7 @@ static const char *load(void)
 	int error;
 
 	guest_watch_descriptors();
-	library = loader_open("libnvidia-ml.so.1", 0);
+	library = open_between_forks("libnvidia-ml.so.1");
 	if (!library)
 		return "libnvidia-ml.so.1 was not found; a container needs the driver capability "
 		       "'utility'";

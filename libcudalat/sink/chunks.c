@@ -71,14 +71,14 @@ static bool open_packet(void)
 	return true;
 }
 
-void packet_put(struct packet *packet, int64_t stamp_ns, enum cudalat_event_type type,
-		const void *fields, size_t payload)
+uint32_t event_put(char *place, int64_t stamp_ns, enum cudalat_event_type type, const void *fields,
+		   size_t payload)
 {
 	struct cudalat_event_header header = { type, (uint32_t)stamp_ns };
 
-	memcpy(packet->data + packet->bytes, &header, sizeof(header));
-	payload_encode(packet->data + packet->bytes + sizeof(header), payload, type, fields);
-	packet->bytes += sizeof(header) + payload;
+	memcpy(place, &header, sizeof(header));
+	payload_encode(place + sizeof(header), payload, type, fields);
+	return sizeof(header) + payload;
 }
 
 void chunks_put(enum cudalat_event_type type, const void *fields)
@@ -95,8 +95,13 @@ void chunks_put(enum cudalat_event_type type, const void *fields)
 		missing_add(&chunks.missing, 1, chunks.stamp_ns);
 		return;
 	}
-	packet_put(chunks.packet, chunks.stamp_ns, type, fields, payload);
-	chunks.packet->events++;
+
+	struct packet *packet = chunks.packet;
+
+	packet->bytes +=
+		event_put(packet->data + packet->bytes, chunks.stamp_ns, type, fields, payload);
+	if (!packet->events++)
+		packet->first_event_end = packet->bytes;
 	chunks.chunk_bytes += bytes;
 	if (type == CUDALAT_EVENT_PROGRESS)
 		chunks.complete_ns = ((const struct cudalat_progress *)fields)->complete_ns;

@@ -36,6 +36,7 @@ struct packet {
 	int64_t complete_ns; /* the latest watermark */
 	struct missing before;
 	uint32_t bytes;
+	uint32_t first_event_end;
 	union {
 		struct cudalat_packet_header header;
 		char data[PACKET_BYTES];
@@ -49,8 +50,8 @@ static inline void missing_add(struct missing *missing, uint64_t events, int64_t
 	missing->events += events;
 }
 
-/* The packet must have room for a header and `payload` bytes, from payload_bytes(). */
-void packet_put(struct packet *packet, int64_t stamp_ns, enum cudalat_event_type type,
-		const void *fields, size_t payload);
+/* There must be room for a header and `payload` bytes, from payload_bytes(). Returns their sum. */
+uint32_t event_put(char *place, int64_t stamp_ns, enum cudalat_event_type type, const void *fields,
+		   size_t payload);
 
 #endif

@@ -11,7 +11,7 @@ struct store {
 	/* A whole packet, or nothing of it. */
 	int (*append)(uint32_t chunk, const void *packet, size_t bytes);
 	int (*drop)(uint32_t chunk);
-	/* These may be NULL. The first comes before the last chunk of a store that has failed. */
+	/* These may be NULL. The first comes before the last packet. */
 	void (*make_room)(void);
 	void (*end)(void);
 };

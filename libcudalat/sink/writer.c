@@ -24,6 +24,7 @@ struct output {
 	bool in_chunk; /* all of the current chunk so far has been written */
 	uint32_t next_chunk, next_index;
 	struct missing missing;
+	int64_t complete_ns; /* the watermark of what has been stored */
 	int error;
 	struct retention retention;
 };
@@ -52,23 +53,42 @@ static void seal(struct packet *packet, const struct output *output)
 	header->checksum = cudalat_packet_checksum(packet->data, packet->bytes);
 }
 
-static void add_loss(struct packet *packet, const struct output *output)
+/*
+ * It goes right after the process's description, which opens every chunk: a reader must know of the
+ * hole before it meets the tallies and calls that follow. Returns its size.
+ */
+static uint32_t insert_loss(struct packet *packet, const struct output *output)
 {
-	char reason[128];
-	struct cudalat_loss loss = { output->missing.since_ns, packet->header.begin_ns,
-				     output->missing.events, CUDALAT_LOSS_OUTPUT,
-				     output->error
-					     ? strerror_r(output->error, reason, sizeof(reason))
-					     : "the disk was too slow" };
+	char reason[128], *place = packet->data + packet->first_event_end;
+	struct cudalat_loss loss = {
+		.start_ns = output->complete_ns ? output->complete_ns : output->missing.since_ns,
+		.end_ns = packet->header.begin_ns,
+		.count = output->missing.events,
+		.kind = CUDALAT_LOSS_OUTPUT,
+		.reason = output->error ? strerror_r(output->error, reason, sizeof(reason))
+					: "the disk was too slow",
+	};
+	size_t payload = payload_bytes(CUDALAT_EVENT_LOSS, &loss);
+	uint32_t bytes = sizeof(struct cudalat_event_header) + payload;
 
-	packet_put(packet, packet->header.end_ns, CUDALAT_EVENT_LOSS, &loss,
-		   payload_bytes(CUDALAT_EVENT_LOSS, &loss));
+	memmove(place + bytes, place, packet->bytes - packet->first_event_end);
+	packet->bytes += event_put(place, loss.end_ns, CUDALAT_EVENT_LOSS, &loss, payload);
+	return bytes;
+}
+
+/* The other store gets the same packet. */
+static void remove_loss(struct packet *packet, uint32_t bytes)
+{
+	char *place = packet->data + packet->first_event_end;
+
+	packet->bytes -= bytes;
+	memmove(place, place + bytes, packet->bytes - packet->first_event_end);
 }
 
 static int store_packet(struct output *output, struct packet *packet)
 {
 	const struct store *store = output->store;
-	uint32_t bytes = packet->bytes, chunk;
+	uint32_t loss_bytes = 0, chunk;
 	int error = output->begun ? 0 : store->begin(folder, metadata_text());
 
 	if (error)
@@ -78,11 +98,10 @@ static int store_packet(struct output *output, struct packet *packet)
 		output->next_chunk++;
 		output->next_index = 0;
 	}
-	if (output->missing.events) {
-		add_loss(packet, output);
-		if (packet->is_last && store->make_room)
-			store->make_room();
-	}
+	if (output->missing.events)
+		loss_bytes = insert_loss(packet, output);
+	if (packet->is_last && store->make_room)
+		store->make_room();
 	while (retention_evict(&output->retention, packet, &chunk))
 		store->drop(chunk);
 	seal(packet, output);
@@ -91,10 +110,12 @@ static int store_packet(struct output *output, struct packet *packet)
 		retention_add(&output->retention, packet);
 		output->next_index++;
 		output->missing.events = 0;
+		output->complete_ns = packet->complete_ns;
 	} else if (packet->opens_chunk) {
 		output->next_chunk--;
 	}
-	packet->bytes = bytes;
+	if (loss_bytes)
+		remove_loss(packet, loss_bytes);
 	return output->error = error;
 }
 
@@ -170,6 +191,7 @@ void writer_add(enum store_slot slot, const struct store *store, uint64_t max_by
 
 	output->begun = output->in_chunk = output->leaving = false;
 	output->next_chunk = output->missing.events = output->error = 0;
+	output->complete_ns = 0;
 	output->chunk_bytes = retention_begin(&output->retention, max_bytes);
 	output->store = store;
 	chunk_wanted = true;

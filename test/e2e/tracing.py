@@ -9,6 +9,7 @@ import json
 import os
 import re
 import subprocess
+import time
 
 import reading
 
@@ -31,6 +32,27 @@ def api_name(symbol):
 def one_line(text):
     assert len(text.splitlines()) == 1, text
     return text.strip()
+
+
+def wait_until(condition, longest_pause=0.3):
+    """Returns the first true value of `condition`."""
+    deadline = time.monotonic() + TIMEOUT
+    pause = 0.01
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(pause)
+        pause = min(2 * pause, longest_pause)
+    return value
+
+
+def losses(report):
+    """How much of each kind the first process lost."""
+    return {loss["kind"]: loss["count"] for loss in report["processes"][0]["losses"]}
+
+
+def blind_spots(report):
+    """The stretches in which the first process had no device times."""
+    return [spot for spot in report["processes"][0]["cannot_see"] if spot["what"] == "device times"]
 
 
 class Tracer:
@@ -87,6 +109,13 @@ class Tracer:
             finally:
                 job.kill()
 
+    def await_ready(self, job):
+        assert job.stdout.readline() == "ready\n", job.stderr.read()
+
+    def resume(self, job):
+        job.stdin.write("\n")
+        job.stdin.flush()
+
     def finish(self, job, status=0):
         """Closes a started job's input and waits for it to end with `status`."""
         stdout, stderr = job.communicate(timeout=TIMEOUT)
@@ -107,12 +136,27 @@ class Tracer:
             text=True,
             timeout=TIMEOUT,
         )
-        assert result.returncode == status, result.stdout + result.stderr
+        assert status in (None, result.returncode), result.stdout + result.stderr
         return result
 
     def report(self, *options):
         """The JSON report, with every outlier."""
         return json.loads(self.cudalat("report", "--json", "--top", 0, *options, self.trace).stdout)
+
+    def await_report(self, condition):
+        """The first report on a running job that meets `condition`."""
+
+        def attempt():
+            result = self.cudalat("report", "--json", "--top", 0, self.trace, status=None)
+            # Until the first calls are written, there is nothing to report.
+            assert result.returncode in (0, 2), result.stderr
+            report = None if result.returncode else json.loads(result.stdout)
+            return report if report and condition(report) else None
+
+        return wait_until(attempt)
+
+    def await_paired(self, count):
+        return self.await_report(lambda report: report["totals"]["paired"] >= count)
 
     def text(self, *options):
         """The text report, on one line so that wrapping hides no phrase."""

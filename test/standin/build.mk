@@ -38,7 +38,7 @@ STANDIN_MAIN := $(call objects,test/standin/jobs/main.c)
 STANDIN_PROGRAMS := $(addprefix $(STANDIN)/,host every_call every_call_per_thread runtime12 \
 	runtime13 runtime13_per_thread runtime_static)
 STANDIN_PLUGINS := $(addprefix $(STANDIN)/,plugin12.so plugin13.so plugin13_copy.so \
-	profiler_linked.so profiler_dlopen.so second_preload.so)
+	profiler_linked.so profiler_dlopen.so second_preload.so clock_step.so constructor.so)
 STANDIN_CLIENTS := $(STANDIN_PROGRAMS) $(STANDIN_PLUGINS)
 
 # As a wheel renames the runtime that it bundles.
@@ -57,6 +57,8 @@ $(STANDIN)/runtime_static: test/standin/runtime/runtime.c
 $(STANDIN)/profiler_linked.so $(STANDIN)/profiler_dlopen.so: test/standin/clients/profiler.c
 $(STANDIN)/profiler_linked.so: $(STANDIN)/cupti/libcupti.so.13
 $(STANDIN)/second_preload.so: test/standin/clients/second_preload.c
+$(STANDIN)/clock_step.so: test/standin/clients/clock_step.c
+$(STANDIN)/constructor.so: test/standin/clients/constructor.c
 
 $(STANDIN_CLIENTS): $(STANDIN_HEADERS) | setup
 	@mkdir -p $(@D)
@@ -65,6 +67,9 @@ $(STANDIN_CLIENTS): $(STANDIN_HEADERS) | setup
 		$(if $(findstring linked,$(@F)),-DLINKED) $(if $(filter %.so,$@),-shared) \
 		$(filter %.c,$^) $(filter-out %.c %.h,$^) $(STANDIN_RPATH) -pthread -ldl -o $@
 
-.PHONY: standins
+.PHONY: standins race-programs
 standins: $(STANDIN_DRIVER) $(STANDIN_RUNTIMES) $(STANDIN_CUPTIS) $(STANDIN)/job $(STANDIN_CLIENTS)
 test-programs: standins
+# What runs under ThreadSanitizer.
+race-programs: $(LIBRARY) $(STANDIN)/job $(STANDIN)/cupti/libcupti.so.13 \
+	$(STANDIN)/profiler_dlopen.so

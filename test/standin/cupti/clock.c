@@ -3,13 +3,16 @@
 
 #include "parts.h"
 
+#define PERIOD_NS 250000000
+
 struct reading {
 	int64_t monotonic, own;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUpti_TimestampCallbackFunc read_clock;
-static struct reading first;
+/* `older` is one to two periods old while records flow. */
+static struct reading first, older, newer;
 static int registrations;
 
 static uint64_t read_default_clock(void)
@@ -40,7 +43,7 @@ static void use_clock(CUpti_TimestampCallbackFunc clock)
 {
 	pthread_mutex_lock(&lock);
 	read_clock = clock;
-	first = read_both();
+	first = older = newer = read_both();
 	pthread_mutex_unlock(&lock);
 }
 
@@ -53,20 +56,26 @@ void clock_start(void)
 void clock_convert(struct activity *activities, size_t count)
 {
 	struct reading from, to;
-	double rate;
+	double rate, drift = (double)standin_setting("STANDIN_CUPTI_DRIFT_PPM", 0) / 1e6;
+	int64_t first_ns;
 
 	pthread_mutex_lock(&lock);
-	from = first;
+	first_ns = first.monotonic;
+	from = older;
 	to = read_both();
+	if (to.monotonic - newer.monotonic > PERIOD_NS) {
+		older = newer;
+		newer = to;
+	}
 	pthread_mutex_unlock(&lock);
 	rate = (double)(to.own - from.own) / (double)(to.monotonic - from.monotonic);
-	rate *= 1 + (double)standin_setting("STANDIN_CUPTI_DRIFT_PPM", 0) / 1e6;
 	for (struct activity *activity = activities; activity < activities + count; activity++) {
 		int64_t *times[] = { &activity->start_ns, &activity->end_ns };
 		bool known = activity->end_ns && activity->end_ns <= to.monotonic;
 
 		for (int i = 0; i < 2; i++) {
-			double passed = (double)(*times[i] - from.monotonic) * rate;
+			double passed = (double)(*times[i] - from.monotonic) * rate +
+					(double)(*times[i] - first_ns) * drift;
 
 			*times[i] = known ? from.own + (int64_t)passed + activity->step_ns : 0;
 		}

@@ -97,3 +97,11 @@ void join_threads(void)
 	while (thread_count)
 		CHECK(pthread_join(threads[--thread_count].id, NULL));
 }
+
+void launch_bursts(CUstream stream, long count)
+{
+	for (long done = 0; done < count; done += 1000) {
+		launch_ticks(stream, 1000);
+		standin_sleep(MS);
+	}
+}

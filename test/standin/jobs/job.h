@@ -40,6 +40,8 @@ void launch(CUfunction function, CUstream stream, struct standin_kernel *paramet
 
 /* Launches `tick` and waits for it, in batches. With a negative count it never ends. */
 void launch_ticks(CUstream stream, long count);
+/* The same in thousands, with a pause after each in which a small machine can catch up. */
+void launch_bursts(CUstream stream, long count);
 
 /* Each thread has device 0 current, and gets `argument`. */
 void start_threads(long count, void (*run)(long argument), long argument);

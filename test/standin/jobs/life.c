@@ -238,12 +238,7 @@ SCENARIO(reset)
 
 static void tick_in_bursts(long count)
 {
-	CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
-
-	for (long done = 0; done < count; done += 1000) {
-		launch_ticks(stream, 1000);
-		standin_sleep(MS);
-	}
+	launch_bursts(new_stream(CU_STREAM_NON_BLOCKING), count);
 }
 
 /* THREADS LAUNCHES STAGES: each thread launches so many in each stage; the test sees each end. */

@@ -41,3 +41,14 @@ SCENARIO(pause)
 	await_test("ready");
 	launch_ticks(NULL, numbers[1]);
 }
+
+/* COUNT: launches that are each waited for, in turn by their stream and by their context. */
+SCENARIO(steps)
+{
+	start_cuda();
+	for (long i = 0; i < numbers[0]; i++) {
+		LAUNCH(tick, NULL, .run_ns = 3 * US);
+		CHECK(i % 2 ? cuStreamSynchronize(NULL) : cuCtxSynchronize());
+		standin_sleep(200 * US);
+	}
+}

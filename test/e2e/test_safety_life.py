@@ -1,0 +1,85 @@
+"""Forks, threads, signals and exits: the job behaves as it does untraced."""
+
+import os
+import subprocess
+
+import pytest
+from paths import ROOT
+
+OWN_STATUS = 7
+
+
+def test_1000_forks_while_threads_launch(plain):
+    assert plain.run("job", "forks", 1000).stderr == ""
+    assert len(plain.report()["processes"]) == 1
+    plain.assert_complete()
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    ["daemon", "churn 20 100", "signals 5000"],
+    ids=["closing all descriptors and chdir", "thread exit", "signals"],
+)
+def test_nothing_is_lost_to(tracer, scenario):
+    assert tracer.run("job", *scenario.split(), CUDALAT_OUTPUT="trace").stderr == ""
+    tracer.assert_complete()
+
+
+def test_a_cancelled_thread_leaves_no_open_call(plain):
+    assert plain.run("job", "cancel", 10).stderr == ""
+    plain.assert_complete()
+    assert not plain.events().of("unfinished")
+
+
+def test_a_thread_may_launch_for_one_that_holds_locks_beside_dlopen_and_fork(plain):
+    job = plain.run("job", "training", 200, PLUGIN=plain.standin / "constructor.so")
+    assert job.stderr == ""
+    plain.assert_complete(operations=200 * 20)
+
+
+@pytest.mark.parametrize("mode", ["full", "calls"])
+def test_exit_while_threads_launch(tracer, mode):
+    with tracer.start("job", "busy", 4, 100_000, CUDALAT_MODE=mode) as job:
+        tracer.await_report(lambda report: report["totals"]["calls"] > 1000)
+        assert tracer.finish(job, OWN_STATUS).stderr == ""
+    assert tracer.report()["processes"][0]["clean_end"]
+
+
+def test_exit_with_an_endless_kernel(tracer):
+    assert tracer.run("job", "endless", 0, status=OWN_STATUS).stderr == ""
+    totals = tracer.report()["totals"]
+    assert (totals["paired"], totals["bad_timestamps"]) == (101, 1)
+
+
+@pytest.mark.parametrize(("faults", "resets"), [(1, 0), (0, 1), (1, 1)])
+def test_exit_after_a_device_fault_or_reset(tracer, faults, resets):
+    assert tracer.run("job", "reset", faults, resets, status=OWN_STATUS).stderr == ""
+    report = tracer.report()
+    totals = report["totals"]
+    assert totals["paired"] == totals["operations"] == 100 + faults + 100 * resets
+    assert totals["bad_timestamps"] == totals["failed"] == faults
+    assert report["processes"][0]["clean_end"]
+
+
+def test_a_privileged_program_ignores_the_settings(plain):
+    """The loader refuses such a program a preload, so this one links the library."""
+    groups = {1} if os.getuid() == 0 else set(os.getgroups()) - {os.getgid()}
+    if not groups or os.statvfs(plain.folder).f_flag & os.ST_NOSUID:
+        pytest.skip("a setgid program needs root or a second group, and no nosuid mount")
+    program = plain.folder / "privileged"
+    objects = (ROOT / plain.build / "obj/test/standin/jobs").glob("*.o")
+    libraries = [plain.library, plain.standin / "libcuda.so.1"]
+    paths = [f"-Wl,-rpath,{library.parent}" for library in libraries]
+    compiler = os.environ.get("CC", "cc")
+    subprocess.check_call(
+        [compiler, *objects, "-Wl,--no-as-needed", *libraries, *paths, "-pthread", "-o", program]
+    )
+    plain.run(program, "ticks", 100, LD_PRELOAD=None)
+    plain.assert_complete()
+
+    os.chown(program, -1, min(groups))
+    program.chmod(0o2755)
+    before = set(plain.folder.iterdir())
+    job = plain.run(program, "ticks", 100, LD_PRELOAD=None, CUDALAT_MODE="mistyped")
+    assert job.stderr == "" and plain.driver_counts()["operations"] == 200
+    assert set(plain.folder.iterdir()) == before and len(list(plain.trace.iterdir())) == 1

@@ -1,0 +1,92 @@
+"""Another CUPTI client sees all its kernels, and cudalat keeps what it can."""
+
+import collections
+
+import pytest
+from tracing import MS, blind_spots, one_line
+
+COUNT = 300
+# Three more launches in each window are captured into a graph.
+CAPTURED = 3
+PROFILERS = {
+    "torch.profiler": ("linked", "clock"),
+    "older torch.profiler": ("linked", "subscribes clock"),
+    "torch.profiler with teardown": ("linked", "subscribes clock finalizes"),
+    "jax": ("dlopen", "subscribes leaves"),
+    "newer jax": ("dlopen", "subscribes v2 leaves finalizes"),
+}
+
+
+def profile(tracer, profiler, first=0, **settings):
+    binding, habits = PROFILERS[profiler]
+    settings = {
+        "PROFILER": tracer.standin / f"profiler_{binding}.so",
+        "PROFILER_HABITS": habits,
+        "PROFILER_CUPTI": tracer.standin / "cupti/libcupti.so.13",
+        "LD_LIBRARY_PATH": f"{tracer.standin}:{tracer.standin}/cupti",
+        "STANDIN_CUPTI_KEEP_CLOCK": 1,
+    } | settings
+    job = tracer.run("job", "profiled", COUNT, first, **settings)
+    callbacks = COUNT + CAPTURED if "subscribes" in habits else 0
+    assert job.stdout.splitlines() == 2 * [f"{COUNT} kernels, {callbacks} callbacks"]
+    assert tracer.apis()["cuLaunchKernel"] == (5 - first) * COUNT + 2 * CAPTURED
+    return job
+
+
+@pytest.mark.parametrize("profiler", PROFILERS)
+def test_both_see_their_share_and_pairing_resumes_on_the_right_clock(tracer, profiler):
+    assert profile(tracer, profiler).stderr == ""
+    tracer.assert_complete(operations=3 * COUNT + CAPTURED)
+    rows = tracer.operations()
+    assert collections.Counter(row["name"] for row in rows)["outside"] == 3 * COUNT
+    assert all(row["enter_ns"] < row["start_ns"] < row["exit_ns"] + 5 * MS for row in rows)
+    spots = blind_spots(tracer.report())
+    assert [spot["reason"] for spot in spots] == 2 * ["another profiler was using CUPTI"]
+    assert "cannot see device times for" in tracer.text()
+
+
+def assert_calls_only(tracer, job, words):
+    assert words in one_line(job.stderr)
+    assert words in blind_spots(tracer.report())[-1]["reason"]
+    assert tracer.report()["totals"]["missing"] == 0
+
+
+@pytest.mark.parametrize("profiler", ["torch.profiler", "jax"])
+def test_a_profiler_that_came_first_keeps_cupti(tracer, profiler):
+    assert_calls_only(tracer, profile(tracer, profiler, first=1), "another profiler")
+
+
+def test_a_profiler_with_cuptis_newer_interface_gets_it_for_good(tracer):
+    job = profile(tracer, "newer jax", STANDIN_CUPTI_VERSION=130200)
+    assert_calls_only(tracer, job, "newer interface")
+    assert tracer.report()["totals"]["paired"] == COUNT
+
+
+def test_a_profiler_with_a_cupti_of_its_own(tracer):
+    job = profile(tracer, "jax", PROFILER_CUPTI=tracer.standin / "cupti/libcupti.so.12")
+    assert_calls_only(tracer, job, "a CUPTI of its own")
+
+
+def test_a_tool_that_the_driver_injects_as_nsys(tracer):
+    job = tracer.run(
+        *("job", "ticks", COUNT),
+        CUDA_INJECTION64_PATH=tracer.standin / "profiler_dlopen.so",
+        PROFILER_CUPTI=tracer.standin / "cupti/libcupti.so.13",
+        PROFILER_HABITS="subscribes",
+    )
+    assert job.stdout == f"{COUNT} kernels, {COUNT} callbacks\n"
+    assert tracer.apis()["cuLaunchKernel"] == COUNT
+    assert_calls_only(tracer, job, "CUDA_INJECTION64_PATH")
+
+
+def test_records_that_stop_coming_are_noticed_while_the_job_runs(plain):
+    with plain.start("job", "busy", 1, 5 * MS, STANDIN_CUPTI_SILENT_AFTER=500) as job:
+        report = plain.await_report(blind_spots)
+        assert "stopped giving records" in one_line(plain.finish(job, 7).stderr)
+    assert report["totals"]["paired"] == 500
+    assert "stopped giving records" in plain.text()
+
+
+def test_records_that_stop_just_before_the_exit_are_counted(tracer):
+    tracer.run("job", "ticks", 1000, STANDIN_CUPTI_SILENT_AFTER=500)
+    assert "500 device records never came" in tracer.text()

@@ -1,0 +1,81 @@
+/* Scenarios of stalls that must be found, and of hangs. */
+#include <cupti_activity.h>
+
+#include "job.h"
+
+#define STALL_NS (300 * MS)
+#define FULL_GRID 100000
+
+static CUfunction stalled, hog;
+static _Atomic bool is_over;
+
+static void sleep_on_host(CUstream stream)
+{
+	standin_sleep(STALL_NS);
+	LAUNCH(stalled, stream, 0);
+}
+
+static void fill_queue(CUstream stream)
+{
+	LAUNCH(stalled, stream, .call_ns = STALL_NS,
+	       .overhead = CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL);
+}
+
+/* The stand-in has room for any amount of work, so the wait for it is given outright. */
+static void wait_for_room(CUstream stream)
+{
+	void *parameters[] = { &(struct standin_kernel){ .run_ns = STALL_NS } };
+
+	CHECK(cuLaunchKernel(hog, FULL_GRID, 1, 1, 1024, 1, 1, 0,
+			     new_stream(CU_STREAM_NON_BLOCKING), parameters, NULL));
+	LAUNCH(stalled, stream, .delay_ns = STALL_NS);
+}
+
+static void tick_beside(long pause_ns)
+{
+	CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+
+	while (!is_over) {
+		launch_ticks(stream, 100);
+		standin_sleep(pause_ns);
+	}
+}
+
+/* BETWEEN AFTER [PAUSE_NS]: a gap, a slow call and a delay; perhaps beside a second thread. */
+SCENARIO(early_stalls)
+{
+	void (*const stalls[])(CUstream) = { sleep_on_host, fill_queue, wait_for_room };
+	CUstream stream;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	LAUNCH(stalled = kernel_named("stalled"), stream, 0);
+	LAUNCH(hog = kernel_named("hog"), stream, 0);
+	for (size_t i = 0; i < STANDIN_LENGTH(stalls); i++) {
+		launch_bursts(stream, numbers[0]);
+		stalls[i](stream);
+		CHECK(cuStreamSynchronize(stream));
+		if (!i && numbers[2])
+			start_threads(1, tick_beside, numbers[2]);
+	}
+	launch_bursts(stream, numbers[1]);
+	is_over = true;
+	join_threads();
+}
+
+static void hang_in_launch(long unused)
+{
+	(void)unused;
+	LAUNCH(tick, new_stream(CU_STREAM_NON_BLOCKING), .call_ns = STANDIN_NEVER);
+}
+
+/* A launch that never returns, one that never starts, and a wait for that. */
+SCENARIO(hang)
+{
+	start_cuda();
+	launch_ticks(NULL, 100);
+	start_threads(1, hang_in_launch, 0);
+	LAUNCH(kernel_named("never_starts"), NULL, .delay_ns = STANDIN_NEVER);
+	tell_test("ready");
+	cuCtxSynchronize();
+}

@@ -8,6 +8,7 @@ import pytest
 import reading
 from reading import read, refusal
 
+BLOCK = 128 << 10
 DEVICE = {
     "id": 0,
     "name": "Test GPU",
@@ -137,11 +138,25 @@ def test_cut_off_file_gives_what_it_holds(build, save, pack):
     assert not found[-1]["last"]
 
 
+def test_nan_and_infinity_are_null_wherever_a_block_ends(build, save):
+    # As Python writes them, and as the profiler does for the bandwidth of an instant copy.
+    words = "NaN, -Infinity,inf, -nan, nan, Infinity"
+    events = [call("cudaLaunchKernel", 10, 1), kernel(20, 1, name="NaN", rate="WORD", all="WORDS")]
+    text = json.dumps(document([*events, call("cudaFree", "WORD", 2), call("cudaFree", 40, 3)]))
+    plain = read(build, save(text.replace('"WORDS"', "null").replace('"WORD"', "null")))
+    assert plain.one("loss", kind=reading.LOSS_CALLS)["count"] == 1
+    assert plain.one("kernel")["name"] == "NaN" and len(plain.of("call")) == 2
+    text = text.replace('"WORDS"', f"[{words}]").replace('"WORD"', "inf")
+    for cut in range(0, 22, 2):
+        assert read(build, save(" " * (BLOCK - text.index(words) - cut) + text)) == plain
+
+
 def test_bad_json_and_bad_gzip_are_named(build, save):
     text = json.dumps(document(launches(2000)))
-    found = read(build, save(text.replace('"ts": 900,', '"ts": NaN,')))
-    assert len(found.of("call")) == 8
-    assert "is not valid JSON from byte" in found.one("loss")["reason"]
+    for bad in ("None", "9NaN", "9 NaN", "infinite"):
+        found = read(build, save(text.replace('"ts": 900,', f'"ts": {bad},')))
+        assert len(found.of("call")) == 8
+        assert "is not valid JSON from byte" in found.one("loss")["reason"]
 
     packed = bytearray(gzip.compress(text.encode()))
     packed[-6] ^= 1

@@ -7,47 +7,119 @@
 #include <zlib.h>
 
 #define BLOCK_BYTES (128u << 10)
+#define WORD_BYTES sizeof("-Infinity")
 
 struct input {
+	yajl_handle parser;
+	yajl_callbacks callbacks;
+	struct json_state *state;
 	gzFile file;
 	uint64_t unpacked, stalled;
 	/* For files with the byte-order mark of UTF-16, as Windows saves them. */
 	GIConv converter;
 	size_t carried; /* a character's bytes that the last block cut off */
-	char block[BLOCK_BYTES], converted[2 * BLOCK_BYTES];
+	char block[BLOCK_BYTES];
+	char text[WORD_BYTES + 2 * BLOCK_BYTES];
 };
 
-/* The next stretch as UTF-8; NULL at the end. */
-static const char *read_text(struct input *input, size_t *length)
+/* Puts the next stretch at `to`, as UTF-8. Returns its end, or NULL if there is none. */
+static char *read_text(struct input *input, char *to)
 {
 	int count =
 		gzread(input->file, input->block + input->carried, BLOCK_BYTES - input->carried);
-	char *from = input->block, *to = input->converted;
-	size_t room = sizeof(input->converted);
+	size_t length = input->carried + count, room = 2 * sizeof(input->block);
+	char *from = input->block;
 	bool first = !input->unpacked;
 
 	if (count <= 0)
 		return NULL;
 	input->unpacked += count;
-	*length = input->carried + count;
-	if (first && count >= 3 && !memcmp(from, "\xef\xbb\xbf", 3)) {
-		*length -= 3;
-		return from + 3;
-	}
+	if (first && count >= 3 && !memcmp(from, "\xef\xbb\xbf", 3))
+		return mempcpy(to, from + 3, length - 3);
 	if (first && count >= 2 && (!memcmp(from, "\xff\xfe", 2) || !memcmp(from, "\xfe\xff", 2))) {
 		input->converter = g_iconv_open("UTF-8", "UTF-16");
 		if (input->converter == (GIConv)-1)
 			input->converter = NULL;
 	}
 	if (!input->converter)
-		return from;
-	g_iconv(input->converter, &from, length, &to, &room);
-	if (*length > 3)
+		return mempcpy(to, from, length);
+	g_iconv(input->converter, &from, &length, &to, &room);
+	if (length > 3)
 		return NULL;
-	input->carried = *length;
-	memmove(input->block, from, input->carried);
-	*length = to - input->converted;
-	return input->converted;
+	input->carried = length;
+	memmove(input->block, from, length);
+	return to;
+}
+
+static yajl_status parse_text(struct input *input, const char *text, size_t length)
+{
+	return yajl_parse(input->parser, (const unsigned char *)text, length);
+}
+
+/* yajl cannot go on after an error, so a new parser is led in silence to where the last one was. */
+static void start_parser(struct input *input)
+{
+	const yajl_callbacks callbacks = input->callbacks;
+
+	g_clear_pointer(&input->parser, yajl_free);
+	input->parser = yajl_alloc(&input->callbacks, NULL, input->state);
+	/* Names are bytes to us, and whoever prints them makes them safe. */
+	yajl_config(input->parser, yajl_dont_validate_strings, 1);
+	input->callbacks = (yajl_callbacks){ 0 };
+	for (int depth = 1; depth <= input->state->depth; depth++) {
+		const char *opening = input->state->in_array[depth] ? "[" : "{\"\":";
+
+		parse_text(input, opening, strlen(opening));
+	}
+	if (input->state->depth)
+		parse_text(input, "null", strlen("null"));
+	input->callbacks = callbacks;
+}
+
+static bool is_in_word(char c)
+{
+	return g_ascii_isalnum(c) || c == '-' || c == '.';
+}
+
+/* The end of the word around `at` if it is NaN or infinity, as C or Python writes them. */
+static const char *past_non_finite(const char *text, const char *at, const char *end)
+{
+	static const char *const words[] = { "nan", "inf", "NaN", "Infinity" };
+	const char *start = at;
+
+	while (start > text && is_in_word(start[-1]))
+		start--;
+	while (at < end && is_in_word(*at))
+		at++;
+	/* Only where a value is due; at the start of a stretch, that cannot be checked. */
+	for (const char *before = start; before > text && !strchr(":,[", before[-1]); before--)
+		if (!g_ascii_isspace(before[-1]))
+			return NULL;
+	start += start < at && *start == '-';
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		if (strlen(words[i]) == (size_t)(at - start) &&
+		    !memcmp(start, words[i], at - start))
+			return at;
+	return NULL;
+}
+
+/* Moves `at` to the end, or to the error. */
+static yajl_status parse_stretch(struct input *input, const char **at, const char *end)
+{
+	yajl_status status;
+
+	while ((status = parse_text(input, *at, end - *at)) == yajl_status_error) {
+		const char *text = *at, *past;
+
+		*at += yajl_get_bytes_consumed(input->parser);
+		past = input->state->depth ? past_non_finite(text, *at, end) : NULL;
+		if (!past)
+			return status;
+		*at = past;
+		start_parser(input);
+	}
+	*at = end;
+	return status;
 }
 
 static bool within_limits(struct input *input, struct error *why)
@@ -65,29 +137,37 @@ static bool within_limits(struct input *input, struct error *why)
 	return true;
 }
 
-static enum json_outcome parse(struct input *input, yajl_handle parser, struct json_state *state,
-			       struct error *why)
+static enum json_outcome parse(struct input *input, struct error *why)
 {
-	const char *text;
+	struct json_state *state = input->state;
 	uint64_t before = 0;
-	size_t length;
+	size_t held = 0;
 	int code;
 
-	for (; (text = read_text(input, &length)); before += length) {
+	for (bool last = false; !last;) {
+		const char *at = input->text, *end = read_text(input, input->text + held);
 		yajl_status status;
 
+		last = !end;
+		if (last)
+			end = at + held;
+		/* A word waits for the next stretch, so that it is seen whole. */
+		for (held = 0; !last && held < WORD_BYTES && end > at && is_in_word(end[-1]);
+		     held++)
+			end--;
 		state->advanced = false;
-		status = yajl_parse(parser, (const unsigned char *)text, length);
+		status = parse_stretch(input, &at, end);
+		before += at - input->text;
 		if (status == yajl_status_client_canceled) {
 			fail(why, "nests deeper than the limit of %d levels", JSON_MAX_DEPTH);
 			return JSON_REFUSED;
 		}
 		if (status != yajl_status_ok) {
-			fail(why, "is not valid JSON from byte %" PRIu64 " on",
-			     before + yajl_get_bytes_consumed(parser));
+			fail(why, "is not valid JSON from byte %" PRIu64 " on", before);
 			return JSON_BROKEN;
 		}
-		input->stalled = state->advanced ? 0 : input->stalled + length;
+		input->stalled = state->advanced ? 0 : input->stalled + (end - input->text);
+		memmove(input->text, end, held);
 		if (!within_limits(input, why))
 			return JSON_REFUSED;
 	}
@@ -97,7 +177,7 @@ static enum json_outcome parse(struct input *input, yajl_handle parser, struct j
 		     code == Z_ERRNO ? "cannot be read to its end" : "holds damaged gzip data");
 		return JSON_CORRUPT;
 	}
-	if (code == Z_BUF_ERROR || yajl_complete_parse(parser) != yajl_status_ok) {
+	if (code == Z_BUF_ERROR || yajl_complete_parse(input->parser) != yajl_status_ok) {
 		fail(why, "is cut off after %" PRIu64 " bytes of JSON", before);
 		return JSON_BROKEN;
 	}
@@ -109,7 +189,6 @@ enum json_outcome json_read(const char *path, const yajl_callbacks *callbacks,
 {
 	g_autofree struct input *input = g_new0(struct input, 1);
 	enum json_outcome outcome;
-	yajl_handle parser;
 
 	input->file = gzopen(path, "rbe");
 	if (!input->file) {
@@ -117,11 +196,11 @@ enum json_outcome json_read(const char *path, const yajl_callbacks *callbacks,
 		return JSON_REFUSED;
 	}
 	gzbuffer(input->file, BLOCK_BYTES / 2);
-	parser = yajl_alloc(callbacks, NULL, state);
-	/* Names are bytes to us, and whoever prints them makes them safe. */
-	yajl_config(parser, yajl_dont_validate_strings, 1);
-	outcome = parse(input, parser, state, why);
-	yajl_free(parser);
+	input->callbacks = *callbacks;
+	input->state = state;
+	start_parser(input);
+	outcome = parse(input, why);
+	yajl_free(input->parser);
 	gzclose(input->file);
 	if (input->converter)
 		g_iconv_close(input->converter);

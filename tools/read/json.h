@@ -15,8 +15,9 @@
 
 /* The context that the callbacks get begins with this, and they keep it up. */
 struct json_state {
-	int depth;     /* a callback returns 0 once it passes JSON_MAX_DEPTH */
-	bool advanced; /* a key or a value has come */
+	int depth;			   /* a callback returns 0 once it passes JSON_MAX_DEPTH */
+	bool advanced;			   /* a key or a value has come */
+	bool in_array[JSON_MAX_DEPTH + 1]; /* or else in an object, at each depth */
 };
 
 enum json_outcome {
@@ -26,7 +27,7 @@ enum json_outcome {
 	JSON_REFUSED, /* unreadable, or past a limit */
 };
 
-/* Unless it is whole, `why` says what is wrong, without the path. */
+/* NaN and infinity pass for null. Unless it is whole, `why` says what is wrong, less the path. */
 enum json_outcome json_read(const char *path, const yajl_callbacks *callbacks,
 			    struct json_state *state, struct error *why);
 

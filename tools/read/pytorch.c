@@ -115,7 +115,9 @@ static int on_value(void *context, const char *text, size_t length)
 	}
 	fields->numbers[field] = number;
 	fields->present |= 1ull << field;
-	if (field == FIELD_RANK)
+	if ((field == FIELD_PHASE || field == FIELD_CATEGORY) && !pytorch_may_want(fields))
+		parser->places[parser->json.depth] = PLACE_ELSEWHERE;
+	else if (field == FIELD_RANK)
 		import->rank = (int32_t)field_number(fields, field, INT32_MAX, -1);
 	else if (field == FIELD_BASE_TIME)
 		import->wall_offset_ns = (int64_t)field_number(fields, field, 2 * IMPORT_MAX_NS, 0);
@@ -153,20 +155,30 @@ static enum place place_within(enum place outer, enum field field)
 	return outer == PLACE_OUTSIDE ? PLACE_TOP : PLACE_ELSEWHERE;
 }
 
-static int on_open(void *context)
+static int on_open(struct parser *parser, bool is_array)
 {
-	struct parser *parser = context;
 	enum place place = place_within(parser->places[parser->json.depth], parser->field);
 
 	if (parser->json.depth == JSON_MAX_DEPTH)
 		return 0;
 	parser->places[++parser->json.depth] = place;
+	parser->json.in_array[parser->json.depth] = is_array;
 	parser->has_events |= place == PLACE_EVENTS;
 	if (place == PLACE_EVENT || place == PLACE_DEVICE)
 		parser->fields.present = 0;
 	if (place != PLACE_DIMENSIONS)
 		parser->field = FIELD_NONE;
 	return 1;
+}
+
+static int on_object(void *context)
+{
+	return on_open(context, false);
+}
+
+static int on_array(void *context)
+{
+	return on_open(context, true);
 }
 
 static int on_close(void *context)
@@ -206,8 +218,7 @@ static enum verdict judge(const struct parser *parser, enum json_outcome outcome
 	if (parser->trace.merged)
 		return give(VERDICT_FAILED, error,
 			    "%s: merges several processes, whose kernels cannot be told apart; "
-			    "give the "
-			    "folder with each rank's own file",
+			    "give the folder with each rank's own file",
 			    path);
 	if (import->calls->len || import->operations->len)
 		return VERDICT_OPENED;
@@ -224,9 +235,9 @@ enum verdict pytorch_open(GPtrArray *sources, const char *path, struct error *er
 		.yajl_number = on_value,
 		.yajl_string = on_string,
 		.yajl_map_key = on_key,
-		.yajl_start_map = on_open,
+		.yajl_start_map = on_object,
 		.yajl_end_map = on_close,
-		.yajl_start_array = on_open,
+		.yajl_start_array = on_array,
 		.yajl_end_array = on_close,
 	};
 	struct import *import = import_new(path, "pytorch");

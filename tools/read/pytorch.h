@@ -81,6 +81,8 @@ struct pytorch_trace {
 	bool merged; /* it has calls of several processes */
 };
 
+/* False once the fields so far show that the event does not matter, as most do not. */
+bool pytorch_may_want(const struct fields *event);
 /* One element of "traceEvents", with its "args". */
 void pytorch_add_event(struct pytorch_trace *trace, const struct fields *event);
 /* One element of "deviceProperties". */

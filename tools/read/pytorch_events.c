@@ -192,12 +192,14 @@ static void add_annotation(struct pytorch_trace *trace, const struct fields *eve
 	g_array_append_val(trace->import->marks, mark);
 }
 
-void pytorch_add_event(struct pytorch_trace *trace, const struct fields *event)
+typedef void handler(struct pytorch_trace *trace, const struct fields *event);
+
+static handler *handler_of(const char *category)
 {
 	/* The capitalised categories are those of PyTorch 1. */
 	static const struct {
 		const char *category;
-		void (*add)(struct pytorch_trace *trace, const struct fields *event);
+		handler *add;
 	} handlers[] = {
 		{ "cpu_op", NULL },	      { "python_function", NULL },
 		{ "cuda_runtime", add_call }, { "kernel", add_kernel },
@@ -207,21 +209,34 @@ void pytorch_add_event(struct pytorch_trace *trace, const struct fields *event)
 		{ "Runtime", add_call },      { "Kernel", add_kernel },
 		{ "Memcpy", add_copy },	      { "Memset", add_set },
 	};
-	const char *category = field_text(event, FIELD_CATEGORY);
-	const char *phase = field_text(event, FIELD_PHASE);
 
+	for (size_t i = 0; i < G_N_ELEMENTS(handlers); i++)
+		if (!strcmp(category, handlers[i].category))
+			return handlers[i].add;
+	return NULL;
+}
+
+bool pytorch_may_want(const struct fields *event)
+{
+	char phase = *field_text(event, FIELD_PHASE);
+
+	if (phase == 'X' && field_present(event, FIELD_CATEGORY))
+		return handler_of(field_text(event, FIELD_CATEGORY));
+	return !phase || phase == 'X' || phase == 'M';
+}
+
+void pytorch_add_event(struct pytorch_trace *trace, const struct fields *event)
+{
+	char phase = *field_text(event, FIELD_PHASE);
+	handler *add = phase == 'X' ? handler_of(field_text(event, FIELD_CATEGORY)) : NULL;
+
+	if (add)
+		add(trace, event);
 	/* Every process and device of the viewer gets the program's name. */
-	if (*phase == 'M' && !*trace->import->program &&
+	if (phase == 'M' && !*trace->import->program &&
 	    !strcmp(field_text(event, FIELD_NAME), "process_name"))
 		trace->import->program =
 			import_text(trace->import, field_text(event, FIELD_INNER_NAME));
-	for (size_t i = 0; *phase == 'X' && i < G_N_ELEMENTS(handlers); i++) {
-		if (!strcmp(category, handlers[i].category)) {
-			if (handlers[i].add)
-				handlers[i].add(trace, event);
-			return;
-		}
-	}
 }
 
 void pytorch_add_device(struct pytorch_trace *trace, const struct fields *device)

@@ -84,7 +84,7 @@ class Timeline:
 
     def slice_at(self, point):
         track = self.tracks[point["pid"], point["tid"]]
-        (found,) = [event for event in track if 0 <= point["ts"] - event["ts"] < event["dur"]]
+        (found,) = [event for event in track if 0 < point["ts"] - event["ts"] < event["dur"]]
         return found
 
     def arrows(self):
@@ -112,12 +112,14 @@ def test_perfetto_has_an_arrow_from_each_call_to_its_kernel(tracer):
 def test_perfetto_marks_each_outlier(tracer):
     three_stalls(tracer.trace)
     timeline = Timeline(tracer, "--threshold", "1ms")
-    ends = {(end["cat"], end["id"], end["name"]): end["ts"] for end in timeline.kinds["e"]}
+    ends = {
+        (end["cat"], end["id2"]["local"], end["name"]): end["ts"] for end in timeline.kinds["e"]
+    }
     assert [
         (
             mark["args"]["outlier"],
             mark["name"],
-            ends[mark["cat"], mark["id"], mark["name"]] - mark["ts"],
+            ends[mark["cat"], mark["id2"]["local"], mark["name"]] - mark["ts"],
         )
         for mark in timeline.kinds["b"]
     ] == [(1, "stall: host-code", 9013), (2, "stall: gpu-busy", 5002)]

@@ -159,8 +159,19 @@ static void write_operation(const struct operation_row *row, void *context)
 	if (!row->call)
 		return;
 	perfetto->arrows++;
-	write_arrow_end(perfetto, "s", row->process, row->call->tid, row->call->enter_ns);
-	write_arrow_end(perfetto, "f", row->process, track, row->start_ns);
+	/* Just inside each slice, where no empty one that begins with it can take the arrow. */
+	write_arrow_end(perfetto, "s", row->process, row->call->tid,
+			row->call->enter_ns + (row->call->exit_ns > row->call->enter_ns));
+	write_arrow_end(perfetto, "f", row->process, track,
+			row->start_ns + (row->end_ns > row->start_ns));
+}
+
+/* A plain "id" would put the outliers of all processes on one track, apart from their own. */
+static void write_local_id(yajl_gen json, uint32_t id)
+{
+	json_object(json, "id2");
+	json_count(json, "local", id);
+	json_end_object(json);
 }
 
 /* As a pair of async events, since outliers may overlap. */
@@ -171,7 +182,7 @@ static void write_outlier(struct perfetto *perfetto, const struct outlier *outli
 	yajl_gen json = open_event(perfetto, "b", name, outlier->process, outlier->tid);
 
 	write_time(perfetto, "outlier", outlier->process, outlier->start_ns);
-	json_count(json, "id", outlier->id);
+	write_local_id(json, outlier->id);
 	json_object(json, "args");
 	json_count(json, "outlier", outlier->id);
 	json_text(json, "phase", phase_name(outlier->phase));
@@ -185,7 +196,7 @@ static void write_outlier(struct perfetto *perfetto, const struct outlier *outli
 
 	open_event(perfetto, "e", name, outlier->process, outlier->tid);
 	write_time(perfetto, "outlier", outlier->process, outlier->end_ns);
-	json_count(json, "id", outlier->id);
+	write_local_id(json, outlier->id);
 	json_end_object(json);
 }
 

@@ -236,6 +236,15 @@ def test_every_report_states_what_tracing_cost_and_doubts_a_finding_within_it(pl
     changes = plain.cudalat("diff", plain.trace, plain.trace).stdout
     for text in (plain.text(), explanation, page, changes):
         assert re.search(r"tracing cost\D+[\d.]+ [num]s a call", text)
+    assert all("no larger than what tracing added" in text for text in (page, changes))
+
+    cost = report["tracing_cost"]
+    assert cost["call_ns"] == report["processes"][0]["call_cost_ns"]
+    assert cost["plus_cupti"] and cost["stalls_within"] >= 1
+    explained = plain.cudalat("explain", "--json", outlier["id"], plain.trace).stdout
+    compared = plain.cudalat("diff", "--json", plain.trace, plain.trace).stdout
+    assert json.loads(explained)["tracing_cost"] == cost
+    assert json.loads(compared)["b"]["tracing_cost"] == cost
 
 
 def test_a_stalls_site_is_the_launch_and_a_missing_program_is_named(plain):
@@ -263,3 +272,4 @@ def test_a_profilers_trace_admits_that_its_cost_is_unknown(stalled):
     assert "tracing cost not recorded" in stalled.text()
     assert "beware" not in stalled.text()
     assert stalled.report()["processes"][0]["call_cost_ns"] is None
+    assert stalled.report()["tracing_cost"]["slow_paths_ns"] is None

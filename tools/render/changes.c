@@ -58,6 +58,7 @@ static void print_side(struct terminal *terminal, const char *title,
 	add_fact(facts, TONE_PLAIN, "recorded", "%s", trust);
 	add_fact(facts, TONE_PLAIN, "time lost", "%s", lost);
 	add_tracing_cost(facts, analysis);
+	add_doubtful_stalls(facts, analysis);
 	print_table(terminal, facts);
 }
 

@@ -56,10 +56,24 @@ static void write_warnings(yajl_gen json, const struct analysis *analysis)
 	json_end_array(json);
 }
 
+static void write_tracing_cost(yajl_gen json, const struct analysis *analysis)
+{
+	struct tracing_cost cost = tracing_cost(analysis);
+
+	json_object(json, "tracing_cost");
+	json_ns(json, "call_ns", cost.call_ns ? cost.call_ns : UNKNOWN_NS);
+	json_ns(json, "slow_paths_ns",
+		cost.call_ns || cost.slow_paths_ns ? cost.slow_paths_ns : UNKNOWN_NS);
+	json_bool(json, "plus_cupti", cost.plus_cupti);
+	json_count(json, "stalls_within", cost.stalls_within);
+	json_end_object(json);
+}
+
 void json_overview(yajl_gen json, const struct analysis *analysis)
 {
 	write_totals(json, analysis);
 	write_warnings(json, analysis);
+	write_tracing_cost(json, analysis);
 }
 
 static void write_histogram(yajl_gen json, const struct histogram *histogram)
@@ -434,6 +448,7 @@ void json_explanation(FILE *file, const struct report *report, const struct outl
 
 	json_count(json, "schema", JSON_SCHEMA);
 	write_outlier(json, report, outlier);
+	write_tracing_cost(json, report->analysis);
 	json_array(json, "suspects");
 	for (size_t i = 0; i < count; i++) {
 		json_object(json, NULL);

@@ -259,38 +259,44 @@ static void add_missing_evidence(struct table *facts, const struct analysis *ana
 		add_fact(facts, TONE_PLAIN, "cannot see", "%s", senses->str);
 }
 
-void add_tracing_cost(struct table *facts, const struct analysis *analysis)
+struct tracing_cost tracing_cost(const struct analysis *analysis)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
-	int64_t call_ns = 0, tracer_ns = 0;
-	bool cupti = false;
+	struct tracing_cost cost = { 0 };
 
 	for (size_t i = 0; i < analysis->process_count; i++) {
 		const struct process *process = analysis->processes[i];
 
-		call_ns = MAX(call_ns, process->call_cost_ns);
-		tracer_ns += process->tracer_ns;
-		cupti |= process->device_times && !process->imported;
+		cost.call_ns = MAX(cost.call_ns, process->call_cost_ns);
+		cost.slow_paths_ns += process->tracer_ns;
+		cost.plus_cupti |= process->device_times && !process->imported;
 	}
-	if (call_ns)
-		append_item(text, "%s a call", format_duration(call_ns).text);
-	if (tracer_ns)
-		append_item(text, "%s in all on slow paths", format_duration(tracer_ns).text);
+	for (size_t i = 0; i < analysis->outlier_count; i++)
+		cost.stalls_within += analysis->outliers[i]->within_tracing_cost &&
+				      analysis->outliers[i]->role == ROLE_STALL;
+	return cost;
+}
+
+void add_tracing_cost(struct table *facts, const struct analysis *analysis)
+{
+	struct tracing_cost cost = tracing_cost(analysis);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	if (cost.call_ns)
+		append_item(text, "%s a call", format_duration(cost.call_ns).text);
+	if (cost.slow_paths_ns)
+		append_item(text, "%s in all on slow paths",
+			    format_duration(cost.slow_paths_ns).text);
 	if (!text->len)
 		append_item(text, "not recorded in this trace");
-	else if (cupti)
+	else if (cost.plus_cupti)
 		append_item(text, "plus CUPTI's (see `cudalat doctor`)");
 	add_fact(facts, TONE_PLAIN, "tracing cost", "%s", text->str);
 }
 
-static void add_doubtful_stalls(struct table *facts, const struct analysis *analysis)
+void add_doubtful_stalls(struct table *facts, const struct analysis *analysis)
 {
-	uint64_t within = 0;
-
-	for (size_t i = 0; i < analysis->outlier_count; i++)
-		within += analysis->outliers[i]->within_tracing_cost &&
-			  analysis->outliers[i]->role == ROLE_STALL;
-	add_flaw(facts, "beware", within, "stall", "no larger than what tracing added there");
+	add_flaw(facts, "beware", tracing_cost(analysis).stalls_within, "stall",
+		 "no larger than what tracing added there");
 }
 
 struct table *trust_facts(const struct analysis *analysis)

@@ -1,0 +1,61 @@
+"""The reference and the man pages name what the tool really has."""
+
+import json
+import re
+
+import pytest
+from paths import ROOT
+from profiles import three_stalls
+
+VERBS = ["run", "report", "explain", "export", "diff", "attach", "doctor"]
+REFERENCE = (ROOT / "docs/reference.md").read_text()
+
+
+def man_page(name):
+    return (ROOT / "docs/man" / name).read_text().replace("\\-", "-")
+
+
+def section(title):
+    return re.search(rf"^(#+) `?{title}\b.*?(?=^\1 |^## |\Z)", REFERENCE, re.M | re.S)[0]
+
+
+def options_in(lines):
+    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", " ".join(lines))) - {"-h", "--help"}
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from keys_in(item)
+
+
+def test_every_verb_is_listed(plain):
+    assert re.findall(r"^  (\w+) ", plain.cudalat("--help").stdout, re.M) == VERBS
+    assert re.findall(r"^\.TP\n\.BR cudalat-(\w+)", man_page("cudalat.1"), re.M) == VERBS
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_options_are_those_of_the_help(plain, verb):
+    real = options_in(re.findall(r"^  (-.*?)  ", plain.cudalat(verb, "--help").stdout, re.M))
+    assert real
+    assert options_in(re.findall(r"^\.TP\n(.*)", man_page(f"cudalat-{verb}.1"), re.M)) == real
+    assert options_in(re.findall(r"^\| (`-.*?) \|", section(verb), re.M)) == real
+
+
+def test_variables_are_those_that_the_library_reads():
+    real = set(re.findall(r'"(CUDALAT_\w+)"', (ROOT / "libcudalat/settings.c").read_text()))
+    assert set(re.findall(r"CUDALAT_\w+", section("Variables"))) == real
+    assert set(re.findall(r"CUDALAT_\w+", man_page("libcudalat.7"))) == real
+
+
+def test_every_key_and_column_is_described(plain):
+    three_stalls(plain.trace)
+    keys = set()
+    for verb in (["report"], ["explain", 1], ["diff", plain.trace]):
+        keys.update(keys_in(json.loads(plain.cudalat(*verb, "--json", plain.trace).stdout)))
+    assert keys - set(re.findall(r"`([^`]+)`", section("JSON"))) == set()
+    described = " ".join(re.findall(r"^\| (`.*?) \|", section("CSV"), re.M))
+    assert re.findall(r"`(\w+)`", described) == list(plain.operations()[0])

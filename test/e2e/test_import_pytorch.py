@@ -151,6 +151,38 @@ def test_nan_and_infinity_are_null_wherever_a_block_ends(build, save):
         assert read(build, save(" " * (BLOCK - text.index(words) - cut) + text)) == plain
 
 
+def with_python_frame(count=3):
+    return json.dumps(document([event("python_function", "FRAME", 1, 9), *launches(count)]))
+
+
+def test_unescaped_name_of_a_python_frame_costs_nothing(build, save):
+    text = with_python_frame()
+    plain = read(build, save(text))
+    names = [
+        '{"device": "cpu", "dtype": "float32"}(12): run',
+        'library = Library("test", "IMPL")\n(1): <module>',
+        r"torch\cuda\__init__.py(219): init",
+        "config.py(0): \x01",
+    ]
+    for name in names:
+        assert read(build, save(text.replace("FRAME", name))) == plain
+    for cut in range(0, 16, 3):
+        padding = " " * (BLOCK - text.index("FRAME") - cut)
+        assert read(build, save(padding + text.replace("FRAME", 'a"b"c'))) == plain
+
+
+def test_damage_does_not_pass_for_an_unescaped_name(build, save):
+    text = with_python_frame(20)
+    start, end = text.index("FRAME"), text.rindex('", "pid"')
+    zeroed = text[:start] + "\0" * (end - start) + text[end:]
+    unended = text.replace('FRAME", "pid"', '\n"')
+    for damaged in (zeroed, unended):
+        assert f"is not valid JSON from byte {start} on" in refusal(build, save(damaged))
+    # A kernel's name matters, so it is not guessed.
+    found = read(build, save(text[:end] + '"x' + text[end:]))
+    assert len(found.of("operation")) == 19 and found.one("loss", kind=reading.LOSS_DAMAGE)
+
+
 def test_bad_json_and_bad_gzip_are_named(build, save):
     text = json.dumps(document(launches(2000)))
     for bad in ("None", "9NaN", "9 NaN", "infinite"):

@@ -8,6 +8,7 @@
 
 #define BLOCK_BYTES (128u << 10)
 #define WORD_BYTES sizeof("-Infinity")
+#define AFTER_NAME "\", \"pid\""
 
 struct input {
 	yajl_handle parser;
@@ -18,6 +19,9 @@ struct input {
 	/* For files with the byte-order mark of UTF-16, as Windows saves them. */
 	GIConv converter;
 	size_t carried; /* a character's bytes that the last block cut off */
+	bool skipping;
+	uint64_t skipped;
+	char recent[sizeof(AFTER_NAME)]; /* the last bytes skipped */
 	char block[BLOCK_BYTES];
 	char text[WORD_BYTES + 2 * BLOCK_BYTES];
 };
@@ -103,23 +107,46 @@ static const char *past_non_finite(const char *text, const char *at, const char 
 	return NULL;
 }
 
-/* Moves `at` to the end, or to the error. */
-static yajl_status parse_stretch(struct input *input, const char **at, const char *end)
+/*
+ * The profiler writes the names of Python frames unescaped, with their quotes and line breaks.
+ * Goes on after such a name, unless what lies between looks like lost events.
+ */
+static yajl_status skip_name(struct input *input, const char **at, const char *end)
 {
-	yajl_status status;
+	const size_t last = strlen(AFTER_NAME) - 1;
 
-	while ((status = parse_text(input, *at, end - *at)) == yajl_status_error) {
-		const char *text = *at, *past;
+	for (; *at < end; ++*at, input->skipped++) {
+		memmove(input->recent, input->recent + 1, last);
+		input->recent[last] = **at;
+		if (!**at || !memcmp(input->recent, "\"ph\":", strlen("\"ph\":")))
+			return yajl_status_error;
+		if (!strcmp(input->recent, AFTER_NAME)) {
+			++*at;
+			input->skipping = false;
+			input->skipped = 0;
+			start_parser(input);
+			return parse_text(input, &AFTER_NAME[1], last);
+		}
+	}
+	return yajl_status_ok;
+}
 
-		*at += yajl_get_bytes_consumed(input->parser);
-		past = input->state->depth ? past_non_finite(text, *at, end) : NULL;
-		if (!past)
-			return status;
+static yajl_status parse_until_error(struct input *input, const char **at, const char *end)
+{
+	const struct json_state *state = input->state;
+	const char *text = *at, *past;
+	yajl_status status = parse_text(input, text, end - text);
+
+	*at = status == yajl_status_error ? text + yajl_get_bytes_consumed(input->parser) : end;
+	if (status != yajl_status_error || !state->depth)
+		return status;
+	if ((past = past_non_finite(text, *at, end))) {
 		*at = past;
 		start_parser(input);
+		return yajl_status_ok;
 	}
-	*at = end;
-	return status;
+	input->skipping = state->depth == state->unwanted_depth;
+	return input->skipping ? yajl_status_ok : status;
 }
 
 static bool within_limits(struct input *input, struct error *why)
@@ -146,7 +173,7 @@ static enum json_outcome parse(struct input *input, struct error *why)
 
 	for (bool last = false; !last;) {
 		const char *at = input->text, *end = read_text(input, input->text + held);
-		yajl_status status;
+		yajl_status status = yajl_status_ok;
 
 		last = !end;
 		if (last)
@@ -156,14 +183,17 @@ static enum json_outcome parse(struct input *input, struct error *why)
 		     held++)
 			end--;
 		state->advanced = false;
-		status = parse_stretch(input, &at, end);
+		while (at < end && status == yajl_status_ok)
+			status = input->skipping ? skip_name(input, &at, end)
+						 : parse_until_error(input, &at, end);
 		before += at - input->text;
 		if (status == yajl_status_client_canceled) {
 			fail(why, "nests deeper than the limit of %d levels", JSON_MAX_DEPTH);
 			return JSON_REFUSED;
 		}
 		if (status != yajl_status_ok) {
-			fail(why, "is not valid JSON from byte %" PRIu64 " on", before);
+			fail(why, "is not valid JSON from byte %" PRIu64 " on",
+			     before - input->skipped);
 			return JSON_BROKEN;
 		}
 		input->stalled = state->advanced ? 0 : input->stalled + (end - input->text);

@@ -115,9 +115,11 @@ static int on_value(void *context, const char *text, size_t length)
 	}
 	fields->numbers[field] = number;
 	fields->present |= 1ull << field;
-	if ((field == FIELD_PHASE || field == FIELD_CATEGORY) && !pytorch_may_want(fields))
+	if ((field == FIELD_PHASE || field == FIELD_CATEGORY) && !pytorch_may_want(fields)) {
 		parser->places[parser->json.depth] = PLACE_ELSEWHERE;
-	else if (field == FIELD_RANK)
+		parser->json.unwanted_depth = parser->json.depth;
+	}
+	if (field == FIELD_RANK)
 		import->rank = (int32_t)field_number(fields, field, INT32_MAX, -1);
 	else if (field == FIELD_BASE_TIME)
 		import->wall_offset_ns = (int64_t)field_number(fields, field, 2 * IMPORT_MAX_NS, 0);
@@ -187,6 +189,8 @@ static int on_close(void *context)
 	enum place place = parser->places[parser->json.depth--];
 
 	parser->field = FIELD_NONE;
+	if (parser->json.depth < parser->json.unwanted_depth)
+		parser->json.unwanted_depth = 0;
 	if (place == PLACE_EVENT)
 		pytorch_add_event(&parser->trace, &parser->fields);
 	else if (place == PLACE_DEVICE)

@@ -7,7 +7,7 @@
 
 #include <cudalat/events.h>
 
-/* A call, or a thread's time between two calls, is slow from this length on. */
+/* A thread's time between two calls is slow from this length on. */
 #define SLOW_NS 50000
 /* A thread's counters are read again at its first call this long after the last reading. */
 #define STALE_NS 1000000

@@ -19,6 +19,8 @@
 /* Evidence for stalls under a millisecond may take one part in 50 of a thread's time. */
 #define EVIDENCE_SHARE 50
 #define EVIDENCE_BURST_NS (5 * MILLISECOND)
+/* A shorter call is no outlier by default, and evidence would only lengthen the job's tail. */
+#define SLOW_CALL_NS (2 * SLOW_NS)
 
 struct thread_calls {
 	struct raw_call driver;	 /* the driver call under way */
@@ -128,8 +130,8 @@ static int64_t open_call(enum api_number number)
 }
 
 /*
- * Member by member. A wide load of narrow stores must wait until they reach the cache, and here they
- * queue behind the driver's write to the GPU.
+ * Member by member. A wide load of narrow stores must wait until they reach the cache, and here
+ * they queue behind the driver's write to the GPU.
  */
 static void copy_call(struct raw_call *to, const volatile struct raw_call *from)
 {
@@ -162,7 +164,8 @@ COLD static void note_slow_call(const struct raw_call *call)
 {
 	int64_t now = now_ns();
 	struct detour detour = detour_begin();
-	bool slow = deserves_evidence(call->exit_ns - call->enter_ns, now);
+	int64_t call_ns = call->exit_ns - call->enter_ns;
+	bool slow = call_ns >= SLOW_CALL_NS && deserves_evidence(call_ns, now);
 
 	if (slow)
 		read_thread(now, true);
@@ -182,7 +185,7 @@ static void close_call(const struct raw_call *call)
 	if (this_thread.ring)
 		atomic_store_explicit(&this_thread.ring->open_ns, 0, memory_order_release);
 	calls.last_exit_ns = call->exit_ns;
-	if (call->exit_ns - call->enter_ns >= SLOW_NS || calls.wants_stack)
+	if (call->exit_ns - call->enter_ns >= SLOW_CALL_NS || calls.wants_stack)
 		note_slow_call(call);
 }
 

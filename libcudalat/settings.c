@@ -11,11 +11,12 @@
 #include "guest.h"
 
 #define DEFAULT_SIZE (1ULL << 30)
+#define DEFAULT_LEAK (256ULL << 20)
 #define SMALLEST_SIZE (4ULL << 20)
 
 struct settings settings;
 
-static char complaints[6][200];
+static char complaints[7][200];
 static int complaint_count;
 
 static const char *variable(const char *name)
@@ -74,6 +75,15 @@ static uint64_t read_size(const char *name)
 		return size;
 	reject(name, "a size of at least 4M, such as 256M, or unlimited", size ? "4M" : "1G");
 	return size ? SMALLEST_SIZE : DEFAULT_SIZE;
+}
+
+static uint64_t read_leak(const char *name)
+{
+	uint64_t size = variable(name) ? parse_size(variable(name)) : DEFAULT_LEAK;
+
+	if (!size)
+		reject(name, "a size, such as 1G, or unlimited", "256M");
+	return size ? size : DEFAULT_LEAK;
 }
 
 /* localtime would fix the job's time zone before the job can set it, so this name is in UTC. */
@@ -135,6 +145,7 @@ void settings_read(void)
 	settings.graph_nodes = choose("CUDALAT_GRAPHS", graphs, 0, "whole or nodes");
 	settings.realtime_clock = choose("CUDALAT_CLOCK", clocks, 0, "monotonic or realtime");
 	settings.max_size = read_size("CUDALAT_MAX_SIZE");
+	settings.max_leak = read_leak("CUDALAT_MAX_CUPTI_LEAK");
 	settings.other_tool = variable("CUDA_INJECTION64_PATH");
 	snprintf(settings.cupti, sizeof(settings.cupti), "%s", cupti ? cupti : "");
 	choose_output();

@@ -24,6 +24,7 @@ struct settings {
 	enum mode mode;
 	enum sink sink;
 	uint64_t max_size;
+	uint64_t max_leak;
 	bool graph_nodes;
 	bool realtime_clock;
 	bool other_tool; /* one that the driver itself will inject, such as Nsight */

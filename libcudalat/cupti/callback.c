@@ -2,6 +2,8 @@
 #include "client.h"
 #include "hook/arguments.h"
 #include "hook/call.h"
+#include "leak.h"
+#include "records.h"
 #include "session.h"
 #include "state.h"
 
@@ -24,7 +26,7 @@ static bool is_wanted(unsigned call_class)
 	if (client.wants_all_calls)
 		return call_class != CUDALAT_CLASS_LOOKUP;
 	return class_starts_gpu_work(call_class) || call_class == CUDALAT_CLASS_CAPTURE_BEGIN ||
-	       call_class == CUDALAT_CLASS_CAPTURE_END;
+	       call_class == CUDALAT_CLASS_CAPTURE_END || call_class == CUDALAT_CLASS_GRAPH_BUILD;
 }
 
 /* An older CUPTI refuses the ids that it does not know. */
@@ -67,8 +69,13 @@ static void on_entry(enum api_number number, const CUpti_CallbackData *data)
 {
 	if (session_state() == SESSION_CALLBACKS)
 		stand_in_at_entry(number);
-	if (class_starts_gpu_work(apis[number].call_class) && cupti_gives_device_times())
+	leak_note_call(apis[number].call_class);
+	if (!class_starts_gpu_work(apis[number].call_class))
+		return;
+	if (cupti_gives_device_times())
 		call_correlate(data->correlationId, false);
+	else if (client.phase == CLIENT_STOPPING)
+		records_close_before(data->correlationId);
 }
 
 static void on_exit_of(enum api_number number, const CUpti_CallbackData *data)
@@ -84,11 +91,11 @@ static void on_exit_of(enum api_number number, const CUpti_CallbackData *data)
 		stand_in_at_exit(number, data);
 }
 
-/* Only this ends CUPTI's cost, and only an exit callback may do it. Before 12.5 it crashed. */
+/* Only this ends CUPTI's cost, and only an exit callback may do it. */
 COLD static void finalize_if_safe(enum api_number number)
 {
 	if (!class_starts_gpu_work(apis[number].call_class) || open_captures ||
-	    cupti.version < CUPTI_12_5 || pthread_mutex_trylock(&client.lock))
+	    pthread_mutex_trylock(&client.lock))
 		return;
 	client_finalize();
 	pthread_mutex_unlock(&client.lock);

@@ -4,6 +4,7 @@
 
 #include "buffers.h"
 #include "drain/pairing.h"
+#include "leak.h"
 #include "record.h"
 #include "records.h"
 #include "settings.h"
@@ -30,6 +31,11 @@ static const CUpti_ActivityKind optional_kinds[] = {
 };
 
 static _Atomic bool has_peers;
+
+/* Under the lock. Records stay on after a detach, until CUPTI is finalized. */
+static bool records_are_on;
+/* Finalizing after any kind of record was disabled makes the next graph launch fail. */
+static bool was_disabled;
 
 static struct {
 	pthread_t thread;
@@ -102,6 +108,7 @@ static CUptiResult enable_records(bool whole_graphs)
 {
 	CUptiResult result = CUPTI_SUCCESS;
 
+	records_are_on = true;
 	promise_zeroed_buffers(true);
 	for (size_t i = 0; !result && i < sizeof(needed_kinds) / sizeof(*needed_kinds); i++)
 		result = cupti.ActivityEnable(needed_kinds[i]);
@@ -126,6 +133,10 @@ static CUptiResult enable_records(bool whole_graphs)
 
 static void disable_records(void)
 {
+	if (!records_are_on)
+		return;
+	records_are_on = false;
+	was_disabled = true;
 	/* Disabling kernel records, the first kind, could deadlock in older versions. */
 	for (size_t i = cupti.version < CUPTI_13_0_UPDATE_1;
 	     i < sizeof(needed_kinds) / sizeof(*needed_kinds); i++)
@@ -169,12 +180,15 @@ void client_step_aside(void)
 {
 	if (client.phase != CLIENT_ON && client.phase != CLIENT_STOPPING)
 		return;
-	if (client.wants_records) {
-		cupti_record_blindness("another profiler was using CUPTI");
-		disable_records();
-	}
-	client.phase = CLIENT_ASIDE;
+	bool had_records = records_are_on;
+
 	if (client.wants_records)
+		cupti_record_blindness("another profiler was using CUPTI");
+	disable_records();
+	/* It will disable its own kinds too. */
+	was_disabled = true;
+	client.phase = CLIENT_ASIDE;
+	if (had_records)
 		flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	promise_zeroed_buffers(false);
 	/* It will expect CUPTI's own clock, unless it brings another. */
@@ -205,12 +219,20 @@ void client_resume(void)
 		client_give_up("CUPTI would not start again after another profiler");
 }
 
+/* Before 12.5 it crashed on graphs in any case. */
+static bool may_finalize(void)
+{
+	return !was_disabled && !share_has_subscriber() && cupti.version >= CUPTI_12_5;
+}
+
 void client_finalize(void)
 {
-	if (client.phase != CLIENT_STOPPING || share_has_subscriber())
+	if (client.phase != CLIENT_STOPPING || !may_finalize())
 		return;
+	if (records_are_on)
+		cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	client.phase = CLIENT_OFF;
-	client.has_foreign_clock = false;
+	client.has_foreign_clock = records_are_on = false;
 	cupti.Finalize();
 }
 
@@ -227,22 +249,37 @@ COLD void client_note_failure(const char *message)
 	say("no more device times: %s", reason);
 }
 
+static void collect_last_records(bool patiently)
+{
+	/* Lets running kernels end, whose times a forced flush would lose. */
+	if (patiently)
+		bell_wait(&(struct bell){ 0 }, 2 * TICK_NS);
+	flush(0);
+	flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+}
+
+static void end_leak(void)
+{
+	client.wants_records = false;
+	cupti_record_blindness(LEAK_REASON);
+	say("no more device times: %s", LEAK_REASON);
+	disable_records();
+	collect_last_records(true);
+}
+
 static void wind_down(bool exiting)
 {
 	bool had_records = cupti_gives_device_times();
 
+	records_reopen();
 	if (client.phase == CLIENT_ON)
 		client.phase = CLIENT_STOPPING;
 	client.wants_records = client.wants_all_calls = false;
 	if (!had_records)
 		return;
-	if (!exiting) {
-		/* Lets running kernels end, whose times a forced flush would lose. */
+	if (!exiting && !may_finalize())
 		disable_records();
-		bell_wait(&(struct bell){ 0 }, 2 * TICK_NS);
-	}
-	flush(0);
-	flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	collect_last_records(!exiting);
 }
 
 /* A thread of its own, since CUPTI may block for as long as the job hangs. */
@@ -255,6 +292,8 @@ static void *run_flusher(void *unused)
 		bell_wait(&flusher.bell, TICK_NS);
 		pthread_mutex_lock(&client.lock);
 		share_tick();
+		if (cupti_gives_device_times() && leak_is_too_large())
+			end_leak();
 		if (cupti_gives_device_times()) {
 			int64_t now = now_ns();
 
@@ -310,6 +349,8 @@ static const char *start_locked(const struct cupti_wish *wish)
 		return *settings.cupti ? "CUDALAT_CUPTI names no CUPTI that can be loaded"
 				       : "CUPTI was not found; pip install nvidia-cuda-cupti, or "
 					 "set CUDALAT_CUPTI to a libcupti.so";
+	if (wish->device_times && leak_is_too_large())
+		return LEAK_REASON;
 	if (!buffers_prepare() || !records_prepare())
 		return "there is no memory for CUPTI's records";
 	if (client.phase == CLIENT_OFF) {
@@ -323,6 +364,8 @@ static const char *start_locked(const struct cupti_wish *wish)
 		result = cupti.ActivityRegisterCallbacks(request_buffer, complete_buffer);
 	if (!result && wish->device_times)
 		result = enable_records(!wish->late && !settings.graph_nodes);
+	if (!wish->device_times)
+		disable_records();
 	flusher.order = KEEP_ON;
 	flusher.running =
 		!result && guest_thread_start(&flusher.thread, "cudalat-cupti", run_flusher, NULL);

@@ -17,9 +17,11 @@
 /* As cuptiGetVersion numbers them. */
 #define CUPTI_12_5 23
 #define CUPTI_12_9 27
+#define CUPTI_13_0 130000
 #define CUPTI_13_0_UPDATE_1 130001
 #define CUPTI_13_1 130100
 #define CUPTI_13_2 130200
+#define CUPTI_13_4 130400
 
 #define CUPTI_MEMBER(name) __typeof__(cupti##name) *(name);
 struct cupti_library {

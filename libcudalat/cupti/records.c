@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "client.h"
 #include "drain/kernels.h"
 #include "hook/inquire.h"
 #include "library.h"
@@ -26,6 +27,7 @@ struct context_switch_record {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ring *_Atomic ring;
 static int64_t arrival_ns, patient_until_ns;
+static _Atomic uint32_t first_unwanted; /* a correlation id, or 0 */
 
 /* By CUPTI's context id. */
 static struct {
@@ -51,6 +53,24 @@ void records_follow_clock(clock_function *clock)
 	pthread_mutex_lock(&lock);
 	clock_follow(clock);
 	pthread_mutex_unlock(&lock);
+}
+
+void records_close_before(uint32_t correlation)
+{
+	if (!first_unwanted)
+		first_unwanted = correlation;
+}
+
+void records_reopen(void)
+{
+	first_unwanted = 0;
+}
+
+static bool is_wanted(uint32_t correlation)
+{
+	uint32_t limit = first_unwanted;
+
+	return !limit || cupti_gives_device_times() || (int32_t)(correlation - limit) < 0;
 }
 
 static void *reserve(uint32_t bytes, enum cudalat_loss_kind loss)
@@ -284,7 +304,8 @@ static void read_record(const CUpti_Activity *record)
 	default:
 		return;
 	}
-	add_operation(&operation, arrival_ns);
+	if (is_wanted(operation.correlation))
+		add_operation(&operation, arrival_ns);
 }
 
 void records_read(uint8_t *buffer, size_t bytes)

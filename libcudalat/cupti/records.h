@@ -18,4 +18,8 @@ void records_follow_clock(clock_function *clock);
 void records_read(uint8_t *buffer, size_t bytes);
 void records_add_host_function(const struct cudalat_operation *operation);
 
+/* While no device times are wanted, work from the first call given here on is left out. */
+void records_close_before(uint32_t correlation);
+void records_reopen(void);
+
 #endif

@@ -142,3 +142,20 @@ def test_attach_to_pytorch_in_its_own_namespaces(pytorch, unshare, folder, note)
             shutil.rmtree(symbols)
         print(*faults, job, *(log.read_text() for log in folder.glob("attach?.log")), sep="\n")
     assert not faults
+
+
+@pytest.mark.parametrize("scenario", ["replay", "replay-and-launch"])
+@pytest.mark.parametrize("kind", ["injected", "off"])
+def test_detach_leaves_live_graphs_working(kind, scenario, folder, note):
+    environment = jobs.traced(folder, mode="off") if kind == "off" else {}
+    with jobs.Job([jobs.PROGRAMS / "life", scenario], folder, environment) as job:
+        job.await_fact("running")
+        for number in range(4):
+            command = [verdict.TOOL, "attach", job.process.pid, "--duration", "50ms", "--no-report"]
+            jobs.Job([*command, "-o", folder / "trace"], folder, name=f"attach{number}").wait()
+        time.sleep(0.1)
+        job.process.terminate()
+        assert job.wait().fact("result")["intact"]
+    totals = verdict.report(folder / "trace")["totals"]
+    note(f"four attaches, {kind}, {scenario}: {totals}")
+    assert totals["paired"] > 0.99 * totals["operations"] and not totals["dropped"]

@@ -1,4 +1,6 @@
 /* The awkward moments of a process's life. */
+#include <malloc.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "scenario.h"
@@ -168,6 +170,35 @@ static void graphs(void)
 	printf("result checksum=%u\n", checksum);
 }
 
+/* Replays a graph, with `launches` plain launches after each, until SIGTERM. */
+static void replay_until_told(int launches)
+{
+	unsigned *word, checksum, expected = 0;
+	cudaGraphExec_t executable;
+
+	signal(SIGTERM, [](int) { stopping = true; });
+	CHECK(cudaMalloc(&word, 2 * sizeof(*word)));
+	CHECK(cudaMemsetAsync(word, 0, sizeof(*word), stream));
+	CHECK(cudaGraphInstantiate(&executable, capture_five(word, 0)));
+	announce("running");
+	for (long round = 1; !stopping; round++) {
+		CHECK(cudaGraphLaunch(executable, stream));
+		for (int i = 0; i < launches; i++)
+			mix<<<1, 1, 0, stream>>>(word, 3 + i);
+		for (int i = 0; i < 3 + launches; i++)
+			expected = expected * 1664525u + i;
+		CHECK(cudaStreamSynchronize(stream));
+		if (round % 256 == 0) {
+			printf("sample launches=%ld heap=%zu\n", round * launches,
+			       mallinfo2().uordblks);
+			fflush(stdout);
+			sleep_for(MS);
+		}
+	}
+	CHECK(cudaMemcpy(&checksum, word, sizeof(checksum), cudaMemcpyDeviceToHost));
+	printf("result intact=%d\n", checksum == expected);
+}
+
 static void hang(void)
 {
 	hog<<<1, 32, 0, stream>>>(6000 * MS);
@@ -194,6 +225,8 @@ int main(int argc, char **argv)
 		{ "reset", exit_after_reset },
 		{ "forks", forks },
 		{ "graphs", graphs },
+		{ "replay", [] { replay_until_told(0); } },
+		{ "replay-and-launch", [] { replay_until_told(100); } },
 		{ "hang", hang },
 		{ "await-kill", await_kill },
 		{},

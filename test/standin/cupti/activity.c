@@ -24,6 +24,7 @@ static struct buffer *current, *full;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc _Atomic complete_buffer;
 static _Atomic bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
+static _Atomic bool was_disabled;
 static _Atomic size_t dropped;
 static _Atomic uintptr_t generation; /* a worker ends with its own */
 static _Thread_local bool in_buffer_callback;
@@ -120,6 +121,11 @@ void activity_stop(void)
 	request_buffer = NULL;
 	pthread_mutex_unlock(&filling);
 	generation++;
+}
+
+bool activity_was_disabled(void)
+{
+	return was_disabled;
 }
 
 bool activity_traces_whole_graphs(void)
@@ -230,6 +236,7 @@ static CUptiResult enable_kind(CUpti_ActivityKind kind, bool enable)
 {
 	if (kind >= CUPTI_ACTIVITY_KIND_COUNT)
 		return CUPTI_ERROR_INVALID_KIND;
+	was_disabled |= enabled[kind] && !enable;
 	enabled[kind] = enable;
 	return CUPTI_SUCCESS;
 }

@@ -104,6 +104,9 @@ void fail_fatally(void)
 CUptiResult cuptiFinalize(void)
 {
 	BEGIN();
+	/* The real one goes on, until a graph that was made before is launched. */
+	if (activity_was_disabled())
+		standin_crash("CUPTI was finalized after a kind of record was disabled");
 	finalize();
 	return CUPTI_SUCCESS;
 }

@@ -8,6 +8,7 @@
 
 #include <cudalat/packet.h>
 
+#include "child_exit.h"
 #include "control/control.h"
 #include "cupti/client.h"
 #include "cupti/clock.h"
@@ -36,6 +37,7 @@ static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 static _Atomic bool cuda_started;
 static _Atomic pid_t owner;
 static bool is_recording, has_own_trace, is_attached, has_cupti, attach_brought_cupti;
+static bool is_forked;
 
 bool session_cuda_started(void)
 {
@@ -154,6 +156,7 @@ static void forget_in_child(void)
 	this_thread.tid = 0;
 	if (session_state() == SESSION_WAITING && !cuda_started) {
 		pthread_mutex_init(&lock, NULL);
+		is_forked = true;
 		return;
 	}
 	current_session_state = SESSION_OVER;
@@ -167,6 +170,7 @@ static void prepare(void)
 	int saved_errno = errno;
 	bool preloaded = loader_is_preloaded();
 
+	child_exit_preload();
 	if (getauxval(AT_SECURE)) {
 		current_session_state = SESSION_OVER;
 		return;
@@ -193,6 +197,8 @@ static void begin_own_trace(void)
 		return;
 	}
 	has_own_trace = true;
+	if (is_forked)
+		child_exit_watch(end_with_process);
 	if (settings.mode != MODE_FULL)
 		return;
 	failure = cupti_start(&(struct cupti_wish){ .device_times = true });

@@ -146,7 +146,7 @@ def test_needs_only_glibc_2_28(plain):
 def test_exports_only_hooks_and_entry_points(plain):
     expected = re.compile(r"cu[A-Z]|(__)?cuda[A-Z]|cupti[A-Z]|cudalat_|libcudart\.so\.")
     others = {name for name in symbols(plain.library, "--defined-only") if not expected.match(name)}
-    assert others <= {"dlsym", "dlclose", "InitializeInjectionNvtx2"} | {
+    assert others <= {"dlsym", "dlclose", "_exit", "_Exit", "InitializeInjectionNvtx2"} | {
         f"ncclProfiler_v{version}" for version in range(2, 7)
     }
 

@@ -25,6 +25,12 @@ def test_nothing_is_lost_to(tracer, scenario):
     tracer.assert_complete()
 
 
+@pytest.mark.parametrize("hangs", [0, 1], ids=["plainly", "from a signal handler"])
+def test_a_forked_worker_that_ends_with__exit_loses_nothing(tracer, hangs):
+    assert tracer.run("job", "worker", hangs).stderr == ""
+    tracer.assert_complete(operations=20)
+
+
 def test_a_cancelled_thread_leaves_no_open_call(plain):
     assert plain.run("job", "cancel", 10).stderr == ""
     plain.assert_complete()

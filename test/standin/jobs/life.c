@@ -86,6 +86,37 @@ SCENARIO(family)
 	await_child(child, 0);
 }
 
+static void leave_at_once(int number)
+{
+	(void)number;
+	_exit(OWN_STATUS);
+}
+
+/* HANGS: a forked child starts CUDA and ends with _exit, perhaps from a signal in a hung call. */
+SCENARIO(worker)
+{
+	pid_t child = fork();
+
+	if (child) {
+		await_child(child, OWN_STATUS);
+		return;
+	}
+	start_cuda();
+	launch_ticks(NULL, 10);
+	/* This one's _exit must not end its parent's trace. */
+	child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+	if (!child)
+		_exit(0);
+	await_child(child, 0);
+	launch_ticks(NULL, 10);
+	if (numbers[0]) {
+		CHECK(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = leave_at_once }, NULL));
+		ualarm(50000, 0);
+		LAUNCH(tick, NULL, .call_ns = STANDIN_NEVER);
+	}
+	_exit(OWN_STATUS);
+}
+
 /* Closes every descriptor, changes folder, and checks that its new files stay its own. */
 SCENARIO(daemon)
 {

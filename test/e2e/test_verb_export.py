@@ -109,6 +109,15 @@ def test_perfetto_has_an_arrow_from_each_call_to_its_kernel(tracer):
     assert timeline.names("process_name") == [f"pid {PID}"]
 
 
+def test_perfetto_keeps_an_empty_call_out_of_the_launch_that_begins_with_it(tracer):
+    launch, *others = loop(3)
+    empty = launch | {"name": "cudaPeekAtLastError", "dur": 0, "args": {"correlation": 9}}
+    save(tracer.trace, [empty, launch, *others])
+    first, second = Timeline(tracer).tracks[1, TID][:2]
+    assert (first["name"], second["name"]) == ("cudaPeekAtLastError", "cudaLaunchKernel")
+    assert first["ts"] < second["ts"]
+
+
 def test_perfetto_marks_each_outlier(tracer):
     three_stalls(tracer.trace)
     timeline = Timeline(tracer, "--threshold", "1ms")

@@ -113,11 +113,26 @@ static int64_t track_of(struct perfetto *perfetto, const struct operation_row *r
 	return lane->id;
 }
 
+/*
+ * Imports with whole microseconds have empty slices. Perfetto would nest one in the slice that
+ * begins with it, and give it that slice's arrow, so it is drawn a nanosecond early.
+ */
+static int64_t slice_start(int64_t start_ns, int64_t end_ns)
+{
+	return start_ns - (start_ns == end_ns);
+}
+
+/* Inside the slice, and so in no other that ends where it begins. */
+static int64_t arrow_point(int64_t start_ns, int64_t end_ns)
+{
+	return slice_start(start_ns, end_ns) + (start_ns < end_ns);
+}
+
 static void write_call(const struct call_row *row, void *context)
 {
 	yajl_gen json = open_event(context, "X", row->api, row->process, row->tid);
 
-	write_time(context, "call", row->process, row->enter_ns);
+	write_time(context, "call", row->process, slice_start(row->enter_ns, row->exit_ns));
 	write_microseconds(json, "dur", row->exit_ns - row->enter_ns);
 	json_object(json, "args");
 	if (row->correlation)
@@ -148,7 +163,7 @@ static void write_operation(const struct operation_row *row, void *context)
 		return;
 	track = track_of(perfetto, row);
 	json = open_event(perfetto, "X", row->name, row->process, track);
-	write_time(perfetto, "operation", row->process, row->start_ns);
+	write_time(perfetto, "operation", row->process, slice_start(row->start_ns, row->end_ns));
 	write_microseconds(json, "dur", row->end_ns - row->start_ns);
 	json_object(json, "args");
 	json_count(json, "correlation", row->correlation);
@@ -159,11 +174,10 @@ static void write_operation(const struct operation_row *row, void *context)
 	if (!row->call)
 		return;
 	perfetto->arrows++;
-	/* Just inside each slice, where no empty one that begins with it can take the arrow. */
 	write_arrow_end(perfetto, "s", row->process, row->call->tid,
-			row->call->enter_ns + (row->call->exit_ns > row->call->enter_ns));
+			arrow_point(row->call->enter_ns, row->call->exit_ns));
 	write_arrow_end(perfetto, "f", row->process, track,
-			row->start_ns + (row->end_ns > row->start_ns));
+			arrow_point(row->start_ns, row->end_ns));
 }
 
 /* A plain "id" would put the outliers of all processes on one track, apart from their own. */

@@ -59,3 +59,20 @@ def test_every_key_and_column_is_described(plain):
     assert keys - set(re.findall(r"`([^`]+)`", section("JSON"))) == set()
     described = " ".join(re.findall(r"^\| (`.*?) \|", section("CSV"), re.M))
     assert re.findall(r"`(\w+)`", described) == list(plain.operations()[0])
+
+
+def complete(plain, *words):
+    script = """source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _cudalat "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}" """
+    command = ["bash", "-c", script, ROOT / "tools/install/completion.bash", plain.tool, *words]
+    return plain.run(*command, LD_PRELOAD=None).stdout.split()
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_completion_offers_the_options_and_their_choices(plain, verb):
+    rows = re.findall(r"^\| (`-.*?) \|", section(verb), re.M)
+    long = {option for option in options_in(rows) if option.startswith("--")}
+    assert set(complete(plain, verb, "--")) == long | {"--help"}
+    for option, choices in re.findall(r"`(--\w+) (\w+\\\|\S+)`", " ".join(rows)):
+        assert complete(plain, verb, option, "") == choices.split("\\|")
+        assert complete(plain, verb, option, "=", "") == choices.split("\\|")

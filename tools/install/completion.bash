@@ -12,12 +12,14 @@ _cudalat() {
 		((i + 1 < COMP_CWORD)) || mapfile -t COMPREPLY < <(compgen -c -- "$word")
 		return
 	done
+	# Bash splits --mode=calls at the sign.
+	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
 	help=$("$1" "$verb" --help 2>/dev/null)
 	if [[ $word == -* ]]; then
 		words=$(grep -oE -- '--[a-z][a-z-]*' <<<"$help" | sort -u)
 	elif [[ $previous == --* && $help =~ "$previous="([^[:space:]]+) ]]; then
 		[[ ${BASH_REMATCH[1]} != *"|"* ]] || words=${BASH_REMATCH[1]//|/ }
-	elif [[ $verb == attach && $previous != -o ]]; then
+	elif [[ $verb == attach && $previous != -? ]]; then
 		words=$(grep -ls '/libcuda\.so' /proc/[0-9]*/maps | cut -d/ -f3)
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")

@@ -303,6 +303,7 @@ def test_folder_of_ranks_passes_over_other_files(build, save, tmp_path):
 REFUSED = {
     "the file is empty": lambda: "",
     "neither PyTorch profiler JSON": lambda: "pid,name\n1,tick\n",
+    "is not valid JSON from byte 0": lambda: "// run 2\n" + json.dumps(document(launches(1))),
     "holds no CUDA activity; profile with": lambda: document([event("cpu_op", "add", 1, 1)]),
     "holds no CUDA activity before that": lambda: '{"traceEvents": [{"ph": "X"',
     "AMD GPU": lambda: document([call("hipLaunchKernel", 1, 1)]),

@@ -217,23 +217,26 @@ static enum json_outcome parse(struct input *input, struct error *why)
 enum json_outcome json_read(const char *path, const yajl_callbacks *callbacks,
 			    struct json_state *state, struct error *why)
 {
-	g_autofree struct input *input = g_new0(struct input, 1);
+	gzFile file = gzopen(path, "rbe");
 	enum json_outcome outcome;
+	struct input *input;
 
-	input->file = gzopen(path, "rbe");
-	if (!input->file) {
+	if (!file) {
 		fail(why, "cannot be opened: %s", g_strerror(errno));
 		return JSON_REFUSED;
 	}
-	gzbuffer(input->file, BLOCK_BYTES / 2);
+	gzbuffer(file, BLOCK_BYTES / 2);
+	input = g_new0(struct input, 1);
+	input->file = file;
 	input->callbacks = *callbacks;
 	input->state = state;
 	start_parser(input);
 	outcome = parse(input, why);
 	yajl_free(input->parser);
-	gzclose(input->file);
+	gzclose(file);
 	if (input->converter)
 		g_iconv_close(input->converter);
+	g_free(input);
 	return outcome;
 }
 

@@ -212,8 +212,8 @@ static enum verdict judge(const struct parser *parser, enum json_outcome outcome
 		return give(
 			VERDICT_OTHER, error,
 			"%s: neither PyTorch profiler JSON (with \"traceEvents\") nor an Nsight "
-			"Systems SQLite export",
-			path);
+			"Systems SQLite export%s%s",
+			path, *why ? "; it " : "", why);
 	if (parser->trace.hip)
 		return give(VERDICT_FAILED, error,
 			    "%s: recorded on an AMD GPU (ROCm, HIP), and cudalat reads only CUDA "

@@ -1,13 +1,17 @@
 """Finding the library's traces, and reading them as babeltrace2 does."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 
 import reading
+from paths import ROOT
 from reading import read, refusal
 
+# Never to be written again: they stand for the traces that users keep.
+FORMAT_1 = ROOT / "test/read/format-1"
 FIELD = re.compile(r'(\w+) = (-?\d+|"(?:[^"\\]|\\.)*")')
 
 
@@ -22,20 +26,38 @@ def babeltrace(folder):
         yield {"source": 0, "event": name, **fields}
 
 
+def read_as_babeltrace2_does(build, folder):
+    ours = read(build, folder)
+    for their, our in zip(babeltrace(folder), ours, strict=True):
+        # For an empty string, babeltrace 2.0 may print that of an earlier event.
+        assert their | {name: "" for name in our if our[name] == ""} == our
+    return ours
+
+
 def pids(build, *paths, **options):
     return list(dict.fromkeys(read(build, *paths, **options).of("process").column("process_id")))
 
 
 def test_babeltrace2_agrees_event_for_event(tracer):
     tracer.run("job", "ticks", 4000, 3, CUDALAT_MAX_SIZE="8M")
-    ours = read(tracer.build, tracer.trace)
+    ours = read_as_babeltrace2_does(tracer.build, tracer.trace)
     assert len(list(tracer.trace.glob("*/chunk-*"))) > 1
     assert len(ours.of("operation")) == 12000 and not ours.of("loss")
-    theirs = list(babeltrace(tracer.trace))
-    assert len(theirs) == len(ours)
-    for their, our in zip(theirs, ours, strict=True):
-        # For an empty string, babeltrace 2.0 may print that of an earlier event.
-        assert their | {name: "" for name in our if our[name] == ""} == our
+
+
+def test_every_event_of_format_1_still_reads_as_its_own_metadata_says(build):
+    found = read_as_babeltrace2_does(build, FORMAT_1 / "constructed")
+    assert (len(found), len(set(found.column("event")))) == (144, 26)
+
+
+def test_recording_in_format_1_still_opens_whole(build):
+    assert len(read_as_babeltrace2_does(build, FORMAT_1 / "recorded")) == 121
+    command = [build / "bin/cudalat", "report", "--json", FORMAT_1 / "recorded"]
+    report = json.loads(subprocess.check_output(command, timeout=reading.TIMEOUT))
+    totals = [report["totals"][key] for key in ("calls", "operations", "paired", "dropped")]
+    assert (totals, report["warnings"]) == ([30, 22, 22, 0], [])
+    first = report["outliers"][0]
+    assert (first["name"], first["phase"], first["delay_ns"] // 10**6) == ("late()", "delay", 5)
 
 
 def test_newest_trace_is_the_default_and_a_folder_gives_each_once(tracer):

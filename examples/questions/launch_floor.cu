@@ -4,7 +4,7 @@
  */
 #include "example.h"
 
-#define LAUNCHES 5000
+#define LAUNCHES 50000
 #define NODES 100
 
 __global__ void tiny(void)

@@ -375,6 +375,8 @@ static const char *start_locked(const struct cupti_wish *wish)
 		client.phase = CLIENT_OFF;
 		return result ? explain("starting CUPTI", result) : "no thread could be started";
 	}
+	/* A CUPTI that was finalized comes back with one dropped record, which is none of ours. */
+	cupti.ActivityGetNumDroppedRecords(NULL, 0, &(size_t){ 0 });
 	client.wants_records = wish->device_times;
 	client.phase = CLIENT_ON;
 	return NULL;

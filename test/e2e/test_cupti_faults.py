@@ -37,6 +37,6 @@ def test_work_after_a_detach_is_not_left_unpaired_in_the_jobs_own_trace(attacher
         attacher.assert_intact(job)
     attacher.trace = attacher.folder / "own"
     totals = attacher.report()["totals"]
-    assert totals["paired"] > 0
+    assert totals["paired"] > 0 and not totals["dropped"]
     # Each thread may have a batch of 20 launches and a graph under way as an attach begins.
     assert totals["operations"] - totals["paired"] <= 3 * 2 * 23

@@ -20,7 +20,7 @@ CUDA_C = {
     "launch": ("an empty launch", 4),
     "sync": ("launch and synchronize", 2),
     "graph": ("a graph of 100 empty kernels", 2),
-    "tail": ("p99.99 of a launch call", 10),
+    "tail": ("p99.99 of a launch call", 25),
     "threads": ("16 threads launching, wall time per launch", 4),
 }
 PYTORCH = {
@@ -84,10 +84,8 @@ def measure(workload, workers, seconds, cpus):
         for_each(workers, lambda worker: turns[worker].append(worker.run(workload)))
         rounds += 1
     turns = {worker: series for worker, series in turns.items() if worker in workers}
-    # A worker's p99.99 covers all its turns so far.
-    series = [values[-1:] if workload == "tail" else values for values in turns.values()]
     levels = {}
-    for worker, level in zip(turns, compare.paired_levels(series), strict=True):
+    for worker, level in zip(turns, compare.paired_levels(list(turns.values())), strict=True):
         levels.setdefault(worker.name, []).append(level)
     print(f"\n{WORKLOADS[workload][0]}: {rounds} rounds, 95% intervals")
     compare.print_table(levels)

@@ -120,6 +120,7 @@ void activity_stop(void)
 	pthread_mutex_lock(&filling);
 	request_buffer = NULL;
 	pthread_mutex_unlock(&filling);
+	dropped++; /* as the real one reports when it is next started */
 	generation++;
 }
 

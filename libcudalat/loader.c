@@ -10,8 +10,6 @@
 
 #include "guest.h"
 
-#define ERROR_BYTES 512
-
 /* A sanitizer's runtime calls dlsym before it can check anything. */
 __attribute__((no_sanitize("address", "thread", "undefined"))) dlsym_function *loader_dlsym(void)
 {
@@ -22,16 +20,15 @@ __attribute__((no_sanitize("address", "thread", "undefined"))) dlsym_function *l
 	return real;
 }
 
-/* Any use of the loader wipes an error that the job has yet to read. */
-static void save_error(char saved[ERROR_BYTES])
+void loader_save_error(char saved[LOADER_ERROR_BYTES])
 {
 	const char *pending = dlerror();
 
-	snprintf(saved, ERROR_BYTES, "%s", pending ? pending : "");
+	snprintf(saved, LOADER_ERROR_BYTES, "%s", pending ? pending : "");
 }
 
 /* An error cannot be set, only caused again; an unusual one comes back inside another. */
-static void restore_error(char saved[ERROR_BYTES])
+void loader_restore_error(char saved[LOADER_ERROR_BYTES])
 {
 	static const char undefined[] = ": undefined symbol: ";
 	char *no_file = strstr(saved, ": cannot open shared object file");
@@ -56,12 +53,12 @@ static void restore_error(char saved[ERROR_BYTES])
 
 void *loader_open(const char *name, int flags)
 {
-	char error[ERROR_BYTES];
+	char error[LOADER_ERROR_BYTES];
 	void *handle;
 
-	save_error(error);
+	loader_save_error(error);
 	handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | flags);
-	restore_error(error);
+	loader_restore_error(error);
 	return handle;
 }
 
@@ -84,12 +81,12 @@ void *loader_open_companion(const char *name)
 
 void *loader_symbol(void *handle, const char *name)
 {
-	char error[ERROR_BYTES];
+	char error[LOADER_ERROR_BYTES];
 	void *symbol;
 
-	save_error(error);
+	loader_save_error(error);
 	symbol = loader_dlsym()(handle, name);
-	restore_error(error);
+	loader_restore_error(error);
 	return symbol;
 }
 
@@ -202,9 +199,9 @@ void *loader_next(const char *name, const char *version, const void *caller)
 {
 	struct loaded_object calling = { 0 }, providing = { 0 };
 	void *global, *own = NULL, *handle = NULL;
-	char error[ERROR_BYTES];
+	char error[LOADER_ERROR_BYTES];
 
-	save_error(error);
+	loader_save_error(error);
 	global = look_up(RTLD_NEXT, name, version);
 	if (loader_object_at(caller, &calling) && *calling.path)
 		handle = dlopen(calling.path, RTLD_LAZY | RTLD_NOLOAD);
@@ -212,7 +209,7 @@ void *loader_next(const char *name, const char *version, const void *caller)
 		own = look_up(handle, name, version);
 		dlclose(handle);
 	}
-	restore_error(error);
+	loader_restore_error(error);
 	if (!own || (loader_object_at(global, &providing) && providing.order < calling.order))
 		return global;
 	return own;

@@ -5,6 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define LOADER_ERROR_BYTES 512
+
+/* Any use of the loader, CUPTI's too, wipes an error that the job has yet to read. */
+void loader_save_error(char saved[LOADER_ERROR_BYTES]);
+void loader_restore_error(char saved[LOADER_ERROR_BYTES]);
+
 /* dlopen with RTLD_NOW | RTLD_LOCAL and `flags`, such as RTLD_NOLOAD. */
 void *loader_open(const char *name, int flags);
 

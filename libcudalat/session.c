@@ -191,6 +191,7 @@ static void prepare(void)
 static void begin_own_trace(void)
 {
 	const char *failure = start_recording(settings.mode, NULL);
+	char error[LOADER_ERROR_BYTES];
 
 	if (failure) {
 		say("not recording: %s", failure);
@@ -201,7 +202,9 @@ static void begin_own_trace(void)
 		child_exit_watch(end_with_process);
 	if (settings.mode != MODE_FULL)
 		return;
+	loader_save_error(error);
 	failure = cupti_start(&(struct cupti_wish){ .device_times = true });
+	loader_restore_error(error);
 	has_cupti = !failure;
 	if (failure)
 		say("recording calls only, without device times: %s", failure);

@@ -13,7 +13,10 @@ dlsym_function *dlsym_choose(void *handle, const char *name);
 /* Fails as dlsym would without us, leaving its error for dlerror(). */
 static void *not_found(const char *name)
 {
-	return loader_dlsym()(RTLD_NEXT, name);
+	/* No tail call: what comes next for the job's own code is this library. */
+	void *volatile symbol = loader_dlsym()(RTLD_NEXT, name);
+
+	return symbol;
 }
 
 /* CUPTI looks up the driver's functions too, and what its threads do with them is not the job's. */

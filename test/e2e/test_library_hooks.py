@@ -11,8 +11,8 @@ from paths import ROOT
 
 ROUTES = ["linking", "dlsym", "dlsym-default", "proc-address", "old-proc-address"]
 LEGACY_STREAM = 7
-# The stand-in counts these, and cudalat has no reason to.
-UNRECORDED = {"operations", "cuEventCreate", "cuGetProcAddress"}
+# The stand-in counts these, and cudalat has no reason to. Its recording starts after cuInit.
+UNRECORDED = {"operations", "cuInit", "cuCtxSetCurrent", "cuEventCreate", "cuGetProcAddress"}
 # cudalat's own questions to the driver.
 INQUIRY = re.compile(r"cu(Ctx|Device|Driver|Func|Kernel|Pointer)Get|cuStreamIsCapturing")
 
@@ -74,9 +74,7 @@ def test_shared_runtime_calls_keep_their_names(tracer, program):
 
 def test_static_runtime_is_seen_in_the_driver(tracer):
     tracer.run("runtime_static")
-    expected = recorded_by_driver(tracer)
-    del expected["cuCtxSetCurrent"]
-    assert tracer.apis() == expected
+    assert tracer.apis() == recorded_by_driver(tracer)
     tracer.assert_complete()
 
 
@@ -146,9 +144,14 @@ def test_needs_only_glibc_2_28(plain):
 def test_exports_only_hooks_and_entry_points(plain):
     expected = re.compile(r"cu[A-Z]|(__)?cuda[A-Z]|cupti[A-Z]|cudalat_|libcudart\.so\.")
     others = {name for name in symbols(plain.library, "--defined-only") if not expected.match(name)}
-    assert others <= {"dlsym", "dlclose", "_exit", "_Exit", "InitializeInjectionNvtx2"} | {
-        f"ncclProfiler_v{version}" for version in range(2, 7)
-    }
+    assert others <= {
+        "dlsym",
+        "dlclose",
+        "_exit",
+        "_Exit",
+        "InitializeInjectionNvtx2",
+        "InitializeInjectionNvtxExtension",
+    } | {f"ncclProfiler_v{version}" for version in range(2, 7)}
 
 
 def preprocess(source):
@@ -190,11 +193,12 @@ def test_driver_table_agrees_with_cuda_h():
     declared = prototypes(
         preprocess("#define __CUDA_API_VERSION_INTERNAL\n#include <cuda.h>"), "CUresult"
     )
-    declared["cuGetProcAddress_v2"] = declared["cuGetProcAddress_v2_ptsz"]
     versions = collections.defaultdict(set)
     for name, since in re.findall(r"PFN_(\w+?)_v(\d+)\)", preprocess("#include <cudaTypedefs.h>")):
         versions[name].add(int(since))
-    table = preprocess('#include "hook/driver_calls.h"\n#define X(...) [__VA_ARGS__]\nDRIVER_CALLS(X)')
+    table = preprocess(
+        '#include "hook/driver_calls.h"\n#define X(...) [__VA_ARGS__]\nDRIVER_CALLS(X)'
+    )
     rows = {
         fields[0]: fields
         for fields in (re.split(r" ?, ?", row.strip()) for row in re.findall(r"\[(.*?)\]", table))

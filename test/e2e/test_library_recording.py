@@ -234,5 +234,7 @@ def test_an_unwritable_output_is_named_once_and_the_job_runs_on(tracer):
 
 def test_an_output_with_spaces_and_new_parents(tracer):
     tracer.trace = tracer.folder / "my runs/größe 1"
-    tracer.run("job", "ticks", 100, CUDALAT_OUTPUT=os.path.relpath(tracer.trace, tracer.folder) + "/")
+    tracer.run(
+        "job", "ticks", 100, CUDALAT_OUTPUT=os.path.relpath(tracer.trace, tracer.folder) + "/"
+    )
     tracer.assert_complete()

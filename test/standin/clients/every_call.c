@@ -1,4 +1,5 @@
-/* Makes each call once, in the variant that cuda.h picks, and prints the GPU work that it expects. */
+/* Makes each call once, in the variant that cuda.h picks, and prints the GPU work that it expects.
+ */
 #include <dlfcn.h>
 #include <string.h>
 
@@ -12,9 +13,15 @@
 
 #define BYTES 4096
 
-static enum { LINKING, DLSYM, DLSYM_DEFAULT, PROC_ADDRESS, OLD_PROC_ADDRESS } route;
-static CUcontext context;
-static CUdeviceptr device;
+static enum {
+	LINKING,
+	DLSYM,
+	DLSYM_DEFAULT,
+	PROC_ADDRESS,
+	OLD_PROC_ADDRESS
+} route;
+static CUcontext context, peer_context;
+static CUdeviceptr device, peer_device;
 static char *host;
 
 static void *find(const char *name, const char *symbol, void *linked)
@@ -68,7 +75,7 @@ static void blocking_copies(void)
 	WORK(22, cuMemcpyHtoA, array, 600, host + 100, 22);
 	WORK(23, cuMemcpyAtoH, host + 200, array, 600, 23);
 	EXPECT(!strcmp(host + 200, "there and back"));
-	WORK(24, cuMemcpyPeer, device, context, device, context, 24);
+	WORK(24, cuMemcpyPeer, peer_device, peer_context, device, context, 24);
 }
 
 static void other_copies(CUstream stream)
@@ -91,7 +98,7 @@ static void other_copies(CUstream stream)
 	WORK(53, cuMemcpyDtoDAsync, device, device + 100, 53, stream);
 	WORK(54, cuMemcpyHtoAAsync, array, 1, host, 54, stream);
 	WORK(55, cuMemcpyAtoHAsync, host, array, 1, 55, stream);
-	WORK(56, cuMemcpyPeerAsync, device, context, device, context, 56, stream);
+	WORK(56, cuMemcpyPeerAsync, peer_device, peer_context, device, context, 56, stream);
 	WORK(57, cuMemcpyBatchAsync, &device, &device, &(size_t){ 57 }, 1, NULL, NULL, 0, stream);
 }
 
@@ -188,6 +195,10 @@ SCENARIO(all)
 	route = numbers[0];
 	CALL(cuInit, 0);
 	CALL(cuCtxCreate, &context, NULL, 0, 0);
+	/* Peer copies take a second GPU. */
+	CALL(cuCtxCreate, &peer_context, NULL, 0, 1);
+	CALL(cuMemAlloc, &peer_device, BYTES);
+	CHECK(cuCtxSetCurrent(context));
 	CALL(cuMemAlloc, &device, BYTES);
 	CALL(cuMemAllocHost, (void **)&host, BYTES);
 	CALL(cuModuleLoad, &module, "file");

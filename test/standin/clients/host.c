@@ -19,7 +19,8 @@ SCENARIO(plugins)
 		int count = 0;
 
 		for (char *name = strtok(names, " "); name; name = strtok(NULL, " ")) {
-			plugins[count] = dlopen(name, (time % 2 ? RTLD_NOW : RTLD_LAZY) | RTLD_LOCAL);
+			plugins[count] =
+				dlopen(name, (time % 2 ? RTLD_NOW : RTLD_LAZY) | RTLD_LOCAL);
 			EXPECT(plugins[count++]);
 		}
 		for (int i = 0; i < count; i++)
@@ -45,9 +46,11 @@ static int count_entries(const char *path)
 /* Prints what a program can tell of its surroundings. */
 SCENARIO(look_around)
 {
-	static const char *const names[] = { "cuInit",	       "cuLaunchKernel", "cuGetProcAddress_v2",
-					     "cuptiSubscribe", "cudaLaunchKernel", "cuserid",
-					     "malloc",	       "no_such_name" };
+	static const char *const names[] = {
+		"cuInit",	  "cuLaunchKernel",   "cuGetProcAddress_v2",
+		"cuptiSubscribe", "cudaLaunchKernel", "cuserid",
+		"malloc",	  "no_such_name"
+	};
 	void *const handles[] = { RTLD_DEFAULT, RTLD_NEXT, dlopen(NULL, RTLD_NOW) };
 
 	printf("error at start: %d\n", dlerror() != NULL);
@@ -57,7 +60,8 @@ SCENARIO(look_around)
 			bool found = dlsym(handles[i], names[j]);
 			const char *error = dlerror();
 
-			printf("%zu %s: %d %d\n", i, names[j], found, error && strstr(error, names[j]));
+			printf("%zu %s: %d %d\n", i, names[j], found,
+			       error && strstr(error, names[j]));
 		}
 	}
 	printf("threads: %d\n", count_entries("/proc/self/task"));

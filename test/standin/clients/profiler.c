@@ -13,8 +13,9 @@
 #ifdef LINKED
 #define CUPTI(name) cupti##name
 #else
-#define CUPTI(name) \
-	((__typeof__(&cupti##name))dlsym(dlopen(getenv("PROFILER_CUPTI"), RTLD_NOW), "cupti" #name))
+#define CUPTI(name)                                                                         \
+	((__typeof__(&cupti##name))dlsym(dlopen(getenv("PROFILER_CUPTI"), RTLD_NOW), "cupt" \
+										     "i" #name))
 #endif
 
 STANDIN_EXPORT void profiler_start(void);
@@ -60,7 +61,8 @@ static void request(uint8_t **buffer, size_t *bytes, size_t *max_records)
 }
 
 /* Counts the kernels whose times are on the clock that it expects. */
-static void complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t valid)
+static void complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes,
+		     size_t valid)
 {
 	static __typeof__(&cuptiActivityGetNextRecord) next;
 	CUpti_Activity *record = NULL;
@@ -71,7 +73,8 @@ static void complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t
 		const CUpti_ActivityKernel9 *kernel = (const void *)record;
 
 		EXPECT(record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-		kernels += kernel->start > began - SLACK_NS && kernel->end < read_own_clock() + SLACK_NS;
+		kernels += kernel->start > began - SLACK_NS &&
+			   kernel->end < read_own_clock() + SLACK_NS;
 	}
 	free(buffer);
 	buffers--;

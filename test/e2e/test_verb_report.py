@@ -227,7 +227,9 @@ def test_every_report_states_what_tracing_cost_and_doubts_a_finding_within_it(pl
     (outlier,) = [row for row in report["outliers"] if row["name"] == "late()"][:1]
     assert outlier["within_tracing_cost"]
     assert report["processes"][0]["call_cost_ns"] > 0
-    assert re.search(r"beware [\d,]+ stalls? no larger than what tracing added", plain.text())
+    assert re.search(
+        r"beware [\d,]+ stalls? no larger than what tracing added there \(#\d", plain.text()
+    )
     explanation = plain.cudalat("explain", outlier["id"], plain.trace).stdout
     assert "no larger than what tracing added" in explanation
     assert re.search(r"stack +launch\(\) job.c:\d+\n +scenario_late\(\) work.c:", explanation)
@@ -245,6 +247,21 @@ def test_every_report_states_what_tracing_cost_and_doubts_a_finding_within_it(pl
     compared = plain.cudalat("diff", "--json", plain.trace, plain.trace).stdout
     assert json.loads(explained)["tracing_cost"] == cost
     assert json.loads(compared)["b"]["tracing_cost"] == cost
+
+
+def test_an_idle_gpu_between_quick_launches_is_doubted(tracer):
+    save(tracer.trace, loop(run=20))
+    assert re.search(r"beware the GPU often waits about 1[67]\.\d us for a launch", tracer.text())
+    save(tracer.trace, loop(run=2000))
+    assert "beware" not in tracer.text()
+
+
+def test_recordings_that_follow_each_other_both_count_as_run_time(tracer):
+    tracer.trace.mkdir()
+    events = list(loop(100, run=981))
+    save(tracer.trace / "a.json", events)
+    save(tracer.trace / "b.json", [event | {"ts": event["ts"] + 10**6} for event in events])
+    assert "pytorch trace, 200.0 ms from" in tracer.text()
 
 
 def test_a_stalls_site_is_the_launch_and_a_missing_program_is_named(plain):
@@ -270,6 +287,6 @@ def test_a_long_name_keeps_its_telling_end_in_the_list_and_all_in_explain(tracer
 
 def test_a_profilers_trace_admits_that_its_cost_is_unknown(stalled):
     assert "tracing cost not recorded" in stalled.text()
-    assert "beware" not in stalled.text()
+    assert "no larger than" not in stalled.text()
     assert stalled.report()["processes"][0]["call_cost_ns"] is None
     assert stalled.report()["tracing_cost"]["slow_paths_ns"] is None

@@ -33,12 +33,16 @@ static void add_culprit(struct table *facts, const struct report *report,
 					? NULL
 					: stack_site(report->symbols, culprit_process(outlier),
 						     outlier->culprit_stack);
+	g_autofree char *name = NULL;
+	bool said;
 
 	if (!outlier->culprit)
 		return;
+	name = subject_name(outlier);
+	said = strstr(outlier->evidence, outlier->culprit) || strcmp(outlier->culprit, name) == 0;
 	if (site)
 		add_fact(facts, TONE_PLAIN, "culprit", "%s, from %s", outlier->culprit, site);
-	else if (even_if_said || !strstr(outlier->evidence, outlier->culprit))
+	else if (even_if_said || !said)
 		add_fact(facts, TONE_PLAIN, "culprit", "%s", outlier->culprit);
 }
 
@@ -124,14 +128,16 @@ char *outlier_headline(const struct outlier *outlier)
 		[PHASE_WAIT] = "the wait of",	   [PHASE_DELAY] = "the delay of",
 		[PHASE_WAKE] = "the wake-up from",
 	};
+	bool launches = outlier->phase == PHASE_CALL && outlier->name && *outlier->name;
+	const char *place = launches ? "the call that launched" : places[outlier->phase];
 	g_autofree char *name = subject_name(outlier);
 
 	if (outlier->role == ROLE_STALL)
 		return g_strdup_printf("%s lost in %s %s", format_duration(outlier->lost_ns).text,
-				       places[outlier->phase], name);
+				       place, name);
 	return g_strdup_printf("%s of excess in %s %s: %s, which loses no time",
-			       format_duration(outlier->excess_ns).text, places[outlier->phase],
-			       name, role_name(outlier->role));
+			       format_duration(outlier->excess_ns).text, place, name,
+			       role_name(outlier->role));
 }
 
 static void add_repeats(struct table *facts, const struct analysis *analysis,

@@ -167,7 +167,8 @@ static void add_idle(struct table *facts, const struct analysis *analysis)
 
 	if (analysis->gpu_idle_share < 0)
 		return;
-	add_fact(facts, TONE_PLAIN, "GPU idle", "%s of the run, stalls included; %s in %s",
+	add_fact(facts, TONE_PLAIN, "GPU idle",
+		 "%s of the run, stalls included; %s of it in %s between launches",
 		 format_share((int64_t)(analysis->gpu_idle_share * (double)whole), whole).text,
 		 format_duration((int64_t)MIN(gaps->sum, 0x1p62)).text,
 		 counted(gaps->count, "gap").text);

@@ -5,6 +5,9 @@
 #include "words.h"
 
 #define MAX_LISTED 3
+/* Profilers have been seen to add tens of microseconds between a result and the next launch. */
+#define SHORT_TURN_NS 100000
+#define NOTABLE_IDLE_SHARE 0.1
 
 /* The very first process may be a launcher, such as torchrun. */
 static const struct process *first_worker(const struct analysis *analysis)
@@ -19,7 +22,8 @@ char *job_summary(const struct analysis *analysis)
 {
 	const struct process *first = first_worker(analysis);
 	GString *text = g_string_new(first->program);
-	int64_t longest_ns = 0;
+	/* Recordings may follow each other, as those of two attaches do. */
+	int64_t longest_ns = analysis->wall_ns;
 
 	for (size_t i = 0; i < analysis->process_count; i++) {
 		const struct process *process = analysis->processes[i];
@@ -270,9 +274,14 @@ struct tracing_cost tracing_cost(const struct analysis *analysis)
 		cost.slow_paths_ns += process->tracer_ns;
 		cost.plus_cupti |= process->device_times && !process->imported;
 	}
-	for (size_t i = 0; i < analysis->outlier_count; i++)
-		cost.stalls_within += analysis->outliers[i]->within_tracing_cost &&
-				      analysis->outliers[i]->role == ROLE_STALL;
+	for (size_t i = 0; i < analysis->outlier_count; i++) {
+		const struct outlier *outlier = analysis->outliers[i];
+
+		if (!outlier->within_tracing_cost || outlier->role != ROLE_STALL)
+			continue;
+		if (cost.stalls_within++ == 0 || outlier->id < cost.worst_within)
+			cost.worst_within = outlier->id;
+	}
 	return cost;
 }
 
@@ -295,8 +304,33 @@ void add_tracing_cost(struct table *facts, const struct analysis *analysis)
 
 void add_doubtful_stalls(struct table *facts, const struct analysis *analysis)
 {
-	add_flaw(facts, "beware", tracing_cost(analysis).stalls_within, "stall",
-		 "no larger than what tracing added there");
+	struct tracing_cost cost = tracing_cost(analysis);
+
+	if (cost.stalls_within)
+		add_fact(facts, TONE_WARNING, "beware",
+			 "%s no larger than what tracing added there (#%u%s)",
+			 counted(cost.stalls_within, "stall").text, cost.worst_within,
+			 cost.stalls_within > 1 ? " and smaller" : "");
+}
+
+/* A loop that waits for each result idles the GPU through every call, and tracing slows those. */
+static void add_doubtful_idle(struct table *facts, const struct analysis *analysis)
+{
+	const struct histogram *gaps = &analysis->distributions[MEASURE_GAP].histogram;
+	const struct histogram *calls = &analysis->distributions[MEASURE_CALL].histogram;
+	int64_t turn_ns = histogram_quantile(gaps, 0.5);
+	double share;
+
+	if (!gaps->count || analysis->gpu_idle_share < 0 || turn_ns > SHORT_TURN_NS)
+		return;
+	turn_ns += MIN(histogram_quantile(calls, 0.5), SHORT_TURN_NS);
+	share = (double)turn_ns * (double)gaps->count / (double)MAX(analysis->wall_ns, 1);
+	if (turn_ns <= SHORT_TURN_NS && share >= NOTABLE_IDLE_SHARE)
+		add_fact(facts, TONE_WARNING, "beware",
+			 "the GPU often waits about %s for a launch; tracing adds microseconds to "
+			 "each "
+			 "such wait, and `cudalat doctor -- CMD` measures how much",
+			 format_duration(turn_ns).text);
 }
 
 struct table *trust_facts(const struct analysis *analysis)
@@ -309,5 +343,6 @@ struct table *trust_facts(const struct analysis *analysis)
 	add_missing_evidence(facts, analysis);
 	add_tracing_cost(facts, analysis);
 	add_doubtful_stalls(facts, analysis);
+	add_doubtful_idle(facts, analysis);
 	return facts;
 }

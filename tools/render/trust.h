@@ -10,6 +10,7 @@ struct tracing_cost {
 	int64_t slow_paths_ns;	/* on the job's threads, in all */
 	bool plus_cupti;	/* whose own cost a trace cannot measure */
 	uint64_t stalls_within; /* no larger than what tracing added there */
+	uint32_t worst_within;	/* the id of the worst of those */
 };
 
 struct tracing_cost tracing_cost(const struct analysis *analysis);

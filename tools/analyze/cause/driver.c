@@ -39,8 +39,8 @@ static void test_queue_full(const struct scene *scene, struct verdict *verdict)
 		    "%s operations were outstanding, about as many as the driver takes",
 		    format_count(scene->outstanding).text);
 	} else if (!is_blind(scene, CUDALAT_SENSE_DEVICE_TIMES, verdict)) {
-		NO(verdict, "%s operations were outstanding",
-		   format_count(scene->outstanding).text);
+		NO(verdict, "%s %s outstanding", format_count(scene->outstanding).text,
+		   scene->outstanding == 1 ? "operation was" : "operations were");
 	}
 	if (verdict->answer == ANSWER_YES && scene->head.name)
 		blame_work(verdict, scene, &scene->head);

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from attaching import BRIEFLY, X86_ONLY, Attacher, await_true, is_dormant, tell, thread_names
+from attaching import BRIEFLY, X86_ONLY, Attacher, await_true, expect, is_dormant, tell, thread_names
 from paths import BUILD
 
 pytestmark = X86_ONLY
@@ -64,6 +64,32 @@ def test_mode_calls_has_no_device_times(attacher, kind):
         attacher.assert_intact(job)
     assert attacher.report()["totals"]["operations"] == 0
     assert attacher.apis()["cuLaunchKernel"] > 0
+
+
+def record_every_call(folder, program, kind):
+    attacher = Attacher(BUILD, folder)
+    with attacher.start(program, "all", 0, 1, **attacher.settings(kind)) as job:
+        expect(job, "ready")
+        with attacher.attached(job.pid, "--no-report") as tool:
+            attacher.finish(job)
+            attacher.finish(tool)
+    events = attacher.events()
+    apis = {api["id"]: api["name"] for api in events.of("api")}
+    kernels = {kernel["id"]: kernel["name"] for kernel in events.of("kernel")}
+    streams = {stream["id"]: stream["kind"] for stream in events.of("stream")}
+    calls = [
+        (apis[call["api"]], call["flags"], kernels.get(call["kernel"]), streams.get(call["stream"]))
+        for call in events.of("call")
+    ]
+    return calls, [(row["api"], row["name"], row["size"]) for row in attacher.operations()]
+
+
+@pytest.mark.parametrize("program", ["every_call", "every_call_per_thread"])
+def test_callbacks_record_what_hooks_do(tmp_path_factory, program):
+    calls, operations = record_every_call(tmp_path_factory.mktemp("off"), program, "off")
+    assert len(calls) > 90 and len(operations) > 40
+    injected = record_every_call(tmp_path_factory.mktemp("injected"), program, "injected")
+    assert injected == (calls, operations)
 
 
 def cycle_200_times(folder, kind):

@@ -80,10 +80,24 @@ static bool add_section(Elf *to, GElf_Shdr header, Elf_Data content)
 	return gelf_update_shdr(section, &header);
 }
 
-static bool is_wanted(const GElf_Shdr *section, bool names_sections)
+/* Not .gnu_debuglink and its kin: they name files, which a report would open on the host. */
+static bool is_wanted(const GElf_Shdr *section, const char *name)
 {
-	return names_sections || section->sh_type == SHT_NOTE ||
-	       (section->sh_type == SHT_PROGBITS && !(section->sh_flags & SHF_ALLOC));
+	static const char *const wanted[] = {
+		".shstrtab",
+		".debug_info",
+		".debug_abbrev",
+		".debug_line",
+		".debug_line_str",
+		".debug_str",
+		".debug_str_offsets",
+		".debug_addr",
+		".debug_ranges",
+		".debug_rnglists",
+		NULL,
+	};
+
+	return section->sh_type == SHT_NOTE || (name && g_strv_contains(wanted, name));
 }
 
 /* Every section keeps its place, if only as a header, since symbols name theirs by number. */
@@ -99,11 +113,12 @@ static bool copy_sections(struct table *table, const struct extract *extract, El
 
 		if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
 			choose_symbols(table, extract, from, section, header.sh_link);
-		else if (is_wanted(&header, elf_ndxscn(section) == section_names) &&
+		else if (is_wanted(&header, elf_strptr(from, section_names, header.sh_name)) &&
 			 claim_room(extract, header.sh_size))
 			content = elf_getdata(section, NULL);
 		if (!content) {
 			header.sh_type = SHT_NOBITS;
+			header.sh_name = 0;
 			header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 		}
 		copied = add_section(to, header,

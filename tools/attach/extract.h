@@ -12,7 +12,7 @@ struct extract {
 	uint64_t *room_bytes; /* what is kept is taken from it, and what exceeds it is left out */
 };
 
-/* Writes the functions that hold the addresses, and the debug data, from one file to the other. */
+/* Writes the functions that hold the addresses, and the line tables, from one file to the other. */
 bool extract_symbols(const struct extract *extract, int source, int destination);
 
 #endif

@@ -183,7 +183,7 @@ static void memory(CUstream stream)
 	CALL(cuMemRelease, handle);
 }
 
-/* ROUTE */
+/* ROUTE PAUSE: with PAUSE, it waits for a line once CUDA has started. */
 SCENARIO(all)
 {
 	CUfunction function;
@@ -199,6 +199,8 @@ SCENARIO(all)
 	CALL(cuCtxCreate, &peer_context, NULL, 0, 1);
 	CALL(cuMemAlloc, &peer_device, BYTES);
 	CHECK(cuCtxSetCurrent(context));
+	if (numbers[1])
+		await_test("ready");
 	CALL(cuMemAlloc, &device, BYTES);
 	CALL(cuMemAllocHost, (void **)&host, BYTES);
 	CALL(cuModuleLoad, &module, "file");

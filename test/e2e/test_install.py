@@ -1,0 +1,101 @@
+"""The tarball, and an install from a fresh clone, each do the main job outside the checkout."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from attaching import BRIEFLY, X86_ONLY, Attacher
+from containers import unpack_tarball
+from paths import BUILD, ROOT
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(command, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Staged with DESTDIR. The clone is gone by the time it is used."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    folder = tmp_path_factory.mktemp("installed")
+    output_of("git", "clone", "-q", "-c", "advice.detachedHead=false", ROOT, folder / "clone")
+    # Spares it the optimiser, and a second download of CUDA's headers.
+    make = ["make", "-s", f"-j{os.cpu_count()}", "-C", folder / "clone", "CFLAGS=-O0"]
+    make += [f"CUDA_HOME={headers}" for headers in ROOT.glob(".deps/cuda")]
+    alone = {name: value for name, value in os.environ.items() if "MAKE" not in name}
+    output_of(*make, "install", f"DESTDIR={folder}/stage", "PREFIX=/usr", env=alone)
+    shutil.rmtree(folder / "clone")
+    return folder / "stage/usr"
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unpacked")
+    return unpack_tarball(folder).rename(folder / "moved here")
+
+
+@pytest.fixture(params=["installed", "unpacked"])
+def prefix(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def user(prefix, tmp_path):
+    """Has the tool through a link, as in a folder on the path."""
+    user = Attacher(BUILD, tmp_path)
+    user.tool = tmp_path / "cudalat"
+    user.tool.symlink_to(prefix / "bin/cudalat")
+    return user
+
+
+def test_run_and_report(user):
+    command = [user.tool, "run", "-o", user.trace, "--", user.standin / "job", "ticks", 500]
+    result = user.run(*command, LD_PRELOAD=None, CUDALAT_OUTPUT=None)
+    assert "500 GPU operations, all paired" in result.stdout + result.stderr
+    user.assert_complete(500)
+
+
+@X86_ONLY
+def test_attach(user):
+    with user.job("injected", "serve", 1) as job:
+        user.attach(job.pid, *BRIEFLY)
+        user.assert_intact(job)
+
+
+def test_nothing_leads_back_to_the_checkout_and_cupti_is_not_there(prefix):
+    for path in [prefix / "bin/cudalat", *prefix.glob("lib*/**/*")]:
+        assert "cupti" not in path.name
+        headers = subprocess.run(["objdump", "-p", path], capture_output=True, text=True).stdout
+        assert not [line for line in headers.splitlines() if "PATH" in line and str(ROOT) in line]
+
+
+def test_pkg_config_finds_the_header_and_the_library(installed, tmp_path):
+    asking = {"env": os.environ | {"PKG_CONFIG_PATH": str(installed / "lib/pkgconfig")}}
+    flags = output_of("pkg-config", "--cflags", "cudalat", **asking).split()
+    source = "#include <cudalat/mark.h>\nint main(void) { return 0; }"
+    output_of("cc", *flags, "-xc", "-", "-o", tmp_path / "program", input=source)
+    library = output_of("pkg-config", "--variable=preload", "cudalat", **asking).strip()
+    assert os.path.samefile(library, installed / "lib/libcudalat.so")
+
+
+def complete(prefix, *words):
+    script = """source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _cudalat "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}" """
+    completion = prefix / "share/bash-completion/completions/cudalat"
+    return output_of("bash", "-c", script, completion, prefix / "bin/cudalat", *words).split()
+
+
+def test_completion(prefix):
+    assert complete(prefix, "at") == ["attach"]
+    assert complete(prefix, "attach", "--con") == ["--container"]
+    assert complete(prefix, "attach", "--mode", "") == ["full", "calls"]
+
+
+def test_every_verb_has_a_man_page(prefix):
+    verbs = [word for word in complete(prefix, "") if not word.startswith("-")]
+    assert "attach" in verbs
+    for verb in verbs:
+        page = output_of("man", "-M", prefix / "share/man", f"cudalat-{verb}")
+        assert f"cudalat {verb}" in page

@@ -69,6 +69,7 @@ static inline uint32_t cudalat_packet_checksum(const void *packet, size_t bytes)
 		uint64_t words[4];
 
 		memcpy(words, data + at, sizeof(words));
+#pragma GCC unroll 4
 		for (int i = 0; i < 4; i++)
 			lanes[i] = cudalat_checksum_step(lanes[i], words[i]);
 	}

@@ -5,7 +5,8 @@
 #include <cudalat/packet.h>
 #include <glib.h>
 
-#define LARGEST_EVENT_BYTES (8 * CUDALAT_TEXT_MAX_BYTES)
+/* A packet ends past this, as the library's do. */
+#define FULL_PACKET_BYTES (256u << 10)
 
 struct trace_writer {
 	char *folder;
@@ -68,7 +69,7 @@ void trace_writer_add(struct trace_writer *writer, const struct cudalat_event *e
 	const guint8 *member = (const guint8 *)event + offsetof(struct cudalat_event, call);
 	struct cudalat_event_header header = { .type = event->type };
 
-	if (writer->packet->len > CUDALAT_PACKET_MAX_BYTES - LARGEST_EVENT_BYTES)
+	if (writer->packet->len > FULL_PACKET_BYTES)
 		trace_writer_end_packet(writer);
 	if (event->type == CUDALAT_EVENT_CALL)
 		writer->header.end_ns = MAX(writer->header.end_ns, event->call.exit_ns);

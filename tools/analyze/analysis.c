@@ -25,7 +25,6 @@ static struct tracee *new_tracee(struct job *job, const struct sources *sources,
 		.start_up_ns = UNKNOWN_NS,
 	};
 	tracee->job = job;
-	tracee->source = sources->items[index];
 	tracee->first_launch_ns = END_OF_TIME;
 	catalog_init(&tracee->catalog, &job->names);
 	trust_init(&tracee->trust);
@@ -59,23 +58,6 @@ static void free_tracee(struct tracee *tracee)
 	g_free(tracee);
 }
 
-/* Reads up to the next watermark, or until the window is full. */
-static void read_on(struct tracee *tracee)
-{
-	while (tracee->source && !pending_is_full(&tracee->pending)) {
-		const struct cudalat_event *event = tracee->source->next(tracee->source);
-
-		if (!event) {
-			tracee->source = NULL;
-			tracee->complete_ns = END_OF_TIME;
-			return;
-		}
-		intake_event(tracee, event);
-		if (event->type == CUDALAT_EVENT_PROGRESS)
-			return;
-	}
-}
-
 static bool is_done(const struct tracee *tracee)
 {
 	return tracee->settled_ns == END_OF_TIME;
@@ -102,23 +84,26 @@ static void report_progress(const struct job *job)
 	double done = 0;
 
 	for (size_t i = 0; i < job->tracee_count; i++)
-		done += job->tracees[i]->source ? job->tracees[i]->source->done : 1;
+		done += job->tracees[i]->feed.done;
 	job->options.on_progress(done / (double)job->tracee_count, job->options.context);
 }
 
-static void read_all(struct job *job)
+static void read_all(struct job *job, const struct sources *sources)
 {
+	GThreadPool *reader = feed_reader_new();
 	struct tracee *tracee;
 
+	for (size_t i = 0; i < job->tracee_count; i++)
+		feed_open(&job->tracees[i]->feed, reader, sources->items[i], sources->count);
 	/* Each must have told its clock before any can be called behind. */
 	for (size_t i = 0; i < job->tracee_count; i++)
-		read_on(job->tracees[i]);
+		intake(job->tracees[i]);
 	for (unsigned int round = 0; (tracee = furthest_behind(job)); round++) {
 		judge_advance(job, job_time(tracee, tracee->settled_ns));
 		history_trim(&tracee->history, tracee->settled_ns - 2 * SURROUNDINGS_NS);
 		evidence_trim(&tracee->evidence, tracee->settled_ns - EVIDENCE_DELAY_NS - SECOND);
 		if (!settle(tracee))
-			read_on(tracee);
+			intake(tracee);
 		if (is_done(tracee)) {
 			pending_clear(&tracee->pending);
 			marks_advance(&tracee->marks, END_OF_TIME);
@@ -126,6 +111,7 @@ static void read_all(struct job *job)
 		if (job->options.on_progress && round % job->tracee_count == 0)
 			report_progress(job);
 	}
+	feed_reader_free(reader);
 	judge_advance(job, END_OF_TIME);
 }
 
@@ -148,7 +134,7 @@ struct analysis *analyze(const struct sources *sources, const struct analysis_op
 		analysis->processes[i] = &job->tracees[i]->process;
 	}
 
-	read_all(job);
+	read_all(job, sources);
 	judge_conclude(job);
 	groups_form(analysis);
 	summarize(job);

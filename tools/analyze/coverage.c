@@ -38,7 +38,7 @@ static void make_room(struct coverage *coverage)
 	       coverage->count * sizeof(struct interval));
 }
 
-int64_t coverage_add(struct coverage *coverage, int64_t start, int64_t end)
+int64_t coverage_merge(struct coverage *coverage, int64_t start, int64_t end)
 {
 	if (coverage->count == coverage->capacity)
 		make_room(coverage);

@@ -20,8 +20,19 @@ struct pieces {
 	struct interval items[PIECES_MAX];
 };
 
-/* Returns how much of the interval was not covered before. */
-int64_t coverage_add(struct coverage *coverage, int64_t start, int64_t end);
+int64_t coverage_merge(struct coverage *coverage, int64_t start, int64_t end);
+
+/* Returns how much of the interval was not covered before. Most lie beyond all the others. */
+static inline int64_t coverage_add(struct coverage *coverage, int64_t start, int64_t end)
+{
+	if (!coverage->count || coverage->count == coverage->capacity || end <= start ||
+	    start <= coverage->items[coverage->count - 1].end)
+		return coverage_merge(coverage, start, end);
+	coverage->items[coverage->count++] = (struct interval){ start, end };
+	coverage->total += end - start;
+	return end - start;
+}
+
 void coverage_clear(struct coverage *coverage);
 
 int64_t coverage_within(const struct coverage *coverage, struct interval interval);

@@ -5,17 +5,12 @@
 
 #include <glib.h>
 
-#define FINE_BITS 5
-#define FINE (1 << FINE_BITS)
+#define FINE (1 << HISTOGRAM_FINE_BITS)
 
 /* Negative values mirror the positive ones. */
 static int bucket_of(int64_t value)
 {
-	uint64_t size = value < 0 ? -(uint64_t)MAX(value, -INT64_MAX) : (uint64_t)value;
-	int shift = 63 - FINE_BITS - __builtin_clzll(size | FINE);
-	int bucket = shift * FINE + (int)(size >> shift);
-
-	return value < 0 ? -bucket : bucket;
+	return value < 0 ? -histogram_bucket(-MAX(value, -INT64_MAX)) : histogram_bucket(value);
 }
 
 static int64_t middle_of(const struct histogram *histogram, int index)
@@ -62,18 +57,6 @@ void histogram_add_many(struct histogram *histogram, int64_t value, uint64_t cou
 	histogram->buckets[bucket_of(value) - histogram->first] += count;
 	histogram->count += count;
 	histogram->sum += (double)value * (double)count;
-}
-
-/* Every operation comes here three times, and nearly all fall among the values seen before. */
-void histogram_add(struct histogram *histogram, int64_t value)
-{
-	if (value <= 0 || value < histogram->min || value > histogram->max) {
-		histogram_add_many(histogram, value, 1);
-		return;
-	}
-	histogram->buckets[bucket_of(value) - histogram->first]++;
-	histogram->count++;
-	histogram->sum += (double)value;
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from)

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define HISTOGRAM_FINE_BITS 5
+
 /* All zeros is an empty one. `count`, `min` and `max` are exact. */
 struct histogram {
 	uint64_t count;
@@ -16,7 +18,6 @@ struct histogram {
 };
 
 void histogram_add_many(struct histogram *histogram, int64_t value, uint64_t count);
-void histogram_add(struct histogram *histogram, int64_t value);
 void histogram_merge(struct histogram *into, const struct histogram *from);
 void histogram_clear(struct histogram *histogram);
 
@@ -25,5 +26,24 @@ int64_t histogram_quantile(const struct histogram *histogram, double share);
 
 /* How many values are less than `limit`, each taken to lie in the middle of its bucket. */
 uint64_t histogram_below(const struct histogram *histogram, int64_t limit);
+
+static inline int histogram_bucket(uint64_t size)
+{
+	int shift = 63 - HISTOGRAM_FINE_BITS - __builtin_clzll(size | 1 << HISTOGRAM_FINE_BITS);
+
+	return (shift << HISTOGRAM_FINE_BITS) + (int)(size >> shift);
+}
+
+/* Every operation comes here three times, and nearly all fall among the values seen before. */
+static inline void histogram_add(struct histogram *histogram, int64_t value)
+{
+	if (value <= 0 || value < histogram->min || value > histogram->max) {
+		histogram_add_many(histogram, value, 1);
+		return;
+	}
+	histogram->buckets[histogram_bucket(value) - histogram->first]++;
+	histogram->count++;
+	histogram->sum += (double)value;
+}
 
 #endif

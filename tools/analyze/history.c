@@ -1,6 +1,5 @@
 #include "history.h"
 
-#define LONG_WORK_NS MS
 #define KEPT_BEHIND 2048
 #define MAX_KEPT 65536
 #define MAX_SEARCHED 4096
@@ -33,20 +32,6 @@ void history_trim(struct history *history, int64_t ns)
 	trim(&history->calls, offsetof(struct past_call, exit_ns), ns);
 	trim(&history->short_work, offsetof(struct past_work, latest_end_ns), ns);
 	trim(&history->long_work, offsetof(struct past_work, latest_end_ns), ns);
-}
-
-void history_add_work(struct history *history, const struct work *work, int64_t launched_ns,
-		      int64_t ready_ns)
-{
-	bool is_long = work->end_ns - work->start_ns > LONG_WORK_NS;
-	struct ring *ring = is_long ? &history->long_work : &history->short_work;
-	int64_t latest = work->end_ns;
-
-	if (ring_count(ring))
-		latest = MAX(latest,
-			     ((struct past_work *)ring_at(ring, ring->tail - 1))->latest_end_ns);
-	*(struct past_work *)ring_push(ring) =
-		(struct past_work){ *work, launched_ns, ready_ns, latest };
 }
 
 static void search_ring(struct search *search, const struct ring *ring, size_t from_offset,

@@ -5,6 +5,8 @@
 #include "record.h"
 #include "ring.h"
 
+#define HISTORY_LONG_WORK_NS MS
+
 struct past_call {
 	int64_t enter_ns, exit_ns;
 	const struct api *api;	    /* NULL stands for no call */
@@ -33,13 +35,24 @@ void history_clear(struct history *history);
 /* Drops most of what ended before `ns`. */
 void history_trim(struct history *history, int64_t ns);
 
-void history_add_work(struct history *history, const struct work *work, int64_t launched_ns,
-		      int64_t ready_ns);
+static inline void history_add_work(struct history *history, const struct work *work,
+				    int64_t launched_ns, int64_t ready_ns)
+{
+	bool is_long = work->end_ns - work->start_ns > HISTORY_LONG_WORK_NS;
+	struct ring *ring = is_long ? &history->long_work : &history->short_work;
+	int64_t latest = work->end_ns;
+
+	if (ring_count(ring))
+		latest =
+			MAX(latest, RING_AT(ring, struct past_work, ring->tail - 1)->latest_end_ns);
+	*RING_PUSH(ring, struct past_work) =
+		(struct past_work){ *work, launched_ns, ready_ns, latest };
+}
 
 static inline void history_add_call(struct history *history, const struct call *call,
 				    const struct api *previous)
 {
-	*(struct past_call *)ring_push(&history->calls) = (struct past_call){
+	*RING_PUSH(&history->calls, struct past_call) = (struct past_call){
 		call->enter_ns, call->exit_ns, call->api,   previous,
 		call->kernel,	call->tid,     call->flags,
 	};

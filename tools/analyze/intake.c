@@ -33,16 +33,21 @@ static bool take_call(struct tracee *tracee, const struct cudalat_call *event)
 		return true;
 	}
 
-	struct call *call =
-		&pending_add_call(&tracee->pending, event->exit_ns, event->correlation, api)->call;
+	const struct entry *entry = pending_add_call(
+		&tracee->pending, (struct call){
+					  .enter_ns = event->enter_ns,
+					  .exit_ns = event->exit_ns,
+					  .correlation = event->correlation,
+					  .value = event->value,
+					  .api = api,
+					  .kernel = catalog_kernel(&tracee->catalog, event->kernel),
+					  .tid = event->tid,
+					  .stream = event->stream,
+					  .result = event->result,
+					  .flags = event->flags,
+				  });
+	const struct call *call = &entry->call;
 
-	call->enter_ns = event->enter_ns;
-	call->value = event->value;
-	call->kernel = catalog_kernel(&tracee->catalog, event->kernel);
-	call->tid = event->tid;
-	call->stream = event->stream;
-	call->result = event->result;
-	call->flags = event->flags;
 	widen_run(&tracee->process, call->enter_ns, call->exit_ns);
 	if (!tracee->launch_seen && call_is(call, LAUNCH_CLASSES))
 		end_start_up(tracee);
@@ -84,9 +89,10 @@ static void count_work(struct tracee *tracee, const struct work *work, const str
 static struct entry *add_stand_in(struct tracee *tracee, const struct cudalat_operation *event,
 				  bool timed)
 {
-	struct entry *entry =
-		pending_add_call(&tracee->pending, timed ? event->start_ns : tracee->settled_ns,
-				 event->correlation, NULL);
+	int64_t ns = timed ? event->start_ns : tracee->settled_ns;
+	struct entry *entry = pending_add_call(
+		&tracee->pending,
+		(struct call){ .enter_ns = ns, .exit_ns = ns, .correlation = event->correlation });
 	bool has_queue = event->flags & CUDALAT_OPERATION_PAIRED &&
 			 event->queue_ns > -END_OF_TIME && event->queue_ns < END_OF_TIME;
 
@@ -250,8 +256,18 @@ static bool take(struct tracee *tracee, const struct cudalat_event *event)
 	}
 }
 
-void intake_event(struct tracee *tracee, const struct cudalat_event *event)
+void intake(struct tracee *tracee)
 {
-	if (!take(tracee, event))
-		tracee->process.totals.invalid++;
+	while (!pending_is_full(&tracee->pending)) {
+		const struct cudalat_event *event = feed_next(&tracee->feed);
+
+		if (!event) {
+			tracee->complete_ns = END_OF_TIME;
+			return;
+		}
+		if (!take(tracee, event))
+			tracee->process.totals.invalid++;
+		if (event->type == CUDALAT_EVENT_PROGRESS)
+			return;
+	}
 }

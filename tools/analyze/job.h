@@ -1,6 +1,7 @@
 /*
  * The state of an analysis under way, and its stages.
  *
+ *   feed.c      reads events ahead, on a thread of its own
  *   intake.c    checks and counts each event, and pairs operations with calls (pending.h)
  *   settle.c    takes calls in order once they are complete, and follows their streams (order.h)
  *   phases.c    measures call, gap, delay and wake, and opens a scene for each that is too long
@@ -13,6 +14,7 @@
 #define ANALYZE_JOB_H
 
 #include "analysis.h"
+#include "feed.h"
 #include "marks.h"
 #include "order.h"
 #include "pending.h"
@@ -31,7 +33,7 @@ struct settling {
 struct tracee {
 	struct process process; /* first: a finding's process leads back to it */
 	struct job *job;
-	struct source *source; /* NULL once it has ended */
+	struct feed feed;
 	const char *boot_id;
 	int64_t began_ns, clock_offset_ns;
 
@@ -96,7 +98,8 @@ struct launch {
 	bool timed, first_launch, tallied;
 };
 
-void intake_event(struct tracee *tracee, const struct cudalat_event *event);
+/* Reads up to the next watermark, or until the window is full. */
+void intake(struct tracee *tracee);
 
 /* Settles a batch: what the watermark allows, or a full window needs. True if more may follow. */
 bool settle(struct tracee *tracee);

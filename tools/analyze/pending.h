@@ -8,48 +8,103 @@
 #include "record.h"
 #include "ring.h"
 
-struct pending_work {
-	struct work work;
-	uint32_t next; /* how far on its call's next operation lies; 0 if there is none */
-	bool done;
-};
-
 /* An operation whose call was not seen gets an entry too, with no api and its start as exit. */
 struct entry {
 	struct call call;
-	uint64_t first_work, last_work; /* 0 if it has none */
-	int64_t queue_ns;		/* only where there is no call; or UNKNOWN_NS */
-	uint32_t same_slot;		/* how far back the last entry in its slot lies, or 0 */
-	bool done;
-};
-
-struct place {
-	int64_t exit_ns;
-	uint64_t entry;
+	union {
+		struct work only_work;
+		struct work *all_work; /* if it has several, as a graph traced by node does */
+	};
+	int64_t queue_ns; /* only where there is no call; or UNKNOWN_NS */
+	uint32_t work_count;
+	uint32_t same_slot : 31; /* how far back the last entry in its slot lies, or 0 */
+	uint32_t done : 1;
 };
 
 struct pending {
-	struct ring entries, work; /* in order of arrival */
-	struct ring order;	   /* of the entries not yet done */
-	uint64_t sorted;	   /* the order is right up to here */
-	uint64_t *slots;	   /* the last entry for each remainder of a correlation */
-	uint64_t slot_count, limit;
+	struct ring entries; /* in order of arrival */
+	struct ring order;   /* the numbers of the entries not yet done */
+	uint64_t sorted;     /* the order is right up to here */
+	int64_t latest_exit_ns;
+	uint64_t *slots; /* the last entry for each remainder of a correlation */
+	uint64_t work_count, limit;
 };
 
 /* At most `limit` calls wait, and twice as many operations. */
 void pending_init(struct pending *pending, uint64_t limit);
 void pending_clear(struct pending *pending);
 
-/* The caller fills in the rest of the call. */
-struct entry *pending_add_call(struct pending *pending, int64_t exit_ns, uint64_t correlation,
-			       struct api *api);
-/* NULL if no such call waits. */
-struct entry *pending_find(const struct pending *pending, uint64_t correlation);
-/* The caller fills it in. */
-struct work *pending_add_work(struct pending *pending, struct entry *entry);
-
+void pending_grow(struct pending *pending);
+struct work *pending_add_more_work(struct entry *entry);
 void pending_sort(struct pending *pending);
-void pending_pop(struct pending *pending);
+
+static inline struct entry *pending_entry(const struct pending *pending, uint64_t number)
+{
+	return RING_AT(&pending->entries, struct entry, number);
+}
+
+static inline uint64_t *pending_slot(const struct pending *pending, uint64_t correlation)
+{
+	return &pending->slots[(correlation ^ correlation >> 32) & (pending->entries.capacity - 1)];
+}
+
+static inline void pending_index(struct pending *pending, struct entry *entry, uint64_t number)
+{
+	if (!entry->call.api || !entry->call.correlation)
+		return;
+
+	uint64_t *slot = pending_slot(pending, entry->call.correlation);
+
+	entry->same_slot = *slot >= pending->entries.head ? number - *slot : 0;
+	*slot = number;
+}
+
+static inline struct entry *pending_add_call(struct pending *pending, struct call call)
+{
+	struct ring *order = &pending->order;
+
+	if (ring_count(&pending->entries) == pending->entries.capacity)
+		pending_grow(pending);
+
+	uint64_t number = pending->entries.tail++;
+	struct entry *entry = pending_entry(pending, number);
+
+	entry->call = call;
+	entry->work_count = entry->same_slot = entry->done = 0;
+	pending_index(pending, entry, number);
+	if (call.exit_ns > pending->latest_exit_ns) {
+		pending->latest_exit_ns = call.exit_ns;
+		pending->sorted += pending->sorted == order->tail;
+	}
+	*RING_PUSH(order, uint64_t) = number;
+	return entry;
+}
+
+/* NULL if no such call waits. */
+static inline struct entry *pending_find(const struct pending *pending, uint64_t correlation)
+{
+	/* Real ids hardly ever share a slot; contrived ones must not make every search long. */
+	int tries = 256;
+
+	if (!correlation || !pending->slots)
+		return NULL;
+	for (uint64_t number = *pending_slot(pending, correlation);
+	     number >= pending->entries.head && tries; tries--) {
+		struct entry *entry = pending_entry(pending, number);
+
+		if (entry->call.correlation == correlation && !entry->done)
+			return entry;
+		number = entry->same_slot ? number - entry->same_slot : 0;
+	}
+	return NULL;
+}
+
+/* The caller fills it in. */
+static inline struct work *pending_add_work(struct pending *pending, struct entry *entry)
+{
+	pending->work_count++;
+	return entry->work_count++ ? pending_add_more_work(entry) : &entry->only_work;
+}
 
 /* The entry that is `index` places from the front in order of exit, or NULL. */
 static inline struct entry *pending_peek(struct pending *pending, uint64_t index)
@@ -58,10 +113,34 @@ static inline struct entry *pending_peek(struct pending *pending, uint64_t index
 		return NULL;
 	if (pending->sorted < pending->order.tail)
 		pending_sort(pending);
+	return pending_entry(pending,
+			     *RING_AT(&pending->order, uint64_t, pending->order.head + index));
+}
 
-	const struct place *place = ring_at(&pending->order, pending->order.head + index);
+/* Takes the entry at the front. */
+static inline void pending_pop(struct pending *pending, struct entry *entry)
+{
+	struct ring *entries = &pending->entries;
 
-	return ring_at(&pending->entries, place->entry);
+	if (entry->work_count > 1)
+		g_free(entry->all_work);
+	pending->work_count -= entry->work_count;
+	entry->done = true;
+	pending->order.head++;
+	while (ring_count(entries) && pending_entry(pending, entries->head)->done)
+		entries->head++;
+}
+
+static inline bool pending_is_full(const struct pending *pending)
+{
+	return ring_count(&pending->entries) >= pending->limit ||
+	       pending->work_count >= 2 * pending->limit;
+}
+
+/* An array of `work_count`. */
+static inline const struct work *entry_work(const struct entry *entry)
+{
+	return entry->work_count > 1 ? entry->all_work : &entry->only_work;
 }
 
 static inline int64_t entry_queue_ns(const struct entry *entry, const struct work *work)
@@ -69,28 +148,6 @@ static inline int64_t entry_queue_ns(const struct entry *entry, const struct wor
 	if (!work_is_timed(work))
 		return UNKNOWN_NS;
 	return entry->call.api ? work->start_ns - entry->call.exit_ns : entry->queue_ns;
-}
-
-static inline bool pending_is_full(const struct pending *pending)
-{
-	return ring_count(&pending->entries) >= pending->limit ||
-	       ring_count(&pending->work) >= 2 * pending->limit;
-}
-
-static inline struct pending_work *pending_first_work(const struct pending *pending,
-						      const struct entry *entry)
-{
-	return entry->first_work ? ring_at(&pending->work, entry->first_work) : NULL;
-}
-
-/* `number` starts as the entry's first_work. */
-static inline struct pending_work *pending_next_work(const struct pending *pending,
-						     uint64_t *number)
-{
-	struct pending_work *work = *number ? ring_at(&pending->work, *number) : NULL;
-
-	*number = work && work->next ? *number + work->next : 0;
-	return work;
 }
 
 #endif

@@ -26,7 +26,7 @@ struct work {
 	uint32_t kernel, stream; /* the stream by the number that users see */
 	uint16_t capacity, channel;
 	uint8_t device, kind, flags;
-	bool pageable, memory_known;
+	bool pageable : 1, memory_known : 1;
 };
 
 #define CLASS_BIT(name) (1u << CUDALAT_CLASS_##name)

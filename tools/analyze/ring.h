@@ -7,7 +7,7 @@
 
 /* Holds the items numbered from `head` up to `tail`. */
 struct ring {
-	char *items;
+	void *items;
 	size_t item_size;
 	uint64_t head, tail, capacity;
 };
@@ -30,14 +30,24 @@ static inline uint64_t ring_count(const struct ring *ring)
 
 static inline void *ring_at(const struct ring *ring, uint64_t number)
 {
-	return ring->items + (number & (ring->capacity - 1)) * ring->item_size;
+	return (char *)ring->items + (number & (ring->capacity - 1)) * ring->item_size;
+}
+
+/* Returns the number of a new item at the tail. */
+static inline uint64_t ring_extend(struct ring *ring)
+{
+	if (ring_count(ring) == ring->capacity)
+		ring_grow(ring);
+	return ring->tail++;
 }
 
 static inline void *ring_push(struct ring *ring)
 {
-	if (ring_count(ring) == ring->capacity)
-		ring_grow(ring);
-	return ring_at(ring, ring->tail++);
+	return ring_at(ring, ring_extend(ring));
 }
+
+/* The same, and quicker, where the type is known. */
+#define RING_AT(ring, type, number) ((type *)(ring)->items + ((number) & ((ring)->capacity - 1)))
+#define RING_PUSH(ring, type) (ring_extend(ring), RING_AT(ring, type, (ring)->tail - 1))
 
 #endif

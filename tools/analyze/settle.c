@@ -7,13 +7,10 @@
 /* Scenes move on and history is trimmed between batches, which keeps both small. */
 #define MAX_BATCH 1024
 
-static void find_work(const struct pending *pending, const struct entry *entry,
-		      struct launch *launch, bool *bad_times)
+static void find_work(const struct entry *entry, struct launch *launch, bool *bad_times)
 {
-	uint64_t number = entry->first_work;
-
-	for (const struct pending_work *item; (item = pending_next_work(pending, &number));) {
-		const struct work *work = &item->work;
+	for (uint32_t i = 0; i < entry->work_count; i++) {
+		const struct work *work = &entry_work(entry)[i];
 
 		if (!work_is_timed(work)) {
 			*bad_times = true;
@@ -48,11 +45,8 @@ static int64_t check_ready(struct tracee *tracee, const struct work *work, int64
 
 		if (!entry || entry->call.exit_ns > work->start_ns + SUSPICIOUS_DELAY_NS)
 			break;
-
-		const struct pending_work *other = pending_first_work(&tracee->pending, entry);
-
-		if (other)
-			wait_if_before(&other->work, work, &ready_ns);
+		if (entry->work_count)
+			wait_if_before(entry_work(entry), work, &ready_ns);
 	}
 	return ready_ns;
 }
@@ -121,7 +115,6 @@ static void report_rows(struct tracee *tracee, const struct entry *entry,
 	const struct analysis_options *options = &tracee->job->options;
 	const struct call *call = &entry->call;
 	struct call_row call_row;
-	uint64_t number = entry->first_work;
 
 	if (call->api) {
 		call_row = (struct call_row){
@@ -133,9 +126,8 @@ static void report_rows(struct tracee *tracee, const struct entry *entry,
 		if (options->on_call)
 			options->on_call(&call_row, options->context);
 	}
-	for (const struct pending_work *item;
-	     options->on_operation && (item = pending_next_work(&tracee->pending, &number));) {
-		const struct work *work = &item->work;
+	for (uint32_t i = 0; options->on_operation && i < entry->work_count; i++) {
+		const struct work *work = &entry_work(entry)[i];
 		bool timed = work_is_timed(work);
 		bool known = work == launch->work && launch->ready_ns != UNKNOWN_NS;
 
@@ -164,7 +156,6 @@ static void report_rows(struct tracee *tracee, const struct entry *entry,
 static void file_work(struct tracee *tracee, const struct entry *entry, const struct launch *launch)
 {
 	const struct call *call = &entry->call;
-	uint64_t number = entry->first_work;
 
 	/* Other profilers leave out some nodes of a graph, which must not pass for an idle GPU. */
 	if (tracee->process.imported && launch->work &&
@@ -174,9 +165,8 @@ static void file_work(struct tracee *tracee, const struct entry *entry, const st
 		coverage_add(&gpu->busy, launch->work->start_ns, launch->work_end_ns);
 		gpu->unseen_nodes = true;
 	}
-	for (const struct pending_work *item;
-	     (item = pending_next_work(&tracee->pending, &number));) {
-		const struct work *work = &item->work;
+	for (uint32_t i = 0; i < entry->work_count; i++) {
+		const struct work *work = &entry_work(entry)[i];
 
 		if (!work_is_timed(work))
 			continue;
@@ -233,7 +223,7 @@ static void settle_call(struct tracee *tracee, const struct entry *entry, struct
 	const struct call *call = launch->call;
 	const struct work *work = launch->work;
 	bool launches = call_is(call, LAUNCH_CLASSES) && call_took_effect(call);
-	bool missing = !entry->first_work && call->flags & CUDALAT_CALL_EXPECTS_OPERATION;
+	bool missing = !entry->work_count && call->flags & CUDALAT_CALL_EXPECTS_OPERATION;
 
 	mind_blindness(tracee, launch);
 	launch->thread = catalog_thread(&tracee->catalog, call->tid);
@@ -284,7 +274,7 @@ static void settle_entry(struct tracee *tracee, const struct entry *entry)
 	launch.call = &entry->call;
 	launch.tallied = pending->entries.head < tracee->trust.tallied_entries;
 
-	find_work(pending, entry, &launch, &bad_times);
+	find_work(entry, &launch, &bad_times);
 	if (entry->call.api)
 		settle_call(tracee, entry, &launch, bad_times);
 	else if (launch.work)
@@ -297,11 +287,11 @@ static void settle_entry(struct tracee *tracee, const struct entry *entry)
 /* Whatever ran before its work must be known too, and may have been launched up to its start. */
 static bool is_complete(const struct tracee *tracee, const struct entry *entry)
 {
-	const struct pending_work *first = pending_first_work(&tracee->pending, entry);
+	const struct work *first = entry_work(entry);
 
 	return entry->call.exit_ns < tracee->complete_ns &&
-	       (!first || !work_is_timed(&first->work) ||
-		first->work.start_ns < tracee->complete_ns);
+	       (!entry->work_count || !work_is_timed(first) ||
+		first->start_ns < tracee->complete_ns);
 }
 
 bool settle(struct tracee *tracee)
@@ -309,14 +299,14 @@ bool settle(struct tracee *tracee)
 	struct pending *pending = &tracee->pending;
 	/* A full window gives way by a whole batch, since each refill may cost a sort. */
 	bool forced = pending_is_full(pending);
-	const struct entry *entry;
+	struct entry *entry;
 	unsigned int count = 0;
 
 	for (; (entry = pending_peek(pending, 0)) && count < MAX_BATCH; count++) {
 		if (!forced && !is_complete(tracee, entry))
 			break;
 		settle_entry(tracee, entry);
-		pending_pop(pending);
+		pending_pop(pending, entry);
 	}
 
 	int64_t reached = forced && entry ? entry->call.exit_ns : tracee->complete_ns;

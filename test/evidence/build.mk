@@ -16,8 +16,8 @@ EVIDENCE_PLUGINS := $(BUILD)/test/standin/plugin-256.so $(BUILD)/test/standin/pl
 
 $(BUILD)/obj/test/evidence/marks.o: OWN_CFLAGS = -I. -fno-pie
 
-$(EVIDENCE_JOB): $(call objects,test/standin/jobs/job.c test/evidence/stalls.c \
-		test/evidence/marks.c) $(BUILD)/test/standin/libcuda.so.1
+$(EVIDENCE_JOB): $(call objects,test/standin/jobs/job.c test/standin/jobs/main.c \
+		test/evidence/stalls.c test/evidence/marks.c) $(BUILD)/test/standin/libcuda.so.1
 	$(LINK) -no-pie $^ -pthread -ldl -o $@
 
 $(BUILD)/test/standin/plugin-%.so: test/evidence/plugin.c

@@ -5,8 +5,9 @@
 
 #include "record.h"
 
-/* A large ring holds 32,768 calls: a tenth of a second of the fastest launching. */
-#define LARGE_RINGS 16
+/* For 16 launching threads, and the one that started them. */
+#define LARGE_RINGS 17
+/* 32,768 calls: a tenth of a second of the fastest launching. */
 #define LARGE_BYTES (2U << 20)
 #define SMALL_BYTES (128U << 10)
 

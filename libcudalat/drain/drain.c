@@ -110,7 +110,7 @@ static int64_t find_horizon(void)
 
 	for (unsigned i = 0; (ring = ring_at(i)); i++) {
 		int64_t open_ns = ring->open_ns;
-		unsigned call_class = apis[ring->open_api].call_class;
+		unsigned api = ring->open_api, call_class = apis[api].call_class;
 
 		if (open_ns && open_ns < horizon_ns &&
 		    (class_starts_gpu_work(call_class) ||

@@ -67,9 +67,13 @@ $(STANDIN_CLIENTS): $(STANDIN_HEADERS) | setup
 		$(if $(findstring linked,$(@F)),-DLINKED) $(if $(filter %.so,$@),-shared) \
 		$(filter %.c,$^) $(filter-out %.c %.h,$^) $(STANDIN_RPATH) -pthread -ldl -o $@
 
+$(STANDIN)/libunwind.so.8: $(call objects,test/standin/clients/unwinder.c)
+	@mkdir -p $(@D)
+	$(LINK) -shared $^ -o $@
+
 .PHONY: standins race-programs
 standins: $(STANDIN_DRIVER) $(STANDIN_RUNTIMES) $(STANDIN_CUPTIS) $(STANDIN)/job $(STANDIN_CLIENTS)
 test-programs: standins
 # What runs under ThreadSanitizer.
 race-programs: $(LIBRARY) $(STANDIN)/job $(STANDIN)/cupti/libcupti.so.13 \
-	$(STANDIN)/profiler_dlopen.so
+	$(STANDIN)/profiler_dlopen.so $(STANDIN)/libunwind.so.8

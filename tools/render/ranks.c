@@ -96,6 +96,19 @@ static void add_stall(struct table *table, const struct outlier *stall)
 		add_text(table, "-");
 }
 
+static void add_host(struct table *table, const struct process *process)
+{
+	/* Docker names a container's host after its id, which the first column has. */
+	bool is_said = g_str_has_prefix(process->container, process->host);
+
+	if (process->host_pid <= 0 || process->host_pid == process->pid)
+		add_text(table, *process->host ? process->host : "-");
+	else if (is_said)
+		add_cell(table, TONE_PLAIN, "pid %d", process->host_pid);
+	else
+		add_cell(table, TONE_PLAIN, "%s pid %d", process->host, process->host_pid);
+}
+
 struct table *device_table(const struct analysis *analysis, size_t most)
 {
 	struct table *table =
@@ -122,10 +135,7 @@ struct table *device_table(const struct analysis *analysis, size_t most)
 					: format_share(device->busy_ns, device->wall_ns).text);
 		add_duration(table, device->lost_ns);
 		add_stall(table, stall);
-		if (process->host_pid > 0 && process->host_pid != process->pid)
-			add_cell(table, TONE_PLAIN, "%s pid %d", process->host, process->host_pid);
-		else
-			add_text(table, *process->host ? process->host : "-");
+		add_host(table, process);
 		add_bar(table, device->lost_ns, most_lost_ns,
 			stall ? cause_hue(analysis, stall->cause) : LAST_HUE);
 	}

@@ -39,7 +39,17 @@ def unpack_tarball(folder):
 
 def make_root(root, libraries=None, standin=None):
     """Without `libraries`, the root holds nothing but a static busybox."""
-    for name in ("bin", "lib64", "job", "proc", "dev", "sys/fs/cgroup", "out", "opt/cudalat", "opt/cupti"):
+    for name in (
+        "bin",
+        "lib64",
+        "job",
+        "proc",
+        "dev",
+        "sys/fs/cgroup",
+        "out",
+        "opt/cudalat",
+        "opt/cupti",
+    ):
         (root / name).mkdir(parents=True)
     shutil.copy("/bin/busybox", root / "bin")
     for name in ("sh", "readlink", "sleep"):

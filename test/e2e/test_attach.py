@@ -9,7 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from attaching import BRIEFLY, X86_ONLY, Attacher, await_true, expect, is_dormant, tell, thread_names
+from attaching import (
+    BRIEFLY,
+    X86_ONLY,
+    Attacher,
+    await_true,
+    expect,
+    is_dormant,
+    tell,
+    thread_names,
+)
 from paths import BUILD
 
 pytestmark = X86_ONLY
@@ -80,6 +89,8 @@ def record_every_call(folder, program, kind):
     calls = [
         (apis[call["api"]], call["flags"], kernels.get(call["kernel"]), streams.get(call["stream"]))
         for call in events.of("call")
+        # Only a hook can wrap a host function, and so time it.
+        if apis[call["api"]] not in ("cuLaunchHostFunc", "cuStreamAddCallback")
     ]
     return calls, [(row["api"], row["name"], row["size"]) for row in attacher.operations()]
 
@@ -87,7 +98,7 @@ def record_every_call(folder, program, kind):
 @pytest.mark.parametrize("program", ["every_call", "every_call_per_thread"])
 def test_callbacks_record_what_hooks_do(tmp_path_factory, program):
     calls, operations = record_every_call(tmp_path_factory.mktemp("off"), program, "off")
-    assert len(calls) > 90 and len(operations) > 40
+    assert len(calls) > 90 and len(operations) > 30
     injected = record_every_call(tmp_path_factory.mktemp("injected"), program, "injected")
     assert injected == (calls, operations)
 

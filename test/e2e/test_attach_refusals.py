@@ -85,7 +85,7 @@ def test_no_glibc(attacher, tmp_path, compiler, words):
 
 def test_cupti_taken(attacher):
     cupti = attacher.standin / "cupti/libcupti.so.13"
-    with attacher.job("injected", "profiled", LD_PRELOAD=cupti) as job:
+    with attacher.job("injected", "subscribed", LD_PRELOAD=cupti) as job:
         assert "another profiler or a debugger has CUPTI; run without" in attacher.refusal(job.pid)
         attacher.assert_intact(job)
 

@@ -199,12 +199,11 @@ def test_the_job_runs_on_when_cudalat_is_killed(machine, kind):
     machine.attacher.assert_stall_named()
 
 
-def test_no_cupti_anywhere(machine):
-    nowhere = {"CUDALAT_CUPTI": None, "LD_LIBRARY_PATH": None}
+def test_with_no_cupti_anywhere_a_dormant_library_gives_the_hosts_side(machine):
     with machine.serving(**machine.options_for("off")) as container:
-        refusal = debug_container(machine, container).run(status=2).stderr
-        print(refusal, nowhere)
-        assert 0
+        debug_container(machine, container, "-d", "300ms").run()
+    assert "CUPTI was not found" in machine.attacher.text()
+    assert machine.attacher.apis()["cuLaunchKernel"] > 0
 
 
 def test_two_containers_are_told_apart(machine):

@@ -57,7 +57,9 @@ def test_a_profiler_that_came_first_keeps_cupti(tracer, profiler):
 
 
 def test_a_profiler_with_cuptis_newer_interface_gets_it_for_good(tracer):
-    job = profile(tracer, "newer jax", STANDIN_CUPTI_VERSION=130200)
+    # Its finalizing would reach CUPTI now, and spoil the job's graph as it does untraced.
+    habits = "subscribes v2 leaves"
+    job = profile(tracer, "newer jax", STANDIN_CUPTI_VERSION=130200, PROFILER_HABITS=habits)
     assert_calls_only(tracer, job, "newer interface")
     assert tracer.report()["totals"]["paired"] == COUNT
 

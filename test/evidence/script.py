@@ -24,7 +24,7 @@ def start_cuda():
 
 
 def launch(call_ns=0, driver=cuda):
-    kernel = (c_int64 * 5)(20_000, 0, call_ns)
+    kernel = (c_int64 * 6)(20_000, 0, call_ns)  # struct standin_kernel
     list_ = (c_void_p * 1)(ctypes.addressof(kernel))
     assert driver.cuLaunchKernel(tick, 1, 1, 1, 1, 1, 1, 0, None, list_, None) == 0  # the launch
 

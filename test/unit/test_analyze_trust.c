@@ -1,6 +1,8 @@
 /* What a trace lacks is counted and shown, and nothing is concluded from it. */
 #include "scenario.h"
 
+#include "analyze/feed.h"
+
 static void a_missing_record_is_no_idle_gpu(G_GNUC_UNUSED void **state)
 {
 	for (int bad_time = 0; bad_time < 2; bad_time++) {
@@ -170,7 +172,8 @@ static void totals_stay_exact_past_the_limit_on_outliers(G_GNUC_UNUSED void **st
 struct stuck {
 	struct source source;
 	struct cudalat_event event;
-	int64_t made, judged, most_behind;
+	int64_t made, most_behind;
+	_Atomic int64_t judged; /* the source is read on another thread */
 };
 
 static const struct cudalat_event *stuck_next(struct source *source)
@@ -207,7 +210,7 @@ static void the_window_is_bounded_without_a_watermark(G_GNUC_UNUSED void **state
 			&(struct analysis_options){ .on_call = count_call, .context = &stuck });
 
 	assert_int_equal(analysis->totals.paired, 600000);
-	assert_true(stuck.most_behind <= ANALYSIS_MAX_WINDOW);
+	assert_true(stuck.most_behind <= ANALYSIS_MAX_WINDOW + FEED_MAX_EVENTS);
 	analysis_free(analysis);
 }
 

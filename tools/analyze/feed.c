@@ -3,8 +3,6 @@
 #include <cudalat/packet.h>
 
 #define BATCHES 4
-/* The events of one batch from each source: enough to read on while a window is settled. */
-#define SHARED_EVENTS 16384
 #define MIN_EVENTS 512
 #define TEXT_BYTES_PER_EVENT 64
 
@@ -98,7 +96,7 @@ void feed_open(struct feed *feed, GThreadPool *reader, struct source *source, si
 		.source = source,
 		.reader = reader,
 		.filled = g_async_queue_new(),
-		.batch_events = MAX(SHARED_EVENTS / sources, MIN_EVENTS),
+		.batch_events = MAX(FEED_MAX_EVENTS / BATCHES / sources, MIN_EVENTS),
 	};
 	for (int i = 0; i < BATCHES; i++) {
 		struct batch *batch =

@@ -6,6 +6,9 @@
 
 #include "../read/source.h"
 
+/* How far the reader may be ahead, over all sources, unless they are very many. */
+#define FEED_MAX_EVENTS 65536
+
 struct feed {
 	struct source *source;
 	GThreadPool *reader;

@@ -2,8 +2,8 @@
 #ifndef DOCTOR_DIAGNOSIS_H
 #define DOCTOR_DIAGNOSIS_H
 
-#include "reply.h"
 #include "check.h"
+#include "reply.h"
 #include "spread.h"
 
 struct launch_floor {

@@ -2,9 +2,9 @@
 #ifndef DOCTOR_GPU_H
 #define DOCTOR_GPU_H
 
-#include "reply.h"
 #include "check.h"
 #include "recording.h"
+#include "reply.h"
 
 /* The first three say whether their subject works. */
 bool check_driver(GArray *checks, const struct reply *untraced);

@@ -100,7 +100,7 @@ static bool take_line(struct reply *reply, const char *line)
 }
 
 static struct reply ask(const struct lab *lab, enum tracing mode, const char *task,
-			 const char *detail)
+			const char *detail)
 {
 	struct reply reply = { .brackets = g_array_new(FALSE, FALSE, sizeof(struct bracket)) };
 	g_autoptr(GString) output = g_string_new(NULL);

@@ -64,7 +64,8 @@ static double graph_of_100(void)
 	return us_since(start_ns, 15);
 }
 
-/* The p99.99 of 20,000 launches. Over a longer stretch, one bad moment of the machine decides it. */
+/* The p99.99 of 20,000 launches. Over a longer stretch, one bad moment of the machine decides it.
+ */
 static double tail(void)
 {
 	std::vector<int64_t> call_ns;

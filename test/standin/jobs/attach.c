@@ -201,7 +201,7 @@ static void ignore_callback(void *data, CUpti_CallbackDomain domain, CUpti_Callb
 }
 
 /* Holds the subscription of a preloaded CUPTI, as a profiler would. */
-SCENARIO(profiled)
+SCENARIO(subscribed)
 {
 	__typeof__(cuptiSubscribe) *subscribe = dlsym(RTLD_DEFAULT, "cuptiSubscribe");
 	CUpti_SubscriberHandle subscriber;

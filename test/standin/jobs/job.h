@@ -13,9 +13,10 @@ struct scenario {
 	void (*run)(const long *numbers); /* numbers that were not given are 0 */
 };
 
+/* Its entry is global, so that two scenarios of one name fail to link. */
 #define SCENARIO(name)                                                                         \
 	static void scenario_##name(const long *numbers);                                      \
-	static const struct scenario entry_##name                                              \
+	const struct scenario entry_##name                                                     \
 		__attribute__((used, section("scenarios"), aligned(8))) = { #name,             \
 									    scenario_##name }; \
 	static void scenario_##name(const long *numbers __attribute__((unused)))

@@ -11,7 +11,6 @@
 #include "guest.h"
 
 #define DEFAULT_SIZE (1ULL << 30)
-#define DEFAULT_LEAK (256ULL << 20)
 #define SMALLEST_SIZE (4ULL << 20)
 
 struct settings settings;
@@ -79,11 +78,11 @@ static uint64_t read_size(const char *name)
 
 static uint64_t read_leak(const char *name)
 {
-	uint64_t size = variable(name) ? parse_size(variable(name)) : DEFAULT_LEAK;
+	uint64_t size = variable(name) ? parse_size(variable(name)) : SIZE_UNLIMITED;
 
 	if (!size)
-		reject(name, "a size, such as 1G, or unlimited", "256M");
-	return size ? size : DEFAULT_LEAK;
+		reject(name, "a size, such as 1G, or unlimited", "unlimited");
+	return size ? size : SIZE_UNLIMITED;
 }
 
 /* localtime would fix the job's time zone before the job can set it, so this name is in UTC. */

@@ -116,8 +116,10 @@ static CUptiResult enable_records(bool whole_graphs)
 		return result;
 	if (has_peers)
 		cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2);
-	if (whole_graphs)
+	if (whole_graphs) {
+		client.had_whole_graphs = true;
 		cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+	}
 	record_sight(CUDALAT_SENSE_DRIVER_OVERHEAD,
 		     cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_OVERHEAD)
 			     ? "CUPTI refused its overhead records"
@@ -219,10 +221,11 @@ void client_resume(void)
 		client_give_up("CUPTI would not start again after another profiler");
 }
 
-/* Before 12.5 it crashed on graphs in any case. */
+/* A graph that was traced whole would fault at its next launch. Before 12.5, any graph did. */
 static bool may_finalize(void)
 {
-	return !was_disabled && !share_has_subscriber() && cupti.version >= CUPTI_12_5;
+	return !was_disabled && !client.had_whole_graphs && !share_has_subscriber() &&
+	       cupti.version >= CUPTI_12_5;
 }
 
 void client_finalize(void)
@@ -234,6 +237,7 @@ void client_finalize(void)
 	client.phase = CLIENT_OFF;
 	client.has_foreign_clock = records_are_on = false;
 	cupti.Finalize();
+	leak_forget();
 }
 
 /* CUPTI has finalized itself by now. */
@@ -258,15 +262,6 @@ static void collect_last_records(bool patiently)
 	flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
-static void end_leak(void)
-{
-	client.wants_records = false;
-	cupti_record_blindness(LEAK_REASON);
-	say("no more device times: %s", LEAK_REASON);
-	disable_records();
-	collect_last_records(true);
-}
-
 static void wind_down(bool exiting)
 {
 	bool had_records = cupti_gives_device_times();
@@ -282,6 +277,18 @@ static void wind_down(bool exiting)
 	collect_last_records(!exiting);
 }
 
+static void watch_leak(void)
+{
+	/* Callbacks that stand in for the hooks would end too. */
+	if (!leak_is_bounded() || client.wants_all_calls || !may_finalize()) {
+		leak_complain();
+	} else if (cupti_gives_device_times() && leak_is_too_large()) {
+		cupti_record_blindness(LEAK_REASON);
+		say("no more device times: %s", LEAK_REASON);
+		wind_down(false);
+	}
+}
+
 /* A thread of its own, since CUPTI may block for as long as the job hangs. */
 static void *run_flusher(void *unused)
 {
@@ -292,8 +299,7 @@ static void *run_flusher(void *unused)
 		bell_wait(&flusher.bell, TICK_NS);
 		pthread_mutex_lock(&client.lock);
 		share_tick();
-		if (cupti_gives_device_times() && leak_is_too_large())
-			end_leak();
+		watch_leak();
 		if (cupti_gives_device_times()) {
 			int64_t now = now_ns();
 
@@ -349,8 +355,6 @@ static const char *start_locked(const struct cupti_wish *wish)
 		return *settings.cupti ? "CUDALAT_CUPTI names no CUPTI that can be loaded"
 				       : "CUPTI was not found; pip install nvidia-cuda-cupti, or "
 					 "set CUDALAT_CUPTI to a libcupti.so";
-	if (wish->device_times && leak_is_too_large())
-		return LEAK_REASON;
 	if (!buffers_prepare() || !records_prepare())
 		return "there is no memory for CUPTI's records";
 	if (client.phase == CLIENT_OFF) {
@@ -363,7 +367,7 @@ static const char *start_locked(const struct cupti_wish *wish)
 	if (!result)
 		result = cupti.ActivityRegisterCallbacks(request_buffer, complete_buffer);
 	if (!result && wish->device_times)
-		result = enable_records(!wish->late && !settings.graph_nodes);
+		result = enable_records(!wish->late && !settings.graph_nodes && !leak_is_bounded());
 	if (!wish->device_times)
 		disable_records();
 	flusher.order = KEEP_ON;

@@ -24,7 +24,7 @@ struct client {
 	pthread_mutex_t lock;
 	_Atomic enum client_phase phase;
 	CUpti_SubscriberHandle subscriber;
-	_Atomic bool wants_records, wants_all_calls;
+	_Atomic bool wants_records, wants_all_calls, had_whole_graphs;
 	bool has_foreign_clock; /* which CUPTI keeps, once a profiler has registered one */
 };
 

@@ -2,6 +2,7 @@
 
 import pytest
 from attaching import BRIEFLY, X86_ONLY, await_true
+from tracing import blind_spots
 
 LEAK = "leaks memory beside CUDA graphs"
 
@@ -21,6 +22,17 @@ def test_device_times_end_when_cupti_has_leaked_enough(attacher, version, leaks)
     assert result.stderr.count(LEAK) == leaks
     assert (LEAK in attacher.text()) == leaks
     assert attacher.apis()["cuLaunchKernel"] == attacher.driver_counts()["cuLaunchKernel"]
+
+
+@pytest.mark.parametrize(("version", "leaks"), [(130001, True), (130400, False)])
+def test_a_large_leak_is_named_once_and_device_times_go_on(plain, version, leaks):
+    settings = {"CUDALAT_MAX_SIZE": "4M", "STANDIN_CUPTI_VERSION": version}
+    with plain.start("job", "beside_graph", 600_000, **settings) as job:
+        plain.await_ready(job)
+        plain.await_report(lambda report: report["totals"]["operations"] > 550_000)
+        result = plain.finish(job)
+    assert result.stderr.count(LEAK) == leaks
+    assert not blind_spots(plain.report())
 
 
 def test_a_job_without_graphs_keeps_its_device_times(tracer):

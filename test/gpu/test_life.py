@@ -93,7 +93,7 @@ def test_hung_job_is_shown_while_it_hangs_and_after_its_death(folder):
 
 
 def test_cuptis_leak_beside_graphs_is_bounded(folder, note):
-    environment = jobs.traced(folder, max_cupti_leak="4M", max_size="8M")
+    environment = jobs.traced(folder, max_cupti_leak="2M", max_size="8M")
     with jobs.Job([LIFE, "replay-and-launch"], folder, environment) as job:
         job.await_fact("running")
         time.sleep(4)

@@ -24,7 +24,7 @@ static struct buffer *current, *full;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc _Atomic complete_buffer;
 static _Atomic bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
-static _Atomic bool was_disabled;
+static _Atomic bool spoils_graphs;
 static _Atomic size_t dropped;
 static _Atomic uintptr_t generation; /* a worker ends with its own */
 static _Thread_local bool in_buffer_callback;
@@ -124,9 +124,9 @@ void activity_stop(void)
 	generation++;
 }
 
-bool activity_was_disabled(void)
+bool activity_end_spoils_graphs(void)
 {
-	return was_disabled;
+	return spoils_graphs;
 }
 
 bool activity_traces_whole_graphs(void)
@@ -237,7 +237,7 @@ static CUptiResult enable_kind(CUpti_ActivityKind kind, bool enable)
 {
 	if (kind >= CUPTI_ACTIVITY_KIND_COUNT)
 		return CUPTI_ERROR_INVALID_KIND;
-	was_disabled |= enabled[kind] && !enable;
+	spoils_graphs |= enable ? kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE : enabled[kind];
 	enabled[kind] = enable;
 	return CUPTI_SUCCESS;
 }

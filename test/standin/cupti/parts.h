@@ -19,7 +19,7 @@ void fail_fatally(void);
 void activity_start(void);
 void activity_stop(void);
 void activity_add(const struct activity *activity);
-bool activity_was_disabled(void);
+bool activity_end_spoils_graphs(void);
 bool activity_traces_whole_graphs(void);
 
 #define MAX_RECORD_BYTES sizeof(CUpti_ActivityKernel10)

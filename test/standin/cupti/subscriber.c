@@ -105,8 +105,9 @@ CUptiResult cuptiFinalize(void)
 {
 	BEGIN();
 	/* The real one goes on, until a graph that was made before is launched. */
-	if (activity_was_disabled())
-		standin_crash("CUPTI was finalized after a kind of record was disabled");
+	if (activity_end_spoils_graphs())
+		standin_crash(
+			"CUPTI was finalized after whole-graph records, or after disabling any");
 	finalize();
 	return CUPTI_SUCCESS;
 }

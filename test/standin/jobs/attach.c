@@ -98,6 +98,16 @@ SCENARIO(serve)
 	tell_test("intact");
 }
 
+/* COUNT: launches from a thread that has made a graph. */
+SCENARIO(beside_graph)
+{
+	start_cuda();
+	graph_of_ticks(new_stream(0));
+	launch_bursts(NULL, numbers[0]);
+	standin_sleep(200 * MS);
+	await_test("ready");
+}
+
 /* Has loaded the driver, but never starts it. */
 SCENARIO(unstarted)
 {

@@ -18,3 +18,17 @@ examples: $(EXAMPLES)
 
 # Its getrusage() must be visible to the preloaded library.
 $(BUILD)/examples/causes/tracer: NVCC_COMPILE += -Xlinker --export-dynamic-symbol=getrusage
+
+# Without a GPU, or a compiler for it, the report is of the same program's recorded trace.
+DEMO_OBSTACLE := $(if $(wildcard /dev/nvidiactl /dev/dxg),$(if $(NVCC),,nvcc),GPU)
+
+.PHONY: demo
+demo: all $(if $(DEMO_OBSTACLE),,$(BUILD)/examples/demo)
+	@rm -rf $(BUILD)/demo && mkdir -p $(BUILD)/demo
+ifeq ($(DEMO_OBSTACLE),)
+	$(BUILD)/bin/cudalat run -o $(BUILD)/demo/trace -- $(BUILD)/examples/demo
+else
+	@echo 'This machine has no $(DEMO_OBSTACLE), so this is examples/demo.cu as recorded on an H100.'
+	@tar -C $(BUILD)/demo -xf test/recorded/demo.tar.xz
+	$(BUILD)/bin/cudalat report $(BUILD)/demo/trace
+endif

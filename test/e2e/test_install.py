@@ -99,3 +99,9 @@ def test_every_verb_has_a_man_page(prefix):
     for verb in verbs:
         page = output_of("man", "-M", prefix / "share/man", f"cudalat-{verb}")
         assert f"cudalat {verb}" in page
+
+
+def test_the_demo_names_its_stalls_with_or_without_a_gpu():
+    alone = {name: value for name, value in os.environ.items() if "MAKE" not in name}
+    printed = output_of("make", "-s", "-C", ROOT, "demo", f"BUILD={BUILD}", env=alone)
+    assert "8,007 GPU operations, all paired" in printed and "gpu-busy" in printed

@@ -90,7 +90,7 @@ static void report_progress(const struct job *job)
 
 static void read_all(struct job *job, const struct sources *sources)
 {
-	GThreadPool *reader = feed_reader_new();
+	GThreadPool *reader = feed_reader_new(sources->count);
 	struct tracee *tracee;
 
 	for (size_t i = 0; i < job->tracee_count; i++)

@@ -3,7 +3,9 @@
 #include <cudalat/packet.h>
 
 #define BATCHES 4
-#define MIN_EVENTS 512
+#define UNTHREADED_EVENTS 64
+/* With more, each gets too little ahead, and the two threads only wait for each other. */
+#define MOST_SOURCES 4
 #define TEXT_BYTES_PER_EVENT 64
 
 struct batch {
@@ -65,10 +67,11 @@ static void fill(void *pointer, G_GNUC_UNUSED void *unused)
 	g_async_queue_unref(filled);
 }
 
-GThreadPool *feed_reader_new(void)
+GThreadPool *feed_reader_new(size_t sources)
 {
 	g_autoptr(GError) error = NULL;
-	GThreadPool *reader = g_thread_pool_new(fill, NULL, 1, TRUE, &error);
+	GThreadPool *reader =
+		sources <= MOST_SOURCES ? g_thread_pool_new(fill, NULL, 1, TRUE, &error) : NULL;
 
 	if (error)
 		g_clear_pointer(&reader, feed_reader_free);
@@ -96,7 +99,7 @@ void feed_open(struct feed *feed, GThreadPool *reader, struct source *source, si
 		.source = source,
 		.reader = reader,
 		.filled = g_async_queue_new(),
-		.batch_events = MAX(FEED_MAX_EVENTS / BATCHES / sources, MIN_EVENTS),
+		.batch_events = reader ? FEED_MAX_EVENTS / BATCHES / sources : UNTHREADED_EVENTS,
 	};
 	for (int i = 0; i < BATCHES; i++) {
 		struct batch *batch =

@@ -6,7 +6,7 @@
 
 #include "../read/source.h"
 
-/* How far the reader may be ahead, over all sources, unless they are very many. */
+/* How far the reader may be ahead, over all sources. */
 #define FEED_MAX_EVENTS 65536
 
 struct feed {
@@ -19,8 +19,8 @@ struct feed {
 	double done; /* as the source's */
 };
 
-/* One thread reads for all feeds, since sources of one format may share their state. */
-GThreadPool *feed_reader_new(void);
+/* One thread reads for all feeds, since sources of one format may share their state. Or NULL. */
+GThreadPool *feed_reader_new(size_t sources);
 /* Once all its feeds have given their last event. */
 void feed_reader_free(GThreadPool *reader);
 

@@ -17,7 +17,7 @@ $(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libcudalat/exports.map
 		-Wl,--version-script=libcudalat/exports.map $(filter %.o,$^) -o $@ \
 		-Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
 
-$(PROVIDER): $(call objects,$(wildcard libcudalat/provider/*.c))
+$(PROVIDER): $(call objects,$(wildcard libcudalat/provider/*.c) libcudalat/rebind.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,defs,-z,nodelete $^ -llttng-ust -o $@
 

@@ -14,6 +14,7 @@
 #define FLUSH_NS (250 * MILLISECOND)
 #define TICK_NS (50 * MILLISECOND)
 #define STOP_DEADLINE_NS SECOND
+#define LONG_WORK_NS SECOND
 
 struct client client = { .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
 
@@ -36,6 +37,7 @@ static _Atomic bool has_peers;
 static bool records_are_on;
 /* Finalizing after any kind of record was disabled makes the next graph launch fail. */
 static bool was_disabled;
+static bool has_our_callbacks;
 
 static struct {
 	pthread_t thread;
@@ -235,7 +237,7 @@ void client_finalize(void)
 	if (records_are_on)
 		cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	client.phase = CLIENT_OFF;
-	client.has_foreign_clock = records_are_on = false;
+	client.has_foreign_clock = records_are_on = has_our_callbacks = false;
 	cupti.Finalize();
 	leak_forget();
 }
@@ -272,7 +274,8 @@ static void wind_down(bool exiting)
 	client.wants_records = client.wants_all_calls = false;
 	if (!had_records)
 		return;
-	if (!exiting && !may_finalize())
+	/* Finalizing would hold the job until that work ends, which may be never. */
+	if (!exiting && (!may_finalize() || pairing_oldest_awaited_ns() < now_ns() - LONG_WORK_NS))
 		disable_records();
 	collect_last_records(!exiting);
 }
@@ -342,6 +345,16 @@ static void choose_clock(void)
 		records_follow_clock(clock_monotonic);
 }
 
+/*
+ * Without a preload we saw none of the job's calls to CUPTI, and a profiler need not subscribe. But
+ * a flush succeeds only once somebody has registered for buffers.
+ */
+static bool was_used_unseen(void)
+{
+	share_catch_linked_calls();
+	return !has_our_callbacks && cupti.ActivityFlushAll(0) == CUPTI_SUCCESS;
+}
+
 static const char *start_locked(const struct cupti_wish *wish)
 {
 	CUptiResult result;
@@ -355,6 +368,9 @@ static const char *start_locked(const struct cupti_wish *wish)
 		return *settings.cupti ? "CUDALAT_CUPTI names no CUPTI that can be loaded"
 				       : "CUPTI was not found; pip install nvidia-cuda-cupti, or "
 					 "set CUDALAT_CUPTI to a libcupti.so";
+	if (wish->all_calls && was_used_unseen())
+		return "another profiler has used CUPTI in it; start the job with the library "
+		       "preloaded";
 	if (!buffers_prepare() || !records_prepare())
 		return "there is no memory for CUPTI's records";
 	if (client.phase == CLIENT_OFF) {
@@ -366,6 +382,7 @@ static const char *start_locked(const struct cupti_wish *wish)
 	result = callbacks_enable();
 	if (!result)
 		result = cupti.ActivityRegisterCallbacks(request_buffer, complete_buffer);
+	has_our_callbacks |= !result;
 	if (!result && wish->device_times)
 		result = enable_records(!wish->late && !settings.graph_nodes && !leak_is_bounded());
 	if (!wish->device_times)

@@ -12,6 +12,7 @@
 #include "guest.h"
 #include "hook/words.h"
 #include "loader.h"
+#include "rebind.h"
 #include "record.h"
 #include "records.h"
 #include "session.h"
@@ -305,25 +306,29 @@ static void *find_linked(const char *name, const void *caller)
 }
 
 /* The exports take another name in C, since cupti.h has declared theirs with other types. */
-#define DEFINE_HOOKS(name, arity, claims)                                                 \
-	EXPORTED int linked_##name(WORDS_##arity(word)) __asm__("cupti" #name);           \
-	int linked_##name(WORDS_##arity(word))                                            \
-	{                                                                                 \
-		return intercept(SHARED_##name,                                           \
-				 find_linked("cupti" #name, __builtin_return_address(0)), \
-				 (word[MAX_WORDS]){ WORDS_##arity() });                   \
-	}                                                                                 \
-	static int dlsym_##name(WORDS_##arity(word))                                      \
-	{                                                                                 \
-		return intercept(SHARED_##name, dlsym_targets[SHARED_##name],             \
-				 (word[MAX_WORDS]){ WORDS_##arity() });                   \
+#define DEFINE_HOOKS(name, arity, claims)                                                     \
+	EXPORTED int linked_##name(WORDS_##arity(word)) __asm__("cupti" #name);               \
+	int linked_##name(WORDS_##arity(word))                                                \
+	{                                                                                     \
+		return intercept(SHARED_##name,                                               \
+				 find_linked("cupti" #name, __builtin_return_address(0)),     \
+				 (word[MAX_WORDS]){ WORDS_##arity() });                       \
+	}                                                                                     \
+	static int rebound_##name(WORDS_##arity(word)) __attribute__((alias("cupti" #name))); \
+	static int dlsym_##name(WORDS_##arity(word))                                          \
+	{                                                                                     \
+		return intercept(SHARED_##name, dlsym_targets[SHARED_##name],                 \
+				 (word[MAX_WORDS]){ WORDS_##arity() });                       \
 	}
 #define LIST_HOOK(name, ...) dlsym_##name,
+#define LIST_REBOUND(name, ...) rebound_##name,
 
 /* clang-format off */
 SHARED_CALLS(DEFINE_HOOKS)
 
 static void *const dlsym_hooks[] = { SHARED_CALLS(LIST_HOOK) };
+/* By the exported name, a library that was loaded late would find CUPTI's own. */
+static void *const rebound_hooks[] = { SHARED_CALLS(LIST_REBOUND) };
 /* clang-format on */
 
 static enum shared_number number_of(const char *name)
@@ -349,4 +354,21 @@ void *share_hook_for(const char *name, void *real)
 	    (atomic_compare_exchange_strong(&dlsym_targets[number], &bound, real) || bound == real))
 		return dlsym_hooks[number];
 	return real;
+}
+
+static bool may_be_profiler(const char *path)
+{
+	return !strstr(path, "libcupti");
+}
+
+static void *rebound_hook(const char *name)
+{
+	enum shared_number number = strncmp(name, "cupti", 5) ? SHARED_COUNT : number_of(name);
+
+	return number < SHARED_COUNT ? rebound_hooks[number] : NULL;
+}
+
+void share_catch_linked_calls(void)
+{
+	rebind_imports(&(struct rebinding){ may_be_profiler, rebound_hook });
 }

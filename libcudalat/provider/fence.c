@@ -1,12 +1,12 @@
 #include "fence.h"
 
 #include <errno.h>
-#include <link.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#include "rebind.h"
 
 static bool (*still_intact)(void);
 
@@ -78,64 +78,13 @@ static void *replacement(const char *name)
 	return NULL;
 }
 
-static const ElfW(Phdr) * segment(const struct dl_phdr_info *object, unsigned type)
+static bool is_lttng(const char *path)
 {
-	for (int i = 0; i < object->dlpi_phnum; i++)
-		if (object->dlpi_phdr[i].p_type == type)
-			return &object->dlpi_phdr[i];
-	return NULL;
-}
-
-static void rebind(const struct dl_phdr_info *object, uintptr_t slot, void *function)
-{
-	const ElfW(Phdr) *sealed = segment(object, PT_GNU_RELRO);
-	uintptr_t page_bytes = getpagesize(), page = slot & -page_bytes;
-	/* The loader made that segment read-only, but for a last page that it does not fill. */
-	bool read_only = sealed && slot >= object->dlpi_addr + sealed->p_vaddr &&
-			 page + page_bytes <= object->dlpi_addr + sealed->p_vaddr + sealed->p_memsz;
-
-	if (read_only && mprotect((void *)page, page_bytes, PROT_READ | PROT_WRITE))
-		return;
-	__atomic_store_n((void **)slot, function, __ATOMIC_RELEASE);
-	if (read_only)
-		mprotect((void *)page, page_bytes, PROT_READ);
-}
-
-static void rebind_all(const struct dl_phdr_info *object, const uintptr_t *tags, int table,
-		       int bytes)
-{
-	const ElfW(Rela) *relocations = (const void *)tags[table];
-	const ElfW(Sym) *symbols = (const void *)tags[DT_SYMTAB];
-
-	for (size_t i = 0; relocations && symbols && i < tags[bytes] / sizeof(*relocations); i++) {
-		const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-		void *function = replacement((const char *)tags[DT_STRTAB] + symbol->st_name);
-
-		if (function)
-			rebind(object, object->dlpi_addr + relocations[i].r_offset, function);
-	}
-}
-
-static int fence_object(struct dl_phdr_info *object, size_t size, void *unused)
-{
-	const ElfW(Phdr) *dynamic = segment(object, PT_DYNAMIC);
-	uintptr_t tags[DT_NUM] = { 0 };
-
-	(void)size, (void)unused;
-	if (!dynamic || !(strstr(object->dlpi_name, "/liblttng-ust.so") ||
-			  strstr(object->dlpi_name, "/liblttng-ust-common.so")))
-		return 0;
-	for (const ElfW(Dyn) *entry = (const void *)(object->dlpi_addr + dynamic->p_vaddr);
-	     entry->d_tag; entry++)
-		if (entry->d_tag < DT_NUM)
-			tags[entry->d_tag] = entry->d_un.d_ptr;
-	rebind_all(object, tags, DT_JMPREL, DT_PLTRELSZ);
-	rebind_all(object, tags, DT_RELA, DT_RELASZ);
-	return 0;
+	return strstr(path, "/liblttng-ust.so") || strstr(path, "/liblttng-ust-common.so");
 }
 
 void fence_descriptors(bool (*intact)(void))
 {
 	still_intact = intact;
-	dl_iterate_phdr(fence_object, NULL);
+	rebind_imports(&(struct rebinding){ is_lttng, replacement });
 }

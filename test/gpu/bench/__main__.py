@@ -17,7 +17,7 @@ from gpu.bench import compare, contenders
 
 # For each workload: what it measures, and for how many seconds.
 CUDA_C = {
-    "launch": ("an empty launch", 4),
+    "launch": ("an empty launch", 8),
     "sync": ("launch and synchronize", 2),
     "graph": ("a graph of 100 empty kernels", 2),
     "tail": ("p99.99 of a launch call", 25),
@@ -26,7 +26,7 @@ CUDA_C = {
 PYTORCH = {
     "add": ("PyTorch, x.add_(1)", 3),
     "forward": ("PyTorch, GPT-2 one-token forward", 8),
-    "train": ("PyTorch, GPT-2 training step in fp32, 4 x 512 tokens", 12),
+    "train": ("PyTorch, GPT-2 training step in fp32, 4 x 512 tokens", 60),
 }
 WORKLOADS = CUDA_C | PYTORCH
 

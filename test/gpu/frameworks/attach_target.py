@@ -1,6 +1,7 @@
 """A loop of graph replays and eager launches that knows nothing of cudalat, steered by signals.
 
 SIGUSR1 injects the stalls, SIGUSR2 ends a phase and prints its step times, SIGTERM ends the loop.
+SIGHUP runs torch.profiler over 100 launches.
 """
 
 import gc
@@ -21,6 +22,15 @@ def layers(values, weights):
     return values
 
 
+def profile():
+    with torch.profiler.profile() as profiler:
+        for _ in range(100):
+            counter.add_(0)
+        torch.cuda.synchronize()
+    on_gpu = (e for e in profiler.events() if e.device_type == torch.autograd.DeviceType.CUDA)
+    print(f"profiled seen={sum('elementwise' in event.name for event in on_gpu)}")
+
+
 values = torch.randn(1024, 1024, device="cuda", dtype=torch.bfloat16)
 weights = torch.randn(1024, 1024, device="cuda", dtype=torch.bfloat16) / 32
 counter = torch.zeros(256, device="cuda", dtype=torch.int64)
@@ -33,7 +43,7 @@ graph.replay()
 expected = result.clone()
 
 orders = []
-for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM):
+for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM, signal.SIGHUP):
     signal.signal(number, lambda received, _: orders.append(received))
 gc.disable()
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -60,6 +70,9 @@ while signal.SIGTERM not in orders:
             f"injected cause={cause} length_us={(last_ns - now_ns) // 1000} tid={os.getpid()} "
             f"start_ns={now_ns} end_ns={last_ns}"
         )
+    if signal.SIGHUP in orders:
+        orders.remove(signal.SIGHUP)
+        profile()
     if signal.SIGUSR1 in orders:
         orders.remove(signal.SIGUSR1)
         due = {steps + STEPS_BETWEEN_STALLS * i: cause for i, cause in enumerate(STALLS, 1)}

@@ -24,7 +24,7 @@ static struct buffer *current, *full;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc _Atomic complete_buffer;
 static _Atomic bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
-static _Atomic bool spoils_graphs;
+static _Atomic bool is_registered, spoils_graphs, has_endless_work;
 static _Atomic size_t dropped;
 static _Atomic uintptr_t generation; /* a worker ends with its own */
 static _Thread_local bool in_buffer_callback;
@@ -119,6 +119,7 @@ void activity_stop(void)
 	flush(true, true);
 	pthread_mutex_lock(&filling);
 	request_buffer = NULL;
+	is_registered = false;
 	pthread_mutex_unlock(&filling);
 	dropped++; /* as the real one reports when it is next started */
 	generation++;
@@ -127,6 +128,11 @@ void activity_stop(void)
 bool activity_end_spoils_graphs(void)
 {
 	return spoils_graphs;
+}
+
+bool activity_has_endless_work(void)
+{
+	return has_endless_work;
 }
 
 bool activity_traces_whole_graphs(void)
@@ -199,6 +205,8 @@ void activity_add(const struct activity *original)
 	struct activity activity = *original;
 	int64_t number;
 
+	if (activity.end_ns >= STANDIN_NEVER)
+		has_endless_work = true;
 	if (!enabled[activity.kind])
 		return;
 	pthread_mutex_lock(&filling);
@@ -229,6 +237,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 	pthread_mutex_lock(&filling);
 	request_buffer = request;
 	complete_buffer = complete;
+	is_registered = true;
 	pthread_mutex_unlock(&filling);
 	return CUPTI_SUCCESS;
 }
@@ -259,6 +268,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 	BEGIN();
 	if (in_buffer_callback)
 		standin_crash("a flush inside a buffer callback");
+	if (!is_registered)
+		return CUPTI_ERROR_INVALID_OPERATION;
 	flush(true, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	return CUPTI_SUCCESS;
 }

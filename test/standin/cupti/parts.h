@@ -19,6 +19,7 @@ void fail_fatally(void);
 void activity_start(void);
 void activity_stop(void);
 void activity_add(const struct activity *activity);
+bool activity_has_endless_work(void);
 bool activity_end_spoils_graphs(void);
 bool activity_traces_whole_graphs(void);
 

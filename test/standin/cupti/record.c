@@ -48,6 +48,7 @@ size_t record_write(void *record, const struct activity *from)
 		      .blockX = from->block[0], .blockY = from->block[1], .blockZ = from->block[2],
 		      .dynamicSharedMemory = from->shared_bytes);
 		break;
+	/* NOLINTNEXTLINE(bugprone-branch-clone): they differ in the type. */
 	case CUPTI_ACTIVITY_KIND_MEMCPY:
 		WRITE(CUpti_ActivityMemcpy6, COPY);
 		break;

@@ -104,6 +104,8 @@ void fail_fatally(void)
 CUptiResult cuptiFinalize(void)
 {
 	BEGIN();
+	if (activity_has_endless_work())
+		standin_crash("finalizing CUPTI would wait for an endless kernel");
 	/* The real one goes on, until a graph that was made before is launched. */
 	if (activity_end_spoils_graphs())
 		standin_crash(

@@ -108,6 +108,30 @@ SCENARIO(beside_graph)
 	await_test("ready");
 }
 
+/*
+ * Takes orders, and launches 100 kernels after each: b begins $PROFILER, e ends it, and n launches
+ * a kernel that never ends.
+ */
+SCENARIO(obedient)
+{
+	void *profiler = dlopen(getenv("PROFILER"), RTLD_LAZY);
+	CUstream stream;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	tell_test("ready");
+	for (int c; (c = getchar()) != EOF && getchar() == '\n'; tell_test("done")) {
+		if (c == 'b' || c == 'e')
+			((void (*)(void))dlsym(profiler,
+					       c == 'b' ? "profiler_start" : "profiler_stop"))();
+		if (c == 'n')
+			LAUNCH(tick, new_stream(CU_STREAM_NON_BLOCKING), .run_ns = STANDIN_NEVER);
+		launch_ticks(stream, 100);
+		CHECK(cuStreamSynchronize(stream));
+	}
+	tell_test("intact");
+}
+
 /* Has loaded the driver, but never starts it. */
 SCENARIO(unstarted)
 {

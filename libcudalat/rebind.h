@@ -1,0 +1,15 @@
+/* Points what loaded objects import at other functions, where a preload could not. */
+#ifndef REBIND_H
+#define REBIND_H
+
+#include <stdbool.h>
+
+struct rebinding {
+	bool (*wants_object)(const char *path);
+	void *(*replacement)(const char *name); /* NULL leaves it alone */
+};
+
+/* Both functions run under the loader's lock. */
+void rebind_imports(struct rebinding *rebinding);
+
+#endif

@@ -57,11 +57,11 @@ def test_early_stalls_outlive_the_overwriting_in_mode_calls(plain):
 
 
 def resident_bytes(pid):
-    """Leaves out the buffers that CUPTI fills, which have 512 MB of addresses to themselves."""
+    """Leaves out the buffers that CUPTI fills, which are also left out of core dumps."""
     mappings = Path(f"/proc/{pid}/smaps").read_text()
     assert "/dev/shm" not in mappings
-    sizes = re.findall(r"^Size: +(\d+).*?^Rss: +(\d+)", mappings, re.DOTALL | re.MULTILINE)
-    return sum(int(resident) << 10 for size, resident in sizes if int(size) << 10 < 512 * MB)
+    sizes = re.findall(r"^Rss: +(\d+).*?^VmFlags:([^\n]*)", mappings, re.DOTALL | re.MULTILINE)
+    return sum(int(resident) << 10 for resident, flags in sizes if " dd" not in flags)
 
 
 def test_16_threads_take_at_most_64_mb_and_no_shared_memory(plain):
@@ -79,6 +79,15 @@ def test_16_threads_take_at_most_64_mb_and_no_shared_memory(plain):
             print(f"{added / MB:.1f} MB")
             assert 16 * MB < added <= 64 * MB
             plain.resume(job)
+
+
+def test_nothing_large_is_reserved_which_a_job_that_locks_its_memory_would_pay_for(plain):
+    with plain.start("job", "stages", 1, 1000, 1) as job:
+        plain.await_ready(job)
+        mappings = Path(f"/proc/{job.pid}/smaps").read_text()
+    found = re.findall(r"^Size: +(\d+).*?^VmFlags:([^\n]*)", mappings, re.DOTALL | re.MULTILINE)
+    # All of ours are wiped on a fork.
+    assert 0 < sum(int(size) << 10 for size, flags in found if " wf" in flags) < 64 * MB
 
 
 def test_bounds_hold_while_threads_come_and_go(plain):

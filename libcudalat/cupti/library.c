@@ -58,6 +58,7 @@ static void *open_match(const char *folder, size_t length, const char *pattern)
 
 #define FILE_NAME "libcupti.so.1[2-9]"
 #define IN_WHEELS "nvidia/{cu1[3-9],cuda_cupti}/lib/" FILE_NAME
+#define UNDER_PREFIX "lib/python3*/{site,dist}-packages/" IN_WHEELS
 
 /* Beside the job's runtime, as in a toolkit, a conda environment or CUDA 13's wheels. */
 static void *open_beside_runtime(void)
@@ -90,7 +91,6 @@ static bool open_above(const char *path, void *found)
 
 static void *open_in_wheels(void)
 {
-	static const char under_prefix[] = "lib/python3*/{site,dist}-packages/" IN_WHEELS;
 	const char *prefixes[] = { secure_getenv("VIRTUAL_ENV"), secure_getenv("CONDA_PREFIX") };
 	const char *program = (const char *)getauxval(AT_EXECFN);
 	const char *bin = program ? strstr(program, "/bin/python") : NULL;
@@ -98,10 +98,10 @@ static void *open_in_wheels(void)
 
 	loader_each_path(open_above, &handle);
 	if (!handle && bin)
-		handle = open_match(program, bin - program, under_prefix);
+		handle = open_match(program, bin - program, UNDER_PREFIX);
 	for (size_t i = 0; !handle && i < COUNT(prefixes); i++)
 		if (prefixes[i])
-			handle = open_match(prefixes[i], strlen(prefixes[i]), under_prefix);
+			handle = open_match(prefixes[i], strlen(prefixes[i]), UNDER_PREFIX);
 	return handle;
 }
 
@@ -122,6 +122,15 @@ static void *open_in_system(void)
 		      : open_match(home, strlen(home), "{extras/CUPTI/lib64,lib64,lib}/" FILE_NAME);
 }
 
+/* Where pip installs outside an environment. */
+static void *open_in_loose_wheels(void)
+{
+	const char *home = secure_getenv("HOME");
+	void *handle = home ? open_match(home, strlen(home), ".local/" UNDER_PREFIX) : NULL;
+
+	return handle ? handle : open_match("/usr", strlen("/usr"), "{local,.}/" UNDER_PREFIX);
+}
+
 static void *open_best(const char *last_resort)
 {
 	const char *mapped = loader_find_loaded("libcupti.so");
@@ -135,7 +144,7 @@ static void *open_best(const char *last_resort)
 		return loader_open(mapped, RTLD_NOLOAD);
 	newest_major = inquire_driver_version() ? inquire_driver_version() / 1000 : 13;
 	if ((handle = open_beside_runtime()) || (handle = open_in_wheels()) ||
-	    (handle = open_in_system()))
+	    (handle = open_in_loose_wheels()) || (handle = open_in_system()))
 		return handle;
 	return last_resort ? loader_open(last_resort, 0) : NULL;
 }

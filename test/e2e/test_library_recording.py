@@ -83,7 +83,7 @@ def test_one_late_launch_among_100_000_is_found_in_128_bytes_each(plain):
     assert plain.trace_bytes() <= 128 * 100_000
     row = [row for row in plain.operations() if row["name"] == "late()"][1]
     call_ns = row["exit_ns"] - row["enter_ns"]
-    assert 175 * US <= row["queue_ns"] + call_ns and row["queue_ns"] <= 177 * US
+    assert row["queue_ns"] + call_ns >= 175 * US and row["queue_ns"] <= 177 * US
     # A call that was preempted hides the delay, and is itself the outlier.
     phase = "delay" if row["delay_ns"] > 110 * US else "call"
     outliers = plain.report()["outliers"]
@@ -146,6 +146,14 @@ def test_a_wheels_cupti_comes_before_the_systems(tracer, major, folder, version)
     )
     tracer.assert_complete()
     assert cupti_version(tracer) == version
+
+
+def test_a_cupti_that_pip_put_into_the_home_folder_is_found(tracer):
+    wheel = tracer.folder / ".local/lib/python3.12/site-packages/nvidia/cu13/lib"
+    wheel.mkdir(parents=True)
+    shutil.copy(tracer.standin / "cupti/libcupti.so.13", wheel)
+    tracer.run("job", "ticks", 100, CUDALAT_CUPTI=None, HOME=tracer.folder)
+    tracer.assert_complete()
 
 
 def test_cupti_is_found_on_the_loaders_path(tracer):

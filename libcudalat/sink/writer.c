@@ -1,5 +1,6 @@
 #include "writer.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -114,6 +115,9 @@ static int store_packet(struct output *output, struct packet *packet)
 	} else if (packet->opens_chunk) {
 		output->next_chunk--;
 	}
+	/* Somebody has cleared away the folder. */
+	if (error == ENOENT)
+		output->begun = false;
 	if (loss_bytes)
 		remove_loss(packet, loss_bytes);
 	return output->error = error;
@@ -189,7 +193,8 @@ void writer_add(enum store_slot slot, const struct store *store, uint64_t max_by
 {
 	struct output *output = &outputs[slot];
 
-	output->begun = output->in_chunk = output->leaving = false;
+	output->begun = output->in_chunk = false;
+	output->leaving = false;
 	output->next_chunk = output->missing.events = output->error = 0;
 	output->complete_ns = 0;
 	output->chunk_bytes = retention_begin(&output->retention, max_bytes);

@@ -66,8 +66,19 @@ def test_recording_resumes_when_the_folder_can_be_written_again(plain):
     assert len(plain.operations()) >= 2000
 
 
+def test_recording_resumes_when_the_folder_was_removed(plain):
+    with plain.start("job", "stages", 1, 1000, 2) as job:
+        plain.await_ready(job)
+        plain.await_paired(1000)
+        plain.trace.rename(plain.folder / "cleared")
+        plain.resume(job)
+        wait_until(lambda: any(plain.trace.glob("*/chunk-*")))
+        plain.finish(job)
+    assert plain.report()["totals"]["paired"] == 2000
+
+
 def stall_disk(tracer, job, launches):
-    """After the first stage, the next chunk is a pipe. Opening it hangs as on a dead file server."""
+    """After the first stage, the next chunk is a pipe. Opening it hangs as on a dead server."""
     tracer.await_ready(job)
     tracer.await_paired(launches)
     last = max(tracer.trace.glob("*/chunk-*"))

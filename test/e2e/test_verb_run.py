@@ -155,3 +155,9 @@ def test_the_newest_trace_is_the_default_whoever_named_it(plain, zone):
     assert newest() == 20
     run(plain, "--no-report", *ticks(plain, 30), TZ=zone)
     assert newest() == 30
+
+
+def test_without_a_report_nobody_stands_between_the_job_and_its_signals(plain):
+    command = [plain.tool, "run", "--no-report", "--", "sh", "-c", "echo $$"]
+    result = plain.run(*command, LD_PRELOAD=None)
+    assert int(result.stdout) == result.pid

@@ -87,12 +87,17 @@ static struct job_result not_started(const char *program, int code)
 	return (struct job_result){ .status = code == ENOENT ? 127 : 126 };
 }
 
+int job_become(char *const command[], char *const environment[])
+{
+	execvpe(command[0], command, environment);
+	return not_started(command[0], errno).status;
+}
+
 /* GLib's spawning would reset ignored signals, and so undo nohup. */
 struct job_result job_run(char *const command[], char *const environment[])
 {
-	static const int awaited[] = {
-		SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2
-	};
+	static const int awaited[] = { SIGCHLD, SIGHUP,	 SIGINT,  SIGQUIT,
+				       SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 	struct job_result result = { .started = true };
 	sigset_t signals, old_mask;
 	sighandler_t on_child;

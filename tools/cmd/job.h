@@ -25,4 +25,7 @@ int why_unwritable(const char *path);
 /* Waits for the command, passing signals on to it. Complains if it cannot be started. */
 struct job_result job_run(char *const command[], char *const environment[]);
 
+/* With nobody in between, every signal arrives exactly once. Returns only a failure's status. */
+int job_become(char *const command[], char *const environment[]);
+
 #endif

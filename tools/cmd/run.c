@@ -117,9 +117,7 @@ static void report_on_job(const char *program, char *trace, GPtrArray *earlier, 
 	else if (trouble)
 		complain("no report: cannot write to %s: %s", trace, g_strerror(trouble));
 	else
-		complain("no report: %s left no trace, so it made no CUDA call that could be "
-			 "recorded",
-			 program);
+		complain("no report: %s left no trace; did it use CUDA?", program);
 }
 
 static int run(char **command, size_t count)
@@ -142,8 +140,10 @@ static int run(char **command, size_t count)
 	traced = job_preload(&environment, &error);
 	if (!traced)
 		complain("%s; running %s untraced", error.text, command[0]);
+	if (no_report)
+		return job_become(command, environment);
 	result = job_run(command, environment);
-	if (traced && result.started && !no_report)
+	if (traced && result.started)
 		report_on_job(command[0], trace, earlier, environment);
 	return result.status;
 }

@@ -186,6 +186,13 @@ static void queue_full(G_GNUC_UNUSED void **state)
 	expect(behind_a_queue(1020, 1, true), "queue-full", MEASURED, "k2 on stream 11");
 	expect(behind_a_queue(1020, 1, false), "queue-full", INFERRED, "k2 on stream 11");
 	expect_unexplained(behind_a_queue(100, 1, false));
+
+	/* Another thread's wait for room, during which this call happened to be slow. */
+	struct scenario *s = scenario_warm();
+	struct acted slow = LAUNCH(s, .call = MS);
+
+	SPAN(s, QUEUE_FULL, slow.enter - MS, slow.exit + MS, .tid = 0);
+	expect_unexplained(judge(s, slow, PHASE_CALL));
 }
 
 static void large_params(G_GNUC_UNUSED void **state)

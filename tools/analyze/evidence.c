@@ -128,6 +128,14 @@ static bool is_own_span(const struct scene *scene, const struct cudalat_span *sp
 	return span->tid == scene->call.tid;
 }
 
+/* CUPTI's spans name no thread. One that outlasts a call on either side was not made in it. */
+static bool is_others_span(const struct scene *scene, const struct cudalat_span *span)
+{
+	return span->tid || (scene->outlier.phase == PHASE_CALL &&
+			     (span->start_ns < scene->call.enter_ns - CLOCK_SLACK_NS ||
+			      span->end_ns > scene->call.exit_ns + CLOCK_SLACK_NS));
+}
+
 static void gather_spans(const struct log *log, struct scene *scene, struct span_facts *facts)
 {
 	const struct call *call = &scene->call;
@@ -137,17 +145,17 @@ static void gather_spans(const struct log *log, struct scene *scene, struct span
 
 	for (const struct cudalat_span *span; (span = log_next(&cursor));) {
 		int64_t ns = pieces_overlap(&scene->stalled, span->start_ns, span->end_ns);
-		bool own = is_own_span(scene, span);
+		bool own = is_own_span(scene, span), others = is_others_span(scene, span);
 
 		if (span->kind == CUDALAT_SPAN_SWITCHED_OUT &&
 		    (int64_t)span->detail != scene->outlier.device)
 			continue;
-		if (own || !span->tid)
+		if (own || !others)
 			facts->in_call |=
 				span->start_ns < call->exit_ns && span->end_ns > call->enter_ns;
-		accumulate(own	       ? &facts->own_ns
-			   : span->tid ? &facts->other_ns
-				       : &facts->unowned_ns,
+		accumulate(own	    ? &facts->own_ns
+			   : others ? &facts->other_ns
+				    : &facts->unowned_ns,
 			   ns);
 		if (span->kind == CUDALAT_SPAN_TRACER && !own && scene->thread.cpu >= 0 &&
 		    span->detail == (uint32_t)scene->thread.cpu + 1)

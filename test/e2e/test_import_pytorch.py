@@ -300,6 +300,16 @@ def test_folder_of_ranks_passes_over_other_files(build, save, tmp_path):
     assert len(read(build, tmp_path, tmp_path / "rank-2.pt.trace.json.gz").of("process")) == 2
 
 
+@pytest.mark.parametrize("content", ["", '{"schemaVersion": 1, "dev', '{"traceEvents": [{"ph"'])
+def test_a_rank_that_died_early_is_named_and_the_others_are_read(tracer, content):
+    tracer.trace.mkdir()
+    (tracer.trace / "rank-0.json").write_text(json.dumps(document(launches(2))))
+    (tracer.trace / "rank-1.json").write_text(content)
+    result = tracer.cudalat("report", tracer.trace)
+    assert "2 GPU operations" in result.stdout
+    assert "warning: left out" in result.stderr and "rank-1.json" in result.stderr
+
+
 REFUSED = {
     "the file is empty": lambda: "",
     "neither PyTorch profiler JSON": lambda: "pid,name\n1,tick\n",

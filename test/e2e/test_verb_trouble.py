@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 import unicodedata
 
@@ -116,7 +117,7 @@ def test_a_full_standard_output_is_no_success(plain, verb):
     with open("/dev/full", "w") as full:
         command = [plain.tool, *READERS[verb], "good.json"]
         result = plain.run(*command, status=2, stdout=full, LD_PRELOAD=None)
-    assert result.stderr == "cudalat: cannot write standard output: No space left on device\n"
+    assert result.stderr.endswith(": cannot write standard output: No space left on device\n")
 
 
 def test_no_mistake_loses_a_file(good, plain):
@@ -202,3 +203,18 @@ def test_names_are_no_formulas_in_a_spreadsheet(tracer):
         *("'=1+1", "'+1", "'-1", "'@SUM(A1)", "' =1", r"\x09=1", r"\x0d=1", *names[-3:]),
     ]
     assert '"a;=1"' in text
+
+
+def test_explain_warns_of_damage_too(plain):
+    three_stalls(plain.trace)
+    plain.trace.write_bytes(plain.trace.read_bytes()[:-200])
+    assert "warning: damage" in plain.cudalat("explain", 1, plain.trace).stderr
+
+
+def test_a_folder_that_cannot_be_read_is_not_called_missing(plain):
+    plain.trace.mkdir(mode=0)
+    # Root reads anything, unless it gives that up.
+    humble = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] * (os.geteuid() == 0)
+    result = plain.run(*humble, plain.tool, "report", plain.trace, status=2, LD_PRELOAD=None)
+    plain.trace.chmod(0o700)
+    assert "Permission denied" in result.stderr

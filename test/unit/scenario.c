@@ -131,7 +131,7 @@ struct acted scenario_launch(struct scenario *scenario, struct act act)
 		       acted.start - acted.exit, acted.correlation, act.size ? act.size : 1,
 		       act.kernel, act.stream + 10, act.kernel ? GPU_CAPACITY : 0,
 		       act.channel ? act.channel : act.stream, 0, act.kind,
-		       act.work_flags | CUDALAT_OPERATION_PAIRED, act.memory);
+		       act.work_flags | CUDALAT_OPERATION_PAIRED, .source_memory = act.memory);
 	return acted;
 }
 
@@ -289,7 +289,7 @@ struct analysis *analyze_events(GArray *const events[], size_t count,
 				const struct analysis_options *options)
 {
 	struct replay *replays = g_new(struct replay, count);
-	struct sources sources = { g_new(struct source *, count), count };
+	struct sources sources = { .items = g_new(struct source *, count), .count = count };
 
 	for (size_t i = 0; i < count; i++) {
 		replays[i] = (struct replay){ { .next = replay_next, .path = "scenario" },

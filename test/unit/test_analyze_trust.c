@@ -190,9 +190,9 @@ static const struct cudalat_event *stuck_next(struct source *source)
 						.operation = { at + 5 * US, at + 6 * US,
 							       .correlation = ++stuck->made } };
 	else
-		stuck->event =
-			(struct cudalat_event){ CUDALAT_EVENT_CALL,
-						.call = { at, at + 4 * US, stuck->made + 1 } };
+		stuck->event = (struct cudalat_event){ CUDALAT_EVENT_CALL,
+						       .call = { at, at + 4 * US,
+								 .correlation = stuck->made + 1 } };
 	return &stuck->event;
 }
 
@@ -206,7 +206,7 @@ static void the_window_is_bounded_without_a_watermark(G_GNUC_UNUSED void **state
 	struct stuck stuck = { .source.next = stuck_next };
 	struct source *source = &stuck.source;
 	struct analysis *analysis =
-		analyze(&(struct sources){ &source, 1 },
+		analyze(&(struct sources){ .items = &source, .count = 1 },
 			&(struct analysis_options){ .on_call = count_call, .context = &stuck });
 
 	assert_int_equal(analysis->totals.paired, 600000);

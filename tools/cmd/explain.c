@@ -35,6 +35,7 @@ static int run(char **operands, size_t count)
 		return complain("there is no outlier %s: the report has %zu over %s", operands[0],
 				input.analysis->outlier_count,
 				format_duration(input.analysis->threshold_ns).text);
+	input_warn(&input);
 	report = input_report(&input, RANK_BY_LOST, 1);
 	(json ? json_explanation : text_explanation)(stdout, &report, outlier);
 	return finish_standard_output();

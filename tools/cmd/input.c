@@ -27,8 +27,9 @@ static void append_argument(GString *arguments, const char *path)
 	    g_ascii_isalnum(path[length + 1]))
 		path += length + 1;
 	if (path[strspn(path, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "/._-")])
-		path = quoted = g_shell_quote(path);
-	g_string_append_printf(arguments, "%s%s", arguments->len ? " " : "", path);
+		quoted = g_shell_quote(path);
+	g_string_append_printf(arguments, "%s%s", arguments->len ? " " : "",
+			       quoted ? quoted : path);
 }
 
 bool input_open(struct input *input, char *const paths[], size_t count)
@@ -44,6 +45,8 @@ bool input_open(struct input *input, char *const paths[], size_t count)
 		complain("%s", error.text);
 		return false;
 	}
+	for (char **why = input->sources.left_out; *why; why++)
+		complain("warning: left out %s", *why);
 	input->arguments = g_string_new(NULL);
 	for (size_t i = 0; i < count; i++)
 		append_argument(input->arguments, paths[i]);

@@ -21,6 +21,7 @@ enum verdict {
 	VERDICT_OPENED,
 	VERDICT_OTHER, /* not a trace */
 	VERDICT_IDLE,  /* a trace without CUDA activity */
+	VERDICT_CUT,   /* it ends before any CUDA activity */
 	VERDICT_FAILED,
 };
 

@@ -293,7 +293,7 @@ static void complete_calls(struct linker *linker)
  */
 static void excuse_empty_calls(struct import *import)
 {
-	g_autofree int64_t *quickest_ns = g_new0(int64_t, import->apis->len + 1);
+	int64_t *quickest_ns = g_new0(int64_t, import->apis->len + 1);
 	struct import_call *calls = CALLS(import);
 
 	for (unsigned i = 0; i < import->calls->len; i++) {
@@ -309,6 +309,7 @@ static void excuse_empty_calls(struct import *import)
 		    calls[i].exit_ns - calls[i].enter_ns < quickest_ns[calls[i].api] / 2)
 			calls[i].flags &= ~CUDALAT_CALL_EXPECTS_OPERATION;
 	}
+	g_free(quickest_ns);
 }
 
 static int64_t end_if_known(const struct import_operation *operation)

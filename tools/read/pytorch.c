@@ -207,13 +207,13 @@ static enum verdict judge(const struct parser *parser, enum json_outcome outcome
 	if (outcome == JSON_REFUSED || (outcome == JSON_CORRUPT && !parser->has_events))
 		return give(VERDICT_FAILED, error, "%s: %s", path, why);
 	if (!parser->has_events && outcome == JSON_BROKEN && parser->json.depth)
-		return give(VERDICT_FAILED, error, "%s: %s, before any trace event", path, why);
+		return give(VERDICT_CUT, error, "%s: %s, before any trace event", path, why);
 	if (!parser->has_events)
-		return give(
-			VERDICT_OTHER, error,
-			"%s: neither PyTorch profiler JSON (with \"traceEvents\") nor an Nsight "
-			"Systems SQLite export%s%s",
-			path, *why ? "; it " : "", why);
+		return give(VERDICT_OTHER, error,
+			    "%s: neither PyTorch profiler JSON (with \"traceEvents\") nor a plain "
+			    "file of an Nsight "
+			    "Systems SQLite export%s%s",
+			    path, *why ? "; it " : "", why);
 	if (parser->trace.hip)
 		return give(VERDICT_FAILED, error,
 			    "%s: recorded on an AMD GPU (ROCm, HIP), and cudalat reads only CUDA "
@@ -227,7 +227,7 @@ static enum verdict judge(const struct parser *parser, enum json_outcome outcome
 	if (import->calls->len || import->operations->len)
 		return VERDICT_OPENED;
 	if (outcome != JSON_WHOLE)
-		return give(VERDICT_FAILED, error, "%s: %s, and holds no CUDA activity before that",
+		return give(VERDICT_CUT, error, "%s: %s, and holds no CUDA activity before that",
 			    path, why);
 	return give(VERDICT_IDLE, error,
 		    "%s: holds no CUDA activity; profile with ProfilerActivity.CUDA", path);

@@ -1,4 +1,5 @@
 /* Finds the traces under the user's paths, tells their formats apart and opens them. */
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@
 
 struct search {
 	GPtrArray *sources;
+	GPtrArray *left_out;
 	GPtrArray *files; /* in the folder at hand, that may be other profilers' traces */
 	GPtrArray *lttng; /* the LTTng traces there, each an array of folders */
 	GHashTable *lttng_by_uuid;
@@ -58,17 +60,17 @@ static int compare_names(const void *a, const void *b)
 
 static GPtrArray *list_folder(const char *folder, struct error *error)
 {
-	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	DIR *listing = opendir(folder);
 	GPtrArray *names;
-	const char *name;
 
 	if (!listing) {
 		fail(error, "%s: %s", folder, g_strerror(errno));
 		return NULL;
 	}
 	names = g_ptr_array_new_with_free_func(g_free);
-	while ((name = g_dir_read_name(listing)))
-		g_ptr_array_add(names, g_strdup(name));
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		g_ptr_array_add(names, g_strdup(entry->d_name));
+	closedir(listing);
 	g_ptr_array_sort(names, compare_names);
 	return names;
 }
@@ -104,7 +106,7 @@ static bool open_recording(struct search *search, const char *folder, const GPtr
 {
 	static const char key[] = "cudalat_format = ", user_space[] = "tracer_name = \"lttng-ust\"";
 	g_autofree char *path = g_build_filename(folder, "metadata", NULL);
-	g_autofree char *head = g_malloc(HEAD_BYTES);
+	char head[HEAD_BYTES];
 	const char *format = read_head(path, head) ? strstr(head, key) : NULL;
 
 	*taken = true;
@@ -124,13 +126,13 @@ static bool open_recording(struct search *search, const char *folder, const GPtr
 
 static enum verdict open_file(GPtrArray *sources, const char *path, struct error *error)
 {
-	g_autofree char *head = g_malloc(HEAD_BYTES);
+	char head[HEAD_BYTES];
 	g_autofree char *quoted = g_shell_quote(path);
 	const uint32_t magic = CUDALAT_PACKET_MAGIC;
 	struct stat status;
 
 	if (!stat(path, &status) && S_ISREG(status.st_mode) && !status.st_size)
-		return give(VERDICT_OTHER, error, "%s: the file is empty", path);
+		return give(VERDICT_CUT, error, "%s: the file is empty", path);
 	/* A pipe has no head to look at, and can only be JSON. */
 	read_head(path, head);
 	if (!strcmp(head, "SQLite format 3"))
@@ -196,7 +198,9 @@ static bool open_folder(struct search *search, const char *folder)
 		struct error error;
 		enum verdict verdict = open_file(search->sources, search->files->pdata[i], &error);
 
-		if (verdict == VERDICT_IDLE || verdict == VERDICT_FAILED) {
+		if (verdict == VERDICT_CUT)
+			g_ptr_array_add(search->left_out, g_strdup(error.text));
+		if (verdict != VERDICT_OPENED && verdict != VERDICT_OTHER) {
 			*search->error = error;
 			explained = true;
 		}
@@ -272,6 +276,7 @@ bool sources_open(struct sources *sources, char *const paths[], size_t count, st
 {
 	struct search search = {
 		.sources = g_ptr_array_new(),
+		.left_out = g_ptr_array_new(),
 		.files = g_ptr_array_new_with_free_func(g_free),
 		.lttng = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
 		.lttng_by_uuid = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -286,6 +291,8 @@ bool sources_open(struct sources *sources, char *const paths[], size_t count, st
 		opened = open_path(&search, paths[i]);
 	sources->count = search.sources->len;
 	sources->items = (struct source **)g_ptr_array_free(search.sources, FALSE);
+	g_ptr_array_add(search.left_out, NULL);
+	sources->left_out = (char **)g_ptr_array_free(search.left_out, FALSE);
 	g_hash_table_destroy(search.visited);
 	g_ptr_array_unref(search.files);
 	g_ptr_array_unref(search.lttng);
@@ -301,5 +308,6 @@ void sources_close(struct sources *sources)
 	for (size_t i = 0; i < sources->count; i++)
 		sources->items[i]->close(sources->items[i]);
 	g_clear_pointer(&sources->items, g_free);
+	g_clear_pointer(&sources->left_out, g_strfreev);
 	sources->count = 0;
 }

@@ -27,6 +27,7 @@ struct source {
 struct sources {
 	struct source **items;
 	size_t count;
+	char **left_out; /* why, for each file in a folder that was cut off too early to be read */
 };
 
 /*

@@ -87,7 +87,9 @@ def test_collectives_of_two_ranks_are_matched_by_their_ends(build, shared_traces
     assert (stragglers["matched"], stragglers["inferred"], stragglers["unmatched"]) == (5, 5, 10)
     first = min(stragglers["late"], key=lambda late: late["start_ns"])
     assert first["rank"] == 1
-    assert abs(first["late_ns"] - 4_859_000) <= stragglers["clock_error_ns"] < 10_000
+    assert abs(first["late_ns"] - 4_859_000) <= 5000
+    # It names no host, and has only sends.
+    assert stragglers["clock_error_ns"] is None
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,12 @@ def test_the_demos_four_late_frames_come_first(read):
     ]
 
 
+def test_a_neighbours_time_on_the_gpu_is_not_called_idle(plain):
+    subprocess.run(["tar", "-C", plain.folder, "-xf", FOLDER / "late_rank.tar.xz"], check=True)
+    assert "with the GPU idle or in other hands throughout" in plain.text()
+    assert "as the average process sees it" in plain.text()
+
+
 def test_the_late_rank_comes_first_and_the_others_only_waited(read):
     truth, found = read("late_rank")
     worst = found["outliers"][: len(truth["injected"])]

@@ -219,6 +219,8 @@ void ranks_align(GPtrArray *ranks)
 	}
 	/* Traces that name no host, and give nothing to align on, are taken at their word. */
 	for (size_t i = 0; i < ranks->len; i++)
-		if (!is_aligned(ranks->pdata[i]) && names_no_host(ranks->pdata[i]))
+		if (!is_aligned(ranks->pdata[i]) && names_no_host(ranks->pdata[i])) {
 			align_host(ranks, ranks->pdata[i], same_clock);
+			((struct rank *)ranks->pdata[i])->row.clock_assumed = true;
+		}
 }

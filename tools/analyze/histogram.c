@@ -16,7 +16,7 @@ static int bucket_of(int64_t value)
 static int64_t middle_of(const struct histogram *histogram, int index)
 {
 	int bucket = histogram->first + index;
-	int shift = MAX(ABS(bucket) / FINE - 1, 0);
+	int shift = CLAMP(ABS(bucket) / FINE - 1, 0, 62 - HISTOGRAM_FINE_BITS);
 	int64_t size = ((int64_t)(ABS(bucket) - shift * FINE) << shift) + (1LL << shift) / 2;
 
 	return CLAMP(bucket < 0 ? -size : size, histogram->min, histogram->max);

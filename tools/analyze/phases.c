@@ -235,12 +235,12 @@ static void measure_call(struct tracee *tracee, const struct launch *launch, uin
 	const struct call *call = launch->call;
 	struct interval phase = { call->enter_ns, call->exit_ns };
 
-	if (!call_waits(call))
-		series_add(launch->point, MEASURE_CALL, length(phase));
-	else if (launch->work)
-		phase = own_part_of_copy(launch);
-	else
+	if (call_waits(call) && !launch->work)
 		return;
+	if (call_waits(call))
+		phase = own_part_of_copy(launch);
+	else if (call->exit_ns >= tracee->first_launch_ns || tracee->process.attached)
+		series_add(launch->point, MEASURE_CALL, length(phase));
 
 	int64_t ns = length(phase);
 	bool cold = launch->idle_ns >= COLD_NS && call_is(call, LAUNCH_CLASSES);

@@ -230,6 +230,7 @@ static void list_rows(struct stragglers *found, GPtrArray *ranks)
 		found->rows[i] = rank->row;
 		found->unmatched += rank->row.collectives - rank->row.matched;
 		found->clock_error_ns = MAX(found->clock_error_ns, rank->row.clock_error_ns);
+		found->clock_assumed |= rank->row.clock_assumed;
 	}
 }
 

@@ -31,6 +31,7 @@ struct rank_row {
 	enum cause cause;  /* that accounts for most of late_ns */
 	/* What was added to its job time to align it, and the error of that. */
 	int64_t clock_shift_ns, clock_error_ns; /* the error is UNKNOWN_NS if it was not aligned */
+	bool clock_assumed; /* its trace names no host, and gives nothing to align on */
 };
 
 /* Empty unless at least two processes or GPUs ran collectives. */
@@ -40,6 +41,7 @@ struct stragglers {
 	uint64_t unmatched;	/* kernels without a sure partner */
 	uint64_t left_out;	/* kernels past the limit */
 	int64_t clock_error_ns; /* the largest of the aligned rows' */
+	bool clock_assumed;	/* for any row */
 	struct rank_row *rows;
 	size_t row_count;
 	struct late_arrival *late; /* the costliest first */

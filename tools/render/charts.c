@@ -339,7 +339,8 @@ void chart_timeline(GString *page, const struct outlier *outlier)
 	time_axis(page, x, 0, bottom);
 	/* In two rounds, so that the outlier's own items lie on top. */
 	for (size_t i = 0; i < 2 * timeline->count; i++) {
-		const struct timeline_item *item = &timeline->items[i % timeline->count];
+		const struct timeline_item *item =
+			&timeline->items[i < timeline->count ? i : i - timeline->count];
 		char name[32];
 		int lane;
 

@@ -98,9 +98,19 @@ struct table *step_table(const struct analysis *analysis, size_t most)
 	return table;
 }
 
+/* A process knows only whether its own work ran. */
+static bool is_gpu_shared(const struct analysis *analysis)
+{
+	for (size_t i = 0; i < analysis->cause_count; i++)
+		if (analysis->causes[i].cause == CAUSE_OTHER_PROCESS)
+			return analysis->causes[i].stalls > 0;
+	return false;
+}
+
 char *lost_summary(const struct analysis *analysis)
 {
 	GString *text = g_string_new(NULL);
+	const char *idle = is_gpu_shared(analysis) ? "idle or in other hands" : "idle";
 
 	if (analysis->lost_ns == 0)
 		g_string_printf(text, "none seen in %s", format_duration(analysis->wall_ns).text);
@@ -111,11 +121,11 @@ char *lost_summary(const struct analysis *analysis)
 	if (analysis->lost_ns == 0)
 		return g_string_free(text, FALSE);
 	if (analysis->lost_idle_ns == analysis->lost_ns)
-		append_item(text, "with the GPU idle throughout");
+		append_item(text, "with the GPU %s throughout", idle);
 	else if (analysis->lost_idle_ns == 0)
 		append_item(text, "with the GPU busy throughout");
 	else if (analysis->lost_idle_ns != UNKNOWN_NS)
-		append_item(text, "with the GPU idle for %s of that",
+		append_item(text, "with the GPU %s for %s of that", idle,
 			    format_share(analysis->lost_idle_ns, analysis->lost_ns).text);
 	/* Its causes may then add up to less than their outliers. */
 	if (analysis->process_count > 1)
@@ -164,14 +174,16 @@ static void add_idle(struct table *facts, const struct analysis *analysis)
 {
 	const struct histogram *gaps = &analysis->distributions[MEASURE_GAP].histogram;
 	const int64_t whole = 1000000;
+	bool several = analysis->process_count > 1;
 
 	if (analysis->gpu_idle_share < 0)
 		return;
 	add_fact(facts, TONE_PLAIN, "GPU idle",
-		 "%s of the run, stalls included; %s of it in %s between launches",
+		 "%s of the run%s, stalls included; %s %s in %s between launches",
 		 format_share((int64_t)(analysis->gpu_idle_share * (double)whole), whole).text,
+		 several ? " as the average process sees it" : "",
 		 format_duration((int64_t)MIN(gaps->sum, 0x1p62)).text,
-		 counted(gaps->count, "gap").text);
+		 several ? "in all" : "of it", counted(gaps->count, "gap").text);
 }
 
 struct table *not_lost_facts(const struct analysis *analysis)

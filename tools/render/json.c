@@ -252,7 +252,8 @@ static void write_stragglers(yajl_gen json, const struct stragglers *stragglers)
 	json_count(json, "inferred", stragglers->inferred);
 	json_count(json, "unmatched", stragglers->unmatched);
 	json_count(json, "left_out", stragglers->left_out);
-	json_ns(json, "clock_error_ns", stragglers->clock_error_ns);
+	json_ns(json, "clock_error_ns",
+		stragglers->clock_assumed ? UNKNOWN_NS : stragglers->clock_error_ns);
 	json_array(json, "ranks");
 	for (size_t i = 0; i < stragglers->row_count; i++) {
 		const struct rank_row *row = &stragglers->rows[i];
@@ -268,7 +269,8 @@ static void write_stragglers(yajl_gen json, const struct stragglers *stragglers)
 		json_ns(json, "waited_ns", row->waited_ns);
 		json_text(json, "cause", row->times_late ? cause_name(row->cause) : NULL);
 		json_ns(json, "clock_shift_ns", row->clock_shift_ns);
-		json_ns(json, "clock_error_ns", row->clock_error_ns);
+		json_ns(json, "clock_error_ns",
+			row->clock_assumed ? UNKNOWN_NS : row->clock_error_ns);
 		json_end_object(json);
 	}
 	json_end_array(json);

@@ -182,7 +182,9 @@ char *straggler_summary(const struct stragglers *stragglers)
 		g_string_append_printf(
 			text, "; %s unmatched",
 			counted(stragglers->unmatched + stragglers->left_out, "kernel").text);
-	if (stragglers->clock_error_ns > 0)
+	if (stragglers->clock_assumed)
+		g_string_append(text, "; clocks are assumed to agree, since nothing aligns them");
+	else if (stragglers->clock_error_ns > 0)
 		g_string_append_printf(text, "; clocks agree to %s",
 				       format_duration(stragglers->clock_error_ns).text);
 	return g_string_free(text, FALSE);

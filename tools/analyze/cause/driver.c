@@ -204,7 +204,8 @@ static void test_pageable_copy(const struct scene *scene, struct verdict *verdic
 		    format_bytes(bytes).text);
 	} else {
 		NO(verdict,
-		   "its memory is pageable, but it waited for neither its stream nor its copy");
+		   "its memory is pageable, but its stream and its copy took %s of the call",
+		   PART(accounted_ns));
 	}
 	if (verdict->answer == ANSWER_YES) {
 		BLAME(verdict, "%s of %s of pageable memory",

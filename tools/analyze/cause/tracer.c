@@ -54,6 +54,5 @@ const struct rule tracer_rule = {
 	.name = "tracer",
 	.phases = IN(GAP) | IN(CALL) | IN(DELAY) | IN(WAKE),
 	.test = test_tracer,
-	.advice =
-		"nothing: the job does not have this stall untraced; CUDALAT_MODE=calls costs less",
+	.advice = "record again with CUDALAT_MODE=calls, which costs less, and see if it remains",
 };

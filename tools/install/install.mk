@@ -16,7 +16,9 @@ install: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE)
 	install -D -m 644 -t '$(INSTALLED)/include/cudalat' include/cudalat/*.h
 	install -D -m 644 -t '$(INSTALLED)/share/man/man1' docs/man/*.1
 	install -D -m 644 -t '$(INSTALLED)/share/man/man7' docs/man/*.7
-	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat' $(wildcard README.md LICENSE docs/*.*)
+	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat' README.md
+	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat/docs' docs/*.*
+	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat/examples' examples/README.md
 	install -D -m 644 tools/install/completion.bash \
 		'$(INSTALLED)/share/bash-completion/completions/cudalat'
 	sed 's/@VERSION@/$(VERSION)/' tools/install/cudalat.pc.in | \

@@ -87,7 +87,7 @@ static void merge(struct cursor *cursors, unsigned count, int64_t cut_ns, int64_
 				second_ns = ns;
 			}
 		}
-		if (first_ns > cut_ns)
+		if (!first || first_ns > cut_ns)
 			break;
 		consume_until(first, second_ns, horizon_ns);
 	}

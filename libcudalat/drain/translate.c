@@ -90,7 +90,7 @@ static void translate_call(const struct raw_call *raw, int32_t tid)
 
 static void translate_event(const struct raw_event *raw)
 {
-	struct cudalat_event event;
+	struct cudalat_event event = { 0 };
 
 	payload_decode(&event, raw->type, raw->payload);
 	if (event.type == CUDALAT_EVENT_SITE)

@@ -46,7 +46,7 @@ COLD static int get_proc_address(void *real, const word words[MAX_WORDS])
 	int result = forward(real, words);
 	void **address = (void **)words[1];
 
-	if (result || !*address || loader_is_ours(*address))
+	if (result || !address || !*address || loader_is_ours(*address))
 		return result;
 
 	enum api_number number = api_of_name((const char *)words[0], (int)words[2],

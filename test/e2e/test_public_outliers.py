@@ -36,7 +36,7 @@ def report(build, path):
 
 def pytorch_records(path):
     calls, operations = [], []
-    for event in json.load(gzip.open(path), parse_float=Decimal)["traceEvents"]:
+    for event in json.loads(gzip.decompress(path.read_bytes()), parse_float=Decimal)["traceEvents"]:
         category, arguments = event.get("cat", "").lower(), event.get("args", {})
         if event.get("ph") != "X" or "correlation" not in arguments:
             continue

@@ -35,7 +35,7 @@ static void launch(CUstream stream)
 }
 
 /* Callgrind counts by this name. */
-static __attribute__((noinline, noclone)) void launch_burst(CUstream stream)
+static __attribute__((noinline, used)) void launch_burst(CUstream stream)
 {
 	for (int i = 0; i < BURST; i++)
 		launch(stream);

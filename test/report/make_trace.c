@@ -102,7 +102,7 @@ static void synchronize(struct rank *rank)
 static void write_rank(const char *trace, int number, uint64_t launches)
 {
 	g_autofree char *folder = g_strdup_printf("%s/rank-%d", trace, number);
-	g_autofree struct rank *rank = g_new0(struct rank, 1);
+	struct rank *rank = g_new0(struct rank, 1);
 
 	rank->writer = trace_writer_new(folder);
 	rank->random = g_rand_new_with_seed(number);
@@ -121,6 +121,7 @@ static void write_rank(const char *trace, int number, uint64_t launches)
 	}
 	trace_writer_close(rank->writer);
 	g_rand_free(rank->random);
+	g_free(rank);
 }
 
 int main(int argc, char **argv)

@@ -337,11 +337,11 @@ static void marks_name_the_step_and_time_it(G_GNUC_UNUSED void **state)
 
 	for (int step = 0; step < 10; step++) {
 		EVENT(s, s->now, MARK, mark, s->now, step, MAIN_THREAD, CUDALAT_MARK_STEP, "frame");
-		EVENT(s, s->now, MARK, mark, s->now, 0, OTHER_THREAD, CUDALAT_MARK_POP);
+		EVENT(s, s->now, MARK, mark, s->now, 0, OTHER_THREAD, .kind = CUDALAT_MARK_POP);
 		EVENT(s, s->now, MARK, mark, s->now, 0, MAIN_THREAD, CUDALAT_MARK_PUSH, "layer 3");
 		LAUNCH(s, .delay = step == 6 ? MS : 0);
 		SYNC(s, STREAM);
-		EVENT(s, s->now, MARK, mark, s->now, 0, MAIN_THREAD, CUDALAT_MARK_POP);
+		EVENT(s, s->now, MARK, mark, s->now, 0, MAIN_THREAD, .kind = CUDALAT_MARK_POP);
 	}
 
 	const struct analysis *analysis = analyze_one(s);

@@ -178,7 +178,7 @@ static void corrupt(struct cudalat_event *event, GRand *random)
 			       &extremes[g_rand_int_range(random, 0, G_N_ELEMENTS(extremes))], 8);
 	}
 	for (size_t i = 0; i < layout->texts; i++)
-		memcpy(bytes + layout->number_bytes + i * sizeof(text), &text, sizeof(text));
+		memcpy(bytes + layout->number_bytes + i * sizeof(void *), &text, sizeof(void *));
 }
 
 /* The sanitized build is what makes this sharp. */

@@ -235,7 +235,7 @@ static bool take(struct borrowed *thread, const struct target *target)
 struct borrowed *borrow_thread(const struct target *target, int memory, const struct glibc *glibc,
 			       struct error *error)
 {
-	g_autofree struct borrowed *thread = g_new0(struct borrowed, 1);
+	struct borrowed *thread = g_new0(struct borrowed, 1);
 	int64_t deadline = g_get_monotonic_time() + SEARCH_US;
 
 	thread->memory = memory;
@@ -246,12 +246,14 @@ struct borrowed *borrow_thread(const struct target *target, int memory, const st
 			continue;
 		if (request(thread, PTRACE_SEIZE, 0, (void *)PTRACE_O_TRACESYSGOOD)) {
 			if (take(thread, target))
-				return g_steal_pointer(&thread);
+				return thread;
 		} else if (errno != ESRCH) {
 			refuse_ptrace(target, error);
+			g_free(thread);
 			return NULL;
 		}
 	}
+	g_free(thread);
 	fail(error, "none of its threads came to sleep at a safe point in 2 s; try again");
 	return NULL;
 }

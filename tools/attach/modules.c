@@ -107,7 +107,7 @@ static size_t decode(struct cudalat_event *event, const char *data, size_t at, s
 void modules_note(struct modules *modules, const void *packet, size_t bytes)
 {
 	size_t at = sizeof(struct cudalat_packet_header);
-	struct cudalat_event event;
+	struct cudalat_event event = { 0 };
 
 	while (modules->root >= 0 && at < bytes && (at = decode(&event, packet, at, bytes))) {
 		if (event.type == CUDALAT_EVENT_MODULE)

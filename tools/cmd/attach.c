@@ -81,7 +81,7 @@ static guint count_in(const struct recording *recording, enum attachment_state s
 static bool receive(struct recording *recording, int64_t until_ns)
 {
 	guint count = recording->attachments->len;
-	g_autofree struct pollfd *waits = g_new0(struct pollfd, count + 1);
+	struct pollfd *waits = g_new0(struct pollfd, count + 1);
 	struct signalfd_siginfo signal;
 
 	for (guint i = 0; i < count; i++) {
@@ -98,6 +98,7 @@ static bool receive(struct recording *recording, int64_t until_ns)
 		if (waits[i].revents && !attachment_receive(attachment, &error))
 			complain_of(recording, attachment->target->pid, error.text);
 	}
+	g_free(waits);
 	return read(recording->signals, &signal, sizeof(signal)) < 0;
 }
 

@@ -8,6 +8,8 @@ static double student_t(size_t freedom)
 {
 	static const double table[] = { 12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26 };
 
+	if (freedom == 0)
+		return INFINITY;
 	return freedom <= G_N_ELEMENTS(table) ? table[freedom - 1] : 1.96 + 2.65 / (double)freedom;
 }
 

@@ -37,7 +37,6 @@ static _Atomic bool has_peers;
 static bool records_are_on;
 /* Finalizing after any kind of record was disabled makes the next graph launch fail. */
 static bool was_disabled;
-static bool has_our_callbacks;
 
 static struct {
 	pthread_t thread;
@@ -237,7 +236,7 @@ void client_finalize(void)
 	if (records_are_on)
 		cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	client.phase = CLIENT_OFF;
-	client.has_foreign_clock = records_are_on = has_our_callbacks = false;
+	client.has_foreign_clock = records_are_on = false;
 	cupti.Finalize();
 	leak_forget();
 }
@@ -345,16 +344,6 @@ static void choose_clock(void)
 		records_follow_clock(clock_monotonic);
 }
 
-/*
- * Without a preload we saw none of the job's calls to CUPTI, and a profiler need not subscribe. But
- * a flush succeeds only once somebody has registered for buffers.
- */
-static bool was_used_unseen(void)
-{
-	share_catch_linked_calls();
-	return !has_our_callbacks && cupti.ActivityFlushAll(0) == CUPTI_SUCCESS;
-}
-
 static const char *start_locked(const struct cupti_wish *wish)
 {
 	CUptiResult result;
@@ -368,9 +357,8 @@ static const char *start_locked(const struct cupti_wish *wish)
 		return *settings.cupti ? "CUDALAT_CUPTI names no CUPTI that can be loaded"
 				       : "CUPTI was not found; pip install nvidia-cuda-cupti, or "
 					 "set CUDALAT_CUPTI to a libcupti.so";
-	if (wish->all_calls && was_used_unseen())
-		return "another profiler has used CUPTI in it; start the job with the library "
-		       "preloaded";
+	if (wish->all_calls)
+		share_catch_linked_calls();
 	if (!buffers_prepare() || !records_prepare())
 		return "there is no memory for CUPTI's records";
 	if (client.phase == CLIENT_OFF) {
@@ -382,7 +370,6 @@ static const char *start_locked(const struct cupti_wish *wish)
 	result = callbacks_enable();
 	if (!result)
 		result = cupti.ActivityRegisterCallbacks(request_buffer, complete_buffer);
-	has_our_callbacks |= !result;
 	if (!result && wish->device_times)
 		result = enable_records(!wish->late && !settings.graph_nodes && !leak_is_bounded());
 	if (!wish->device_times)

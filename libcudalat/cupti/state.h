@@ -50,6 +50,7 @@ bool share_request_buffer(uint8_t **buffer, size_t *bytes, size_t *max_records);
 void share_complete_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes,
 			   size_t used);
 /* Whether another profiler has used CUPTI's records without us, or uses our subscription. */
+/* Without a preload, nothing else brings a profiler's calls to us. */
 void share_catch_linked_calls(void);
 bool share_came_first(void);
 bool share_has_subscriber(void);

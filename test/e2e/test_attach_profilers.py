@@ -1,4 +1,4 @@
-"""An attach without a preload, beside a profiler that does not subscribe, as PyTorch's."""
+"""An attach without a preload, beside a profiler that does not subscribe, as newer PyTorch's."""
 
 import time
 
@@ -27,13 +27,6 @@ def job(attacher):
 def end_profile(job):
     tell(job, "e", PROFILED)
     expect(job, "done")
-
-
-def test_a_running_or_past_profiler_is_left_alone(attacher, job):
-    tell(job, "b", "done")
-    assert "another profiler has used CUPTI" in attacher.refusal(job.pid)
-    end_profile(job)
-    assert "another profiler" in attacher.refusal(job.pid)
 
 
 def test_a_profiler_that_starts_meanwhile_sees_its_kernels(attacher, job):

@@ -76,3 +76,14 @@ def test_completion_offers_the_options_and_their_choices(plain, verb):
     for option, choices in re.findall(r"`(--\w+) (\w+\\\|\S+)`", " ".join(rows)):
         assert complete(plain, verb, option, "") == choices.split("\\|")
         assert complete(plain, verb, option, "=", "") == choices.split("\\|")
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+    for page in [ROOT / "README.md", ROOT / "examples/README.md", *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page, name)

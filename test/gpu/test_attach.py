@@ -175,7 +175,7 @@ def test_attach_beside_torch_profiler(profiler, pytorch, folder):
         command = [verdict.TOOL, "attach", job.process.pid, "--no-report", "-o", folder / "trace"]
         with jobs.Job(command, folder, name="attach") as tool:
             if profiler == "earlier":
-                assert "another profiler has used CUPTI" in tool.wait(status=2).output()
+                assert "another profiler or a debugger has" in tool.wait(status=2).output()
             else:
                 await_text(tool, "cudalat: recording 1 process")
                 profile()

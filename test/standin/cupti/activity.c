@@ -24,7 +24,7 @@ static struct buffer *current, *full;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc _Atomic complete_buffer;
 static _Atomic bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
-static _Atomic bool is_registered, spoils_graphs, has_endless_work;
+static _Atomic bool spoils_graphs, has_endless_work;
 static _Atomic size_t dropped;
 static _Atomic uintptr_t generation; /* a worker ends with its own */
 static _Thread_local bool in_buffer_callback;
@@ -119,7 +119,6 @@ void activity_stop(void)
 	flush(true, true);
 	pthread_mutex_lock(&filling);
 	request_buffer = NULL;
-	is_registered = false;
 	pthread_mutex_unlock(&filling);
 	dropped++; /* as the real one reports when it is next started */
 	generation++;
@@ -237,7 +236,6 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 	pthread_mutex_lock(&filling);
 	request_buffer = request;
 	complete_buffer = complete;
-	is_registered = true;
 	pthread_mutex_unlock(&filling);
 	return CUPTI_SUCCESS;
 }
@@ -268,8 +266,6 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 	BEGIN();
 	if (in_buffer_callback)
 		standin_crash("a flush inside a buffer callback");
-	if (!is_registered)
-		return CUPTI_ERROR_INVALID_OPERATION;
 	flush(true, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	return CUPTI_SUCCESS;
 }

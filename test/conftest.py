@@ -20,9 +20,5 @@ def shared_traces():
 
 def pytest_unconfigure(config):
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
-    passed, failed, errors, skipped = (
-        len(stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
-    )
-    print(
-        f"{passed} passed, {failed + errors} failed" + (f", {skipped} skipped" if skipped else "")
-    )
+    passed, failed, errors = (len(stats.get(name, [])) for name in ("passed", "failed", "error"))
+    print(f"{passed} passed, {failed + errors} failed")

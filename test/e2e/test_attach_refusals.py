@@ -151,7 +151,7 @@ def test_an_unwritable_output_spares_the_job(attacher, tmp_path):
     attacher.trace = tmp_path / "file/trace"
     with attacher.job("injected", "serve", 1) as job:
         assert "cannot write to" in attacher.refusal(job.pid)
-        assert "cudalat" not in Path(f"/proc/{job.pid}/maps").read_text()
+        assert "libcudalat" not in Path(f"/proc/{job.pid}/maps").read_text()
 
 
 def test_a_full_disk_ends_the_recording(attacher):

@@ -168,6 +168,41 @@ static void totals_stay_exact_past_the_limit_on_outliers(G_GNUC_UNUSED void **st
 	assert_int_equal(worst(analysis)->lost_ns, MS);
 }
 
+struct listed {
+	struct source source;
+	const struct cudalat_event *at, *end;
+};
+
+static const struct cudalat_event *listed_next(struct source *source)
+{
+	struct listed *listed = (struct listed *)source;
+
+	return listed->at < listed->end ? listed->at++ : NULL;
+}
+
+static void a_call_written_after_the_watermark_still_gets_its_work(G_GNUC_UNUSED void **state)
+{
+	const struct cudalat_event events[] = {
+		{ CUDALAT_EVENT_API, .api = { 1, CUDALAT_CLASS_LAUNCH, "cuLaunchKernel" } },
+		{ CUDALAT_EVENT_PROGRESS, .progress = { 20 * MS, .complete_ns = 20 * MS } },
+		{ CUDALAT_EVENT_CALL, .call = { 10 * MS, 19 * MS, 81, .api = 1,
+						.flags = CUDALAT_CALL_EXPECTS_OPERATION } },
+		{ CUDALAT_EVENT_PROGRESS, .progress = { 40 * MS, .complete_ns = 19 * MS } },
+		{ CUDALAT_EVENT_OPERATION, .operation = { 17 * MS, 18 * MS, .correlation = 81 } },
+		{ CUDALAT_EVENT_PROGRESS, .progress = { 60 * MS, 60 * MS, .last = true } },
+	};
+	struct listed listed = { .source.next = listed_next,
+				 .at = events,
+				 .end = events + G_N_ELEMENTS(events) };
+	struct source *source = &listed.source;
+	struct analysis *analysis = analyze(&(struct sources){ .items = &source, .count = 1 },
+					    &(struct analysis_options){ 0 });
+
+	assert_int_equal(analysis->totals.paired, 1);
+	assert_int_equal(analysis->totals.missing, 0);
+	analysis_free(analysis);
+}
+
 /* Launches for ever behind a watermark that never moves. */
 struct stuck {
 	struct source source;
@@ -240,6 +275,7 @@ int main(void)
 		cmocka_unit_test(what_never_ended_is_shown_with_its_age),
 		cmocka_unit_test(a_tally_stands_in_for_chunks_that_gave_way),
 		cmocka_unit_test(totals_stay_exact_past_the_limit_on_outliers),
+		cmocka_unit_test(a_call_written_after_the_watermark_still_gets_its_work),
 		cmocka_unit_test(the_window_is_bounded_without_a_watermark),
 		cmocka_unit_test(histograms_keep_their_ends_and_stay_close_between),
 	};

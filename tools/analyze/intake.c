@@ -201,8 +201,8 @@ static bool take_clock(struct tracee *tracee, const struct cudalat_clock *event)
 
 static bool take_progress(struct tracee *tracee, const struct cudalat_progress *event)
 {
-	tracee->complete_ns =
-		MAX(tracee->complete_ns, clamp_time(MIN(event->at_ns, event->complete_ns)));
+	/* It steps back for a call that had returned, but was not yet written, at the last one. */
+	tracee->complete_ns = clamp_time(MIN(event->at_ns, event->complete_ns));
 	tracee->process.awaited = event->awaited;
 	tracee->process.clean_end = event->last;
 	return true;

@@ -5,29 +5,34 @@
 void pending_init(struct pending *pending, uint64_t limit)
 {
 	*pending = (struct pending){
-		.entries = RING_OF(struct entry),
+		.pages = RING_OF(struct entry *),
 		.order = RING_OF(uint64_t),
 		.limit = limit,
 	};
 	/* Number 0 stands for none. */
-	pending->entries.head = pending->entries.tail = 1;
+	pending->head = pending->tail = 1;
 }
 
 void pending_clear(struct pending *pending)
 {
 	for (struct entry *entry; (entry = pending_peek(pending, 0));)
 		pending_pop(pending, entry);
-	ring_clear(&pending->entries);
+	for (uint64_t i = pending->pages.head; i < pending->pages.tail; i++)
+		g_free(*RING_AT(&pending->pages, struct entry *, i));
+	ring_clear(&pending->pages);
 	ring_clear(&pending->order);
 	g_clear_pointer(&pending->slots, g_free);
 }
 
-void pending_grow(struct pending *pending)
+void pending_add_page(struct pending *pending)
 {
-	ring_grow(&pending->entries);
+	*RING_PUSH(&pending->pages, struct entry *) = g_new(struct entry, PAGE_ENTRIES);
+	if (pending->slot_count == pending->pages.capacity * PAGE_ENTRIES)
+		return;
+	pending->slot_count = pending->pages.capacity * PAGE_ENTRIES;
 	g_free(pending->slots);
-	pending->slots = g_new0(uint64_t, pending->entries.capacity);
-	for (uint64_t i = pending->entries.head; i < pending->entries.tail; i++)
+	pending->slots = g_new0(uint64_t, pending->slot_count);
+	for (uint64_t i = pending->head; i < pending->tail; i++)
 		pending_index(pending, pending_entry(pending, i), i);
 }
 
@@ -59,15 +64,15 @@ static struct place place_at(const struct pending *pending, uint64_t index)
 }
 
 /* Calls that return together are told apart by what they hold, not by how they arrived. */
-static int compare_places(const void *a, const void *b, void *entries)
+static int compare_places(const void *a, const void *b, void *pending)
 {
 	const struct place *left = a, *right = b;
 
 	if (left->exit_ns != right->exit_ns)
 		return COMPARE(left->exit_ns, right->exit_ns);
 
-	const struct call *first = ring_at(entries, left->entry);
-	const struct call *second = ring_at(entries, right->entry);
+	const struct call *first = &pending_entry(pending, left->entry)->call;
+	const struct call *second = &pending_entry(pending, right->entry)->call;
 
 	if (first->enter_ns != second->enter_ns)
 		return COMPARE(first->enter_ns, second->enter_ns);
@@ -95,7 +100,7 @@ void pending_sort(struct pending *pending)
 
 	for (size_t i = 0; i < count; i++)
 		places[i] = place_at(pending, from + i);
-	qsort_r(places, count, sizeof(*places), compare_places, &pending->entries);
+	qsort_r(places, count, sizeof(*places), compare_places, pending);
 	for (size_t i = 0; i < count; i++)
 		*RING_AT(order, uint64_t, from + i) = places[i].entry;
 	g_free(places);

@@ -21,31 +21,36 @@ struct entry {
 	uint32_t done : 1;
 };
 
+/* Entries are most of a report's memory. Pages follow their number, where a ring would double. */
+#define PAGE_ENTRIES 128
+
 struct pending {
-	struct ring entries; /* in order of arrival */
+	uint64_t head, tail; /* entries are numbered in order of arrival */
+	struct ring pages;   /* of pointers; page N begins with entry N * PAGE_ENTRIES */
 	struct ring order;   /* the numbers of the entries not yet done */
 	uint64_t sorted;     /* the order is right up to here */
 	int64_t latest_exit_ns;
 	uint64_t *slots; /* the last entry for each remainder of a correlation */
-	uint64_t work_count, limit;
+	uint64_t slot_count, work_count, limit;
 };
 
 /* At most `limit` calls wait, and twice as many operations. */
 void pending_init(struct pending *pending, uint64_t limit);
 void pending_clear(struct pending *pending);
 
-void pending_grow(struct pending *pending);
+void pending_add_page(struct pending *pending);
 struct work *pending_add_more_work(struct entry *entry);
 void pending_sort(struct pending *pending);
 
 static inline struct entry *pending_entry(const struct pending *pending, uint64_t number)
 {
-	return RING_AT(&pending->entries, struct entry, number);
+	return *RING_AT(&pending->pages, struct entry *, number / PAGE_ENTRIES) +
+	       number % PAGE_ENTRIES;
 }
 
 static inline uint64_t *pending_slot(const struct pending *pending, uint64_t correlation)
 {
-	return &pending->slots[(correlation ^ correlation >> 32) & (pending->entries.capacity - 1)];
+	return &pending->slots[(correlation ^ correlation >> 32) & (pending->slot_count - 1)];
 }
 
 static inline void pending_index(struct pending *pending, struct entry *entry, uint64_t number)
@@ -55,7 +60,7 @@ static inline void pending_index(struct pending *pending, struct entry *entry, u
 
 	uint64_t *slot = pending_slot(pending, entry->call.correlation);
 
-	entry->same_slot = *slot >= pending->entries.head ? number - *slot : 0;
+	entry->same_slot = *slot >= pending->head ? number - *slot : 0;
 	*slot = number;
 }
 
@@ -63,10 +68,10 @@ static inline struct entry *pending_add_call(struct pending *pending, struct cal
 {
 	struct ring *order = &pending->order;
 
-	if (ring_count(&pending->entries) == pending->entries.capacity)
-		pending_grow(pending);
+	if (pending->tail / PAGE_ENTRIES == pending->pages.tail)
+		pending_add_page(pending);
 
-	uint64_t number = pending->entries.tail++;
+	uint64_t number = pending->tail++;
 	struct entry *entry = pending_entry(pending, number);
 
 	entry->call = call;
@@ -89,7 +94,7 @@ static inline struct entry *pending_find(const struct pending *pending, uint64_t
 	if (!correlation || !pending->slots)
 		return NULL;
 	for (uint64_t number = *pending_slot(pending, correlation);
-	     number >= pending->entries.head && tries; tries--) {
+	     number >= pending->head && tries; tries--) {
 		struct entry *entry = pending_entry(pending, number);
 
 		if (entry->call.correlation == correlation && !entry->done)
@@ -120,20 +125,19 @@ static inline struct entry *pending_peek(struct pending *pending, uint64_t index
 /* Takes the entry at the front. */
 static inline void pending_pop(struct pending *pending, struct entry *entry)
 {
-	struct ring *entries = &pending->entries;
-
 	if (entry->work_count > 1)
 		g_free(entry->all_work);
 	pending->work_count -= entry->work_count;
 	entry->done = true;
 	pending->order.head++;
-	while (ring_count(entries) && pending_entry(pending, entries->head)->done)
-		entries->head++;
+	while (pending->head < pending->tail && pending_entry(pending, pending->head)->done)
+		if (++pending->head % PAGE_ENTRIES == 0)
+			g_free(*RING_AT(&pending->pages, struct entry *, pending->pages.head++));
 }
 
 static inline bool pending_is_full(const struct pending *pending)
 {
-	return ring_count(&pending->entries) >= pending->limit ||
+	return pending->tail - pending->head >= pending->limit ||
 	       pending->work_count >= 2 * pending->limit;
 }
 

@@ -272,7 +272,7 @@ static void settle_entry(struct tracee *tracee, const struct entry *entry)
 	bool bad_times = false;
 
 	launch.call = &entry->call;
-	launch.tallied = pending->entries.head < tracee->trust.tallied_entries;
+	launch.tallied = pending->head < tracee->trust.tallied_entries;
 
 	find_work(entry, &launch, &bad_times);
 	if (entry->call.api)

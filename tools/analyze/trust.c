@@ -192,7 +192,7 @@ static void apply_tally(struct tracee *tracee, struct tally *tally)
 			histogram_merge(&tracee->measures[i], &tally->measures[i]);
 		}
 	}
-	trust->tallied_entries = tracee->pending.entries.tail;
+	trust->tallied_entries = tracee->pending.tail;
 	trust->tally_due = false;
 	tracee->process.tallied = true;
 }

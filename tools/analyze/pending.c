@@ -26,12 +26,13 @@ void pending_clear(struct pending *pending)
 
 void pending_add_page(struct pending *pending)
 {
+	uint64_t slots_before = pending_slot_count(pending);
+
 	*RING_PUSH(&pending->pages, struct entry *) = g_new(struct entry, PAGE_ENTRIES);
-	if (pending->slot_count == pending->pages.capacity * PAGE_ENTRIES)
+	if (pending_slot_count(pending) == slots_before)
 		return;
-	pending->slot_count = pending->pages.capacity * PAGE_ENTRIES;
 	g_free(pending->slots);
-	pending->slots = g_new0(uint64_t, pending->slot_count);
+	pending->slots = g_new0(uint64_t, pending_slot_count(pending));
 	for (uint64_t i = pending->head; i < pending->tail; i++)
 		pending_index(pending, pending_entry(pending, i), i);
 }

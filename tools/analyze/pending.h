@@ -21,7 +21,7 @@ struct entry {
 	uint32_t done : 1;
 };
 
-/* Entries are most of a report's memory. Pages follow their number, where a ring would double. */
+/* Entries are most of a report's memory. Pages are freed as they empty; a ring never shrinks. */
 #define PAGE_ENTRIES 128
 
 struct pending {
@@ -31,7 +31,7 @@ struct pending {
 	uint64_t sorted;     /* the order is right up to here */
 	int64_t latest_exit_ns;
 	uint64_t *slots; /* the last entry for each remainder of a correlation */
-	uint64_t slot_count, work_count, limit;
+	uint64_t work_count, limit;
 };
 
 /* At most `limit` calls wait, and twice as many operations. */
@@ -48,9 +48,16 @@ static inline struct entry *pending_entry(const struct pending *pending, uint64_
 	       number % PAGE_ENTRIES;
 }
 
+static inline uint64_t pending_slot_count(const struct pending *pending)
+{
+	return pending->pages.capacity * PAGE_ENTRIES;
+}
+
 static inline uint64_t *pending_slot(const struct pending *pending, uint64_t correlation)
 {
-	return &pending->slots[(correlation ^ correlation >> 32) & (pending->slot_count - 1)];
+	uint64_t mask = pending_slot_count(pending) - 1;
+
+	return &pending->slots[(correlation ^ correlation >> 32) & mask];
 }
 
 static inline void pending_index(struct pending *pending, struct entry *entry, uint64_t number)

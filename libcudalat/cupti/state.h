@@ -49,9 +49,9 @@ void share_dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
 bool share_request_buffer(uint8_t **buffer, size_t *bytes, size_t *max_records);
 void share_complete_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t bytes,
 			   size_t used);
-/* Whether another profiler has used CUPTI's records without us, or uses our subscription. */
 /* Without a preload, nothing else brings a profiler's calls to us. */
 void share_catch_linked_calls(void);
+/* Whether another profiler has used CUPTI's records without us, or uses our subscription. */
 bool share_came_first(void);
 bool share_has_subscriber(void);
 /* With the lock, now and then: takes the records back from a profiler that ended without a flush.

@@ -40,11 +40,11 @@ def await_text(job, text, times=1, timeout=12):
 class Trial:
     """Attaches twice to a loop, and has it take turns with its twin before and afterwards."""
 
-    def __init__(self, job, twin_job, note):
-        self.loop, self.twin = loops.Loop(job), loops.Loop(twin_job)
+    def __init__(self, loop, twins_turn, note):
+        self.loop, self.twins_turn = loop, twins_turn
         self.note = note
         self.phases = {}
-        self.rounds = {}
+        self.comparisons = {}
 
     def end_phase(self, name, after_s):
         self.phases[name] = self.loop.end_phase(after_s)
@@ -52,9 +52,7 @@ class Trial:
 
     def compare(self, name):
         self.end_phase(name, PHASE_S)
-        self.loop.rest()
-        self.rounds[name] = loops.take_turns(self.loop, self.twin)
-        self.loop.wake()
+        self.comparisons[name] = loops.take_turns(self.loop, self.twins_turn)
         # A CUPTI that was disabled and not ended may show as a thread that stays.
         self.note(f"  {name}: threads {dict(Counter(thread_names(self.loop.pid)))}")
 
@@ -75,7 +73,6 @@ class Trial:
     def go_through(self, folder):
         assert "libcudalat" not in Path(f"/proc/{self.loop.pid}/maps").read_text()
         self.loop.end_phase(PHASE_S)
-        self.twin.rest()
         for name in ("control", "before"):
             self.compare(name)
         for number in (1, 2):
@@ -97,18 +94,15 @@ def faults_of_holds(phases, note):
     return faults
 
 
-def faults_of_speed(rounds, note):
+def faults_of_speed(comparisons, note):
     """`control` came before any attach: what it seems to change is noise."""
     faults = []
-    for name in (name for name in rounds if name != "before"):
-        step, replay = (
-            loops.slowdown(rounds["before"], rounds[name], key)
-            for key in ("median_ns", "replay_median_ns")
-        )
-        figures = "steps {:.3f} +-{:.3f} times as long, replays {:.3f} +-{:.3f}"
-        line = f"{name}, against the twin: {figures.format(*step, *replay)}"
-        note(f"  {line}")
-        if name != "control" and step[0] > SLOWDOWN:
+    for name in (name for name in comparisons if name != "before"):
+        ratio, error = loops.slowdown(comparisons["before"], comparisons[name])
+        line = f"{name}, against the twin: steps {ratio:.3f} +-{error:.3f} times as long"
+        note(f"  {line}; other threads used {comparisons[name].background:.2%} of a CPU")
+        # The whole interval, so that a machine too noisy to tell does not pass.
+        if name != "control" and ratio + error > SLOWDOWN:
             faults.append(line)
     return faults
 
@@ -129,12 +123,17 @@ def faults_of_trace(trace, stalls, note):
     return faults
 
 
-def test_attach_to_pytorch_in_its_own_namespaces(pytorch, unshare, folder, note):
+def test_attach_to_pytorch_in_its_own_namespaces(pytorch, unshare, folder, tmp_path_factory, note):
     faults = []
     note(f"attach: under {' '.join(unshare)}")
     command = [*unshare, *loops.COMMAND]
-    with jobs.Job(command, folder) as job, jobs.Job(command, folder, name="twin") as twin:
-        trial = Trial(job, twin, note)
+    own_pipes, twins_pipes = (tmp_path_factory.mktemp("pipes") for _ in range(2))
+    with (
+        jobs.Job([*command, own_pipes], folder) as job,
+        jobs.Job([*command, twins_pipes], folder, name="twin") as twin,
+        loops.Loop(twin, twins_pipes).paused() as twins_turn,
+    ):
+        trial = Trial(loops.Loop(job, own_pipes), twins_turn, note)
         try:
             trial.go_through(folder)
             assert job.fact("end")["intact"], "the job's results changed"
@@ -143,8 +142,8 @@ def test_attach_to_pytorch_in_its_own_namespaces(pytorch, unshare, folder, note)
             if job.process.poll() is None:
                 print(trial.loop.describe_threads())
 
-    if "before" in trial.rounds:
-        faults += faults_of_holds(trial.phases, note) + faults_of_speed(trial.rounds, note)
+    if "before" in trial.comparisons:
+        faults += faults_of_holds(trial.phases, note) + faults_of_speed(trial.comparisons, note)
     stalls = job.facts("injected")
     try:
         for index, trace in enumerate(sorted(folder.glob("trace/*"))):

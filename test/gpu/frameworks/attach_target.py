@@ -1,18 +1,20 @@
 """A loop of graph replays and eager launches that knows nothing of cudalat, steered by signals.
 
 SIGUSR1 injects the stalls, SIGUSR2 ends a phase and prints its step times, SIGTERM ends the loop.
-SIGHUP runs torch.profiler over 100 launches. REST ends a phase too, and pauses the loop until WAKE.
+SIGHUP runs torch.profiler over 100 launches. After SIGRTMIN the loop steps only when a named pipe
+says so, until that is closed. The argument is the folder of the pipes.
 """
 
 import gc
 import os
 import signal
+import sys
 import time
 
 import torch
 
-REST, WAKE = signal.SIGRTMIN, signal.SIGRTMIN + 1
 EAGER_LAUNCHES = 20
+STEPS_IN_A_TURN = 4
 STALLS = {"python-gc": gc.collect, "host-code": lambda: time.sleep(0.03)}
 STEPS_BETWEEN_STALLS = 120
 
@@ -32,10 +34,25 @@ def profile():
     print(f"profiled seen={sum('elementwise' in event.name for event in on_gpu)}")
 
 
-def rest():
-    while WAKE not in orders:
-        time.sleep(0.005)
-    orders.remove(WAKE)
+def step():
+    global steps
+    graph.replay()
+    torch.cuda.synchronize()
+    for _ in range(EAGER_LAUNCHES):
+        counter.add_(1)
+    torch.cuda.synchronize()
+    steps += 1
+
+
+def serve_turns(folder):
+    with open(f"{folder}/turns") as turns, open(f"{folder}/times", "w", buffering=1) as replies:
+        for _ in turns:
+            # Another process has just had the GPU and this CPU's caches.
+            step()
+            start_ns = time.monotonic_ns()
+            for _ in range(STEPS_IN_A_TURN):
+                step()
+            print((time.monotonic_ns() - start_ns) // STEPS_IN_A_TURN, file=replies)
 
 
 values = torch.randn(1024, 1024, device="cuda", dtype=torch.bfloat16)
@@ -50,22 +67,16 @@ graph.replay()
 expected = result.clone()
 
 orders = []
-for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM, signal.SIGHUP, REST, WAKE):
+for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM, signal.SIGHUP, signal.SIGRTMIN):
     signal.signal(number, lambda received, _: orders.append(received))
 gc.disable()
 os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
-steps, phases, times, replays, due = 0, 0, [], [], {}
+steps, phases, times, due = 0, 0, [], {}
 print("ready steps=0")
 last_ns = time.monotonic_ns()
 while signal.SIGTERM not in orders:
-    graph.replay()
-    torch.cuda.synchronize()
-    replays.append(time.monotonic_ns() - last_ns)
-    for _ in range(EAGER_LAUNCHES):
-        counter.add_(1)
-    torch.cuda.synchronize()
-    steps += 1
+    step()
     now_ns = time.monotonic_ns()
     times.append(now_ns - last_ns)
     last_ns = now_ns
@@ -83,18 +94,19 @@ while signal.SIGTERM not in orders:
     if signal.SIGUSR1 in orders:
         orders.remove(signal.SIGUSR1)
         due = {steps + STEPS_BETWEEN_STALLS * i: cause for i, cause in enumerate(STALLS, 1)}
-    if ending := next((order for order in orders if order in (signal.SIGUSR2, REST)), None):
-        orders.remove(ending)
+    if signal.SIGUSR2 in orders:
+        orders.remove(signal.SIGUSR2)
         times.sort()
         phases += 1
         print(
             f"phase{phases} steps={len(times)} p10_ns={times[len(times) // 10]} "
-            f"median_ns={times[len(times) // 2]} longest_ns={times[-1]} "
-            f"replay_median_ns={sorted(replays)[len(replays) // 2]}"
+            f"median_ns={times[len(times) // 2]} longest_ns={times[-1]}"
         )
-        if ending == REST:
-            rest()
-        times, replays = [], []
+        times = []
+        last_ns = time.monotonic_ns()
+    if signal.SIGRTMIN in orders:
+        orders.remove(signal.SIGRTMIN)
+        serve_turns(sys.argv[1])
         last_ns = time.monotonic_ns()
 
 intact = torch.equal(result, expected) and int(counter[0]) == steps * EAGER_LAUNCHES

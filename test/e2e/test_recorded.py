@@ -59,6 +59,14 @@ def test_the_demos_four_late_frames_come_first(read):
     ]
 
 
+def test_a_culprits_place_says_when_it_is_only_that_of_its_first_launch(read, plain):
+    _, found = read("demo")
+    first = {row["cause"]: row["culprit_site_of_first_launch"] for row in found["outliers"][:4]}
+    assert first["gpu-busy"] and not first["driver-lock"]
+    assert re.search(r"culprit +hog on stream \d+, first launched at ", plain.text())
+    assert re.search(r"culprit +cuMemHostAlloc on thread \d+, from ", plain.text())
+
+
 def test_a_neighbours_time_on_the_gpu_is_not_called_idle(plain):
     subprocess.run(["tar", "-C", plain.folder, "-xf", FOLDER / "late_rank.tar.xz"], check=True)
     assert "with the GPU idle or in other hands throughout" in plain.text()

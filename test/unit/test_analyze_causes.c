@@ -35,7 +35,7 @@ static void expect_unexplained(const struct outlier *outlier)
 	expect(outlier, "unexplained", INFERRED, "");
 }
 
-static enum answer answer_for(const struct outlier *outlier, enum cause cause)
+static struct suspect suspect_of(const struct outlier *outlier, enum cause cause)
 {
 	struct suspect suspects[CAUSE_COUNT];
 	size_t count = outlier_suspects(outlier, suspects), i = 0;
@@ -43,7 +43,12 @@ static enum answer answer_for(const struct outlier *outlier, enum cause cause)
 	while (i < count && suspects[i].cause != cause)
 		i++;
 	assert_true(i < count && *suspects[i].evidence);
-	return suspects[i].answer;
+	return suspects[i];
+}
+
+static enum answer answer_for(const struct outlier *outlier, enum cause cause)
+{
+	return suspect_of(outlier, cause).answer;
 }
 
 static const struct outlier *behind_a_kernel(uint64_t blocks, int64_t later_ns)
@@ -225,6 +230,7 @@ static void driver_lock(G_GNUC_UNUSED void **state)
 	expect(outlier, "driver-lock", MEASURED, "cuMemHostAlloc on thread 101");
 	assert_int_equal(outlier->id, 1);
 	assert_int_equal(outlier->culprit_stack->python[0].line, 88);
+	assert_false(outlier->culprit_stack_of_first_launch);
 
 	/* A synchronize holds no lock. */
 	s = scenario_warm();
@@ -527,6 +533,28 @@ static void tracer(G_GNUC_UNUSED void **state)
 	}
 }
 
+static void expect_tracer_cleared(const struct outlier *outlier, const char *reason)
+{
+	struct suspect suspect = suspect_of(outlier, CAUSE_TRACER);
+
+	assert_int_equal(suspect.answer, ANSWER_NO);
+	assert_non_null(strstr(suspect.evidence, reason));
+}
+
+static void tracer_work_that_spans_a_stall_is_cleared_with_a_reason(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_warm();
+	struct acted acted = LAUNCH(s, .after = s->now + 4 * MS);
+
+	SPAN(s, TRACER_FLUSH, acted.enter, acted.enter + 9 * MS, .tid = OTHER_THREAD);
+	expect_tracer_cleared(judge(s, acted, PHASE_DELAY), "but did not end with it");
+
+	s = scenario_warm();
+	acted = stall(s, PHASE_GAP, runnable);
+	SPAN(s, TRACER, acted.enter - 4 * MS, acted.enter, .tid = MAIN_THREAD);
+	expect_tracer_cleared(judge(s, acted, PHASE_GAP), "but the thread had no CPU");
+}
+
 static void a_gap_of_ordinary_calls_names_them(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = scenario_warm();
@@ -573,6 +601,7 @@ int main(void)
 		cmocka_unit_test(blocking_sync),
 		cmocka_unit_test(host_code),
 		cmocka_unit_test(tracer),
+		cmocka_unit_test(tracer_work_that_spans_a_stall_is_cleared_with_a_reason),
 		cmocka_unit_test(a_gap_of_ordinary_calls_names_them),
 		cmocka_unit_test(lost_evidence_is_not_a_no),
 	};

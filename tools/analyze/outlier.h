@@ -116,6 +116,7 @@ struct outlier {
 	const char *culprit; /* or NULL */
 	const char *subject; /* the culprit less what differs between repeats, or NULL */
 	const struct stack *culprit_stack;     /* or NULL */
+	bool culprit_stack_of_first_launch;    /* which need not be the launch that is to blame */
 	const struct process *culprit_process; /* another traced process, or NULL */
 	const char *evidence;		       /* one sentence without a full stop */
 	const char *advice;		       /* one thing to try */

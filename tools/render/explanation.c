@@ -41,7 +41,9 @@ static void add_culprit(struct table *facts, const struct report *report,
 	name = subject_name(outlier);
 	said = strstr(outlier->evidence, outlier->culprit) || strcmp(outlier->culprit, name) == 0;
 	if (site)
-		add_fact(facts, TONE_PLAIN, "culprit", "%s, from %s", outlier->culprit, site);
+		add_fact(facts, TONE_PLAIN, "culprit", "%s, %s %s", outlier->culprit,
+			 outlier->culprit_stack_of_first_launch ? "first launched at" : "from",
+			 site);
 	else if (even_if_said || !said)
 		add_fact(facts, TONE_PLAIN, "culprit", "%s", outlier->culprit);
 }
@@ -308,7 +310,8 @@ struct table *stack_facts(const struct report *report, const struct outlier *out
 
 	add_stack(facts, outlier->stack_of_first_launch ? "first launch" : "stack",
 		  stack_lines(report->symbols, outlier->process, outlier->stack));
-	add_stack(facts, "culprit's",
+	add_stack(facts,
+		  outlier->culprit_stack_of_first_launch ? "culprit's first launch" : "culprit's",
 		  stack_lines(report->symbols, culprit_process(outlier), outlier->culprit_stack));
 	if (nameless)
 		add_fact(facts, TONE_QUIET, "no names",

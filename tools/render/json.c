@@ -184,6 +184,7 @@ static void write_outlier(yajl_gen json, const struct report *report, const stru
 	json_index(json, "culprit_pid",
 		   outlier->culprit_process ? outlier->culprit_process->pid : -1);
 	write_site(json, "culprit_site", report, culprit_process(outlier), outlier->culprit_stack);
+	json_bool(json, "culprit_site_of_first_launch", outlier->culprit_stack_of_first_launch);
 	json_text(json, "evidence", outlier->evidence);
 	json_text(json, "advice", outlier->advice);
 	json_bool(json, "within_tracing_cost", outlier->within_tracing_cost);

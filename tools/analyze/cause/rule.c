@@ -103,6 +103,7 @@ enum cause name_cause(const struct scene *scene, struct outlier *outlier)
 	outlier->culprit = verdict.culprit;
 	outlier->subject = verdict.subject ? verdict.subject : verdict.culprit;
 	outlier->culprit_stack = verdict.culprit_stack;
+	outlier->culprit_stack_of_first_launch = verdict.culprit_stack_of_first_launch;
 	outlier->culprit_process = verdict.culprit_process;
 	outlier->advice = verdict.advice ? verdict.advice : rule->advice;
 	return rule->cause;
@@ -174,6 +175,7 @@ void blame_work(struct verdict *verdict, const struct scene *scene, const struct
 		BLAME(verdict, "%s on stream %u", name_brief(work->name), work->stream);
 	verdict->subject = name_brief(work->name);
 	verdict->culprit_stack = kernel ? catalog_stack(catalog, kernel->stack) : NULL;
+	verdict->culprit_stack_of_first_launch = verdict->culprit_stack != NULL;
 }
 
 bool is_blind(const struct scene *scene, enum cudalat_sense sense, struct verdict *verdict)

@@ -15,6 +15,7 @@ struct verdict {
 	const char *subject; /* by which repeats are grouped; NULL: the culprit */
 	const char *advice;  /* NULL: the rule's own */
 	const struct stack *culprit_stack;
+	bool culprit_stack_of_first_launch;
 	const struct process *culprit_process;
 };
 

@@ -4,6 +4,22 @@
 /* If its work took longer and the thread was not read, the thread may have lost its CPU in it. */
 #define LONGEST_USUAL_NS MS
 
+/* Work that spans the stall looks guilty, so the answer says what clears it. */
+static void rule_out(const struct scene *scene, struct verdict *verdict, int64_t work_ns)
+{
+	bool in_delay = scene->outlier.phase == PHASE_DELAY;
+
+	if (in_delay && covers_most(scene, work_ns))
+		NO(verdict, "cudalat's own thread worked through %s of it, but did not end with it",
+		   DURATION(work_ns));
+	else if (!in_delay && covers_half(scene, work_ns))
+		NO(verdict,
+		   "the tracer's work spans %s of it, but the thread had no CPU for up to %s",
+		   DURATION(work_ns), DURATION(scene->thread.runnable.most));
+	else
+		NO(verdict, "the tracer's own work took %s of it", PART(work_ns));
+}
+
 static void test_tracer(const struct scene *scene, struct verdict *verdict)
 {
 	const struct span_facts *spans = scene->spans, *flush = &spans[CUDALAT_SPAN_TRACER_FLUSH];
@@ -44,8 +60,7 @@ static void test_tracer(const struct scene *scene, struct verdict *verdict)
 		    DURATION(elsewhere_ns));
 		BLAME(verdict, "CUPTI");
 	} else if (!is_blind(scene, CUDALAT_SENSE_TRACER, verdict)) {
-		NO(verdict, "the tracer's own work took %s of it",
-		   PART(on_host ? MAX(ours_ns, cupti_ns) : flush_ns));
+		rule_out(scene, verdict, on_host ? MAX(ours_ns, cupti_ns) : flush_ns);
 	}
 }
 

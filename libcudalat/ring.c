@@ -53,9 +53,13 @@ static struct ring *add_ring(uint32_t capacity, enum ring_state state)
 
 static struct ring *add_large_ring(enum ring_state state)
 {
-	if (large_rings >= LARGE_RINGS || large_rings++ >= LARGE_RINGS)
-		return NULL;
-	return add_ring(LARGE_BYTES, state);
+	/* A spare that is still being made is counted already, but no thread can take it yet. */
+	unsigned limit = LARGE_RINGS + (state == RING_TAKEN), count = large_rings;
+
+	while (count < limit)
+		if (atomic_compare_exchange_weak(&large_rings, &count, count + 1))
+			return add_ring(LARGE_BYTES, state);
+	return NULL;
 }
 
 static struct ring *take_free_ring(uint32_t capacity)

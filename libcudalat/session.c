@@ -15,6 +15,7 @@
 #include "drain/drain.h"
 #include "drain/translate.h"
 #include "evidence/evidence.h"
+#include "exit_budget.h"
 #include "hook/call.h"
 #include "hook/inquire.h"
 #include "loader.h"
@@ -22,8 +23,8 @@
 #include "sink/lttng.h"
 #include "sink/writer.h"
 
-/* With CUPTI's one second, an exit takes two at most. */
 #define EXIT_STEP_NS (300 * MILLISECOND)
+#define EXIT_CUPTI_NS SECOND
 #define DETACH_STEP_NS (10 * SECOND)
 /* A thread that waits for the start may hold the loader's lock, which the start needs. */
 #define BEGIN_NS (3 * SECOND)
@@ -103,19 +104,24 @@ static const char *start_recording(enum mode mode, const struct session_request 
 	return NULL;
 }
 
+/* At an exit, a step that is stuck leaves time for those after it, which write the last calls. */
+static int64_t patience(bool exiting, int64_t at_exit_ns, int later_steps)
+{
+	return exiting ? exit_patience(at_exit_ns, later_steps * EXIT_STEP_NS) : DETACH_STEP_NS;
+}
+
 /* If a thread of ours is stuck, the session is over for good. */
 static void stop_recording(bool exiting)
 {
-	int64_t step_ns = exiting ? EXIT_STEP_NS : DETACH_STEP_NS;
-
 	current_session_state = SESSION_CHANGING;
 	translate_end_at(now_ns());
 	evidence_stop();
 	if (has_cupti)
-		cupti_stop(exiting);
+		cupti_stop(exiting, patience(exiting, EXIT_CUPTI_NS, 2));
 	has_cupti = is_recording = false;
 
-	bool stopped = drain_stop(2 * step_ns) && writer_stop(step_ns);
+	bool stopped = drain_stop(patience(exiting, 2 * EXIT_STEP_NS, 1)) &&
+		       writer_stop(patience(exiting, EXIT_STEP_NS, 0));
 
 	writer_complain();
 	current_session_state = stopped && !exiting ? SESSION_DORMANT : SESSION_OVER;
@@ -127,7 +133,7 @@ static void end_with_process(void)
 
 	/* A child that was made without fork's handlers has none of our threads either. */
 	if (owner != getpid() || session_state() == SESSION_OVER ||
-	    !guest_lock(&lock, EXIT_STEP_NS))
+	    !guest_lock(&lock, exit_patience(EXIT_STEP_NS, 0)))
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (is_recording)
@@ -297,7 +303,7 @@ const char *session_attach(const struct session_request *request)
 static void leave_own_trace(void)
 {
 	if (attach_brought_cupti) {
-		cupti_stop(false);
+		cupti_stop(false, DETACH_STEP_NS);
 		cupti_record_blindness("the attach that gave them has ended");
 		has_cupti = false;
 	} else {

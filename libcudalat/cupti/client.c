@@ -13,7 +13,7 @@
 /* Full buffers come by themselves. The rest are asked for once a launch has waited this long. */
 #define FLUSH_NS (250 * MILLISECOND)
 #define TICK_NS (50 * MILLISECOND)
-#define STOP_DEADLINE_NS SECOND
+#define LOCK_PATIENCE_NS SECOND
 #define LONG_WORK_NS SECOND
 
 struct client client = { .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
@@ -161,7 +161,7 @@ static void flush(uint32_t flag)
 
 void cupti_flush(void)
 {
-	if (!cupti_gives_device_times() || !guest_lock(&client.lock, STOP_DEADLINE_NS))
+	if (!cupti_gives_device_times() || !guest_lock(&client.lock, LOCK_PATIENCE_NS))
 		return;
 	if (cupti_gives_device_times())
 		flush(0);
@@ -171,7 +171,7 @@ void cupti_flush(void)
 /* Their records cost every graph launch 3 to 11 us, so a job with one GPU goes without. */
 void cupti_expect_peer_copies(void)
 {
-	if (has_peers || !guest_lock(&client.lock, STOP_DEADLINE_NS))
+	if (has_peers || !guest_lock(&client.lock, LOCK_PATIENCE_NS))
 		return;
 	has_peers = true;
 	if (cupti_gives_device_times())
@@ -396,7 +396,7 @@ const char *cupti_start(const struct cupti_wish *wish)
 	const char *failure = "CUPTI is busy; try again";
 	char version[16];
 
-	if (guest_lock(&client.lock, STOP_DEADLINE_NS)) {
+	if (guest_lock(&client.lock, LOCK_PATIENCE_NS)) {
 		failure = start_locked(wish);
 		pthread_mutex_unlock(&client.lock);
 	}
@@ -410,12 +410,12 @@ const char *cupti_start(const struct cupti_wish *wish)
 	return NULL;
 }
 
-void cupti_stop(bool exiting)
+void cupti_stop(bool exiting, int64_t patience_ns)
 {
 	if (!flusher.running)
 		return;
 	flusher.order = exiting ? STOP_FOR_EXIT : STOP;
 	bell_ring(&flusher.bell);
-	if (guest_thread_join(flusher.thread, exiting ? STOP_DEADLINE_NS : 10 * STOP_DEADLINE_NS))
+	if (guest_thread_join(flusher.thread, patience_ns))
 		flusher.running = false;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "../exit_budget.h"
 #include "../guest.h"
 #include "../loader.h"
 #include "../record.h"
@@ -54,7 +55,7 @@ void nvml_forget_devices(void)
 void nvml_finish(void)
 {
 	if (!nvml_gate.closers)
-		gate_close(&nvml_gate, EXIT_PATIENCE_NS);
+		gate_close(&nvml_gate, exit_patience(EXIT_PATIENCE_NS, 0));
 }
 
 /* A child that is forked in the middle of a dlopen inherits a loader that it cannot use. */

@@ -203,6 +203,12 @@ def test_exit_while_nvml_starts(tracer):
     assert findings.all("progress", last=1)
 
 
+def test_an_exit_that_waits_in_vain_for_nvml_and_cupti_still_ends_the_trace(tracer):
+    hour_ms = 3_600_000
+    stuck = {"STANDIN_NVML_LIST_MS": hour_ms, "STANDIN_CUPTI_FLUSH_NS": hour_ms * MS}
+    assert beside_nvml(tracer, ["listed"], **stuck).all("progress", last=1)
+
+
 def test_nvtx(tracer):
     untraced = tracer.run(JOB, "nvtx", LD_PRELOAD=tracer.untraced)
     assert tracer.run(JOB, "nvtx").stdout == untraced.stdout

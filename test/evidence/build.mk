@@ -3,7 +3,7 @@ EVIDENCE_ARCHIVE := $(BUILD)/obj/test/evidence.a
 
 $(call under,test/evidence): OWN_CFLAGS = $(TOOL_CFLAGS) -I. -fPIC
 
-$(EVIDENCE_ARCHIVE): $(call objects,$(wildcard libcudalat/evidence/*.c))
+$(EVIDENCE_ARCHIVE): $(call objects,$(wildcard libcudalat/evidence/*.c) libcudalat/exit_budget.c)
 	@mkdir -p $(@D)
 	rm -f $@ && $(AR) rcs $@ $^
 

@@ -1,6 +1,7 @@
 /*
  * A stand-in for NVML. STANDIN_NVML_PIDS lists the GPU's processes, with 0 for the caller.
- * STANDIN_NVML_INIT_MS makes starting slow, and STANDIN_NVML_ERROR makes listing fail.
+ * STANDIN_NVML_INIT_MS and STANDIN_NVML_LIST_MS make starting and listing slow, and
+ * STANDIN_NVML_ERROR makes listing fail.
  */
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -60,5 +61,6 @@ int nvmlDeviceGetComputeRunningProcesses(void *device, unsigned int *count, stru
 		list[*count] = (struct process){ pid ? pid : getpid(), 1 << 20 };
 	}
 	announce("listed");
+	standin_sleep(standin_setting("STANDIN_NVML_LIST_MS", 0) * 1000000);
 	return (int)standin_setting("STANDIN_NVML_ERROR", 0);
 }

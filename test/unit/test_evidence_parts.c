@@ -8,6 +8,7 @@
 #include "libcudalat/evidence/intern.h"
 #include "libcudalat/evidence/text.h"
 #include "libcudalat/evidence/worker.h"
+#include "libcudalat/exit_budget.h"
 #include "test/evidence/fakes.h"
 
 #define RACERS 4
@@ -116,6 +117,18 @@ static void a_worker_runs_once_for_each_start(void **state)
 	assert_int_equal(sem_trywait(&runs), -1);
 }
 
+static void the_waits_of_an_exit_share_one_budget(void **state)
+{
+	const int64_t waited_ns = 20000000, all_ns = EXIT_BUDGET_NS;
+
+	(void)state;
+	assert_int_equal(exit_patience(waited_ns, 0), waited_ns);
+	usleep(waited_ns / 1000);
+	assert_in_range(exit_patience(all_ns, 0), 0, all_ns - waited_ns);
+	assert_in_range(exit_patience(all_ns, all_ns / 2), 0, all_ns / 2 - waited_ns);
+	assert_int_equal(exit_patience(all_ns, all_ns), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -124,6 +137,7 @@ int main(void)
 		cmocka_unit_test(encodes_whole_characters),
 		cmocka_unit_test(a_closed_gate_admits_nobody_and_waits_only_so_long),
 		cmocka_unit_test(a_worker_runs_once_for_each_start),
+		cmocka_unit_test(the_waits_of_an_exit_share_one_budget),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

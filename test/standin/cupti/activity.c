@@ -32,7 +32,7 @@ static _Thread_local bool in_buffer_callback;
 /* Faults count GPU operations from 1; 0 is off. */
 static int64_t operations, requests;
 static int64_t zero_every, drop_every, silent_after, fatal_after, step_after, step_ns;
-static int64_t slow_request, slow_request_ns;
+static int64_t slow_request, slow_request_ns, flush_ns;
 
 static void deliver(struct buffer *buffer)
 {
@@ -109,6 +109,7 @@ void activity_start(void)
 	step_ns = standin_setting("STANDIN_CUPTI_STEP_NS", 0);
 	slow_request = standin_setting("STANDIN_CUPTI_SLOW_REQUEST", 0);
 	slow_request_ns = standin_setting("STANDIN_CUPTI_SLOW_REQUEST_NS", 0);
+	flush_ns = standin_setting("STANDIN_CUPTI_FLUSH_NS", 0);
 	standin_start_thread(deliver_full_buffers, (void *)generation);
 }
 
@@ -266,6 +267,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 	BEGIN();
 	if (in_buffer_callback)
 		standin_crash("a flush inside a buffer callback");
+	if (flush_ns)
+		standin_sleep(flush_ns);
 	flush(true, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 	return CUPTI_SUCCESS;
 }

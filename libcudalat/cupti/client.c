@@ -306,8 +306,9 @@ static void *run_flusher(void *unused)
 			int64_t now = now_ns();
 
 			buffers_warm();
-			if (pairing_oldest_awaited_ns() < now - FLUSH_NS &&
-			    flushed_ns < now - FLUSH_NS) {
+			if (pairing_became_crowded() ||
+			    (pairing_oldest_awaited_ns() < now - FLUSH_NS &&
+			     flushed_ns < now - FLUSH_NS)) {
 				flush(0);
 				flushed_ns = now;
 			}

@@ -10,6 +10,8 @@
 
 /* A record that comes more than this many launches after its own stays unpaired. */
 #define LAUNCHES (1U << 17)
+/* A flush is asked for long before that: a slow thread's records can lie behind many others. */
+#define CROWD_LAUNCHES (LAUNCHES / 6)
 /* Host functions number themselves, apart from CUPTI's ids and within what JSON keeps exact. */
 #define HOST_FUNCTION_IDS (1ULL << 52)
 
@@ -55,6 +57,7 @@ static uint32_t newest_by_hash[LAUNCHES];
 
 static struct {
 	uint64_t next, oldest_open;
+	uint64_t next_when_crowded;
 	uint64_t awaited, since_last_record;
 	uint64_t last_correlation;
 	uint64_t first_unmeasured, last_unmeasured; /* 0 if there is none */
@@ -64,6 +67,7 @@ static struct {
 } state = { .next = 1 };
 
 static _Atomic int64_t oldest_awaited_ns = INT64_MAX;
+static _Atomic bool became_crowded;
 /* Launches before this one belong to an earlier recording. */
 static uint64_t first_number;
 
@@ -77,6 +81,11 @@ void pairing_forget(void)
 int64_t pairing_oldest_awaited_ns(void)
 {
 	return oldest_awaited_ns;
+}
+
+bool pairing_became_crowded(void)
+{
+	return atomic_exchange(&became_crowded, false);
 }
 
 static int64_t later(int64_t a, int64_t b)
@@ -413,6 +422,10 @@ void pairing_progress(struct cudalat_progress *progress)
 	progress->complete_ns = oldest && !progress->last ? oldest->earliest_ns : progress->at_ns;
 	progress->awaited = state.awaited < UINT32_MAX ? state.awaited : UINT32_MAX;
 	oldest_awaited_ns = oldest ? oldest->exit_ns : INT64_MAX;
+	if (state.next - later(state.oldest_open, state.next_when_crowded) >= CROWD_LAUNCHES) {
+		state.next_when_crowded = state.next;
+		became_crowded = true;
+	}
 }
 
 static void emit_unfinished(const struct launch *launch, int64_t now)

@@ -24,4 +24,7 @@ void pairing_check(int64_t now, bool last);
 /* From any thread: when the oldest launch that awaits its record returned, or INT64_MAX. */
 int64_t pairing_oldest_awaited_ns(void);
 
+/* For any thread, and true once: so many launches await records that some may be forgotten. */
+bool pairing_became_crowded(void);
+
 #endif

@@ -65,6 +65,17 @@ def test_graphs(records_per_replay, folder):
     verdict.assert_complete(verdict.report(folder / "trace")["totals"])
 
 
+@pytest.mark.parametrize("threads", [4, 16])
+def test_a_slow_thread_is_paired_beside_threads_that_launch_flat_out(threads, folder, note):
+    jobs.Job([LIFE, f"flood-of-{threads}"], folder, jobs.traced(folder)).wait(30)
+    found = verdict.report(folder / "trace")
+    totals = found["totals"]
+    note(f"flood of {threads}: {totals}")
+    assert totals["operations"] == verdict.launch_calls(found) > 1_600_000
+    assert totals["missing"] == 0
+    verdict.assert_complete(totals)
+
+
 def test_kill_loses_at_most_the_last_second(folder, note):
     with jobs.Job([LIFE, "await-kill"], folder, jobs.traced(folder)) as job:
         job.await_fact("running")

@@ -216,6 +216,33 @@ static void await_kill(void)
 	}
 }
 
+static volatile int flooders_left;
+
+static void flood_own_stream(int64_t launches)
+{
+	cudaStream_t own = new_stream();
+
+	for (int64_t i = 0; i < launches; i++)
+		work<<<1, 32, 0, own>>>(0);
+	CHECK(cudaStreamSynchronize(own));
+	__atomic_sub_fetch(&flooders_left, 1, __ATOMIC_SEQ_CST);
+}
+
+/* Each thread has a buffer of CUPTI's to itself, and this one fills its own long after the rest. */
+static void flood(int count)
+{
+	static struct background threads[16];
+
+	flooders_left = count;
+	for (int i = 0; i < count; i++)
+		start(&threads[i], flood_own_stream, 1600000 / count);
+	for (; flooders_left; sleep_for(5 * MS))
+		work<<<1, 32, 0, stream>>>(0);
+	for (int i = 0; i < count; i++)
+		pthread_join(threads[i].thread, NULL);
+	CHECK(cudaDeviceSynchronize());
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -229,6 +256,8 @@ int main(int argc, char **argv)
 		{ "replay-and-launch", [] { replay_until_told(100); } },
 		{ "hang", hang },
 		{ "await-kill", await_kill },
+		{ "flood-of-4", [] { flood(4); } },
+		{ "flood-of-16", [] { flood(16); } },
 		{},
 	};
 	const struct scenario *scenario = choose_scenario(scenarios, argc, argv);

@@ -6,13 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* About 1,200 kernels. One unfinished kernel holds back all the records in its buffer. */
-#define BUFFER_BYTES (256U << 10)
-
 bool buffers_prepare(void);
 
 /* Zeroed. NULL if CUPTI holds 128 MB of them already, or 512 MB if it `must` have one. */
-uint8_t *buffer_take(bool must);
+uint8_t *buffer_take(bool must, size_t *bytes);
 
 /* `used` bytes of it may have been written. */
 void buffer_return(uint8_t *buffer, size_t used);

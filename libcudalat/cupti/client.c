@@ -62,8 +62,7 @@ static void request_buffer(uint8_t **buffer, size_t *bytes, size_t *max_records)
 	if (client.phase == CLIENT_ASIDE && share_request_buffer(buffer, bytes, max_records))
 		return;
 	/* An older CUPTI crashes when it is refused. */
-	*buffer = buffer_take(cupti.version < CUPTI_12_9);
-	*bytes = *buffer ? BUFFER_BYTES : 0;
+	*buffer = buffer_take(cupti.version < CUPTI_12_9, bytes);
 	*max_records = 0;
 	if (now_ns() - start_ns > NOTABLE_NS)
 		record_span(CUDALAT_SPAN_TRACER, start_ns, 0);

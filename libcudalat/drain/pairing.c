@@ -22,8 +22,8 @@
 /* The record of work that is known to have ended is given up after this long. */
 #define RECORD_WAIT_NS (5 * SECOND)
 #define UNFINISHED_NS SECOND
-/* More launches than any queue holds: if they all lack records, it is not for a hung kernel. */
-#define SILENT_MANY 20000
+/* More launches than queues and buffers hold: if all lack records, it is not for a hung kernel. */
+#define SILENT_MANY 70000
 #define SILENT_FEW 10
 #define SILENCE_NS (3 * SECOND)
 /* How far a device time may lie beyond the arrival of its record. */

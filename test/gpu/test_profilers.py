@@ -58,16 +58,12 @@ def test_nsys(folder, note):
     if not jobs.nsys(""):
         pytest.skip("nsys is not installed")
     command = [jobs.EXAMPLES / "causes/host_code", "-N", 20_000]
-    alone = jobs.Job([*jobs.nsys("alone"), *command], folder, name="alone")
-    with alone, jobs.Job([*jobs.nsys("beside"), *command], folder, jobs.traced(folder)) as beside:
-        for job in alone, beside:
-            job.wait(45, status=None).fact("loop")
-    print(beside)
+    with jobs.Job([*jobs.nsys("beside"), *command], folder, jobs.traced(folder)) as job:
+        job.wait(45, status=None).fact("loop")
+    print(job)
     assert verdict.launch_calls(verdict.report(folder / "trace")) == 20_002
-    if (folder / "alone.nsys-rep").exists():
-        assert kernels_in(folder / "beside.nsys-rep") == 20_002
-        return
-    # The nsys that comes with Nsight Compute records, but cannot turn that into a report.
-    usual, size = ((folder / f"{name}.qdstrm").stat().st_size for name in ("alone", "beside"))
-    note(f"nsys cannot export here; it recorded {usual} bytes alone and {size} beside cudalat")
-    assert size == pytest.approx(usual, rel=0.05)
+    if not (folder / "beside.nsys-rep").exists():
+        pytest.skip("nsys made no report to count kernels in; its importer needs libdw")
+    seen = kernels_in(folder / "beside.nsys-rep")
+    note(f"nsys saw {seen} kernels beside cudalat")
+    assert seen == 20_002

@@ -25,6 +25,8 @@
 
 #define EXIT_STEP_NS (300 * MILLISECOND)
 #define EXIT_CUPTI_NS SECOND
+#define EXIT_RESERVE_NS (200 * MILLISECOND)
+#define NOT_EXITING 0
 #define DETACH_STEP_NS (10 * SECOND)
 /* A thread that waits for the start may hold the loader's lock, which the start needs. */
 #define BEGIN_NS (3 * SECOND)
@@ -105,42 +107,58 @@ static const char *start_recording(enum mode mode, const struct session_request 
 }
 
 /* At an exit, a step that is stuck leaves time for those after it, which write the last calls. */
-static int64_t patience(bool exiting, int64_t at_exit_ns, int later_steps)
+static int64_t patience(int64_t exit_deadline_ns, int64_t at_exit_ns, int later_steps)
 {
-	return exiting ? exit_patience(at_exit_ns, later_steps * EXIT_STEP_NS) : DETACH_STEP_NS;
+	if (exit_deadline_ns == NOT_EXITING)
+		return DETACH_STEP_NS;
+	return exit_patience(exit_deadline_ns, at_exit_ns, later_steps * EXIT_RESERVE_NS);
 }
 
 /* If a thread of ours is stuck, the session is over for good. */
-static void stop_recording(bool exiting)
+static void stop_recording(int64_t exit_deadline_ns)
 {
+	bool exiting = exit_deadline_ns != NOT_EXITING;
+
 	current_session_state = SESSION_CHANGING;
 	translate_end_at(now_ns());
 	evidence_stop();
 	if (has_cupti)
-		cupti_stop(exiting, patience(exiting, EXIT_CUPTI_NS, 2));
+		cupti_stop(exiting, patience(exit_deadline_ns, EXIT_CUPTI_NS, 2));
 	has_cupti = is_recording = false;
 
-	bool stopped = drain_stop(patience(exiting, 2 * EXIT_STEP_NS, 1)) &&
-		       writer_stop(patience(exiting, EXIT_STEP_NS, 0));
+	bool stopped = drain_stop(patience(exit_deadline_ns, 2 * EXIT_STEP_NS, 1)) &&
+		       writer_stop(patience(exit_deadline_ns, EXIT_STEP_NS, 0));
 
 	writer_complain();
 	current_session_state = stopped && !exiting ? SESSION_DORMANT : SESSION_OVER;
 }
 
-static void end_with_process(void)
+static void end_by(int64_t deadline_ns)
 {
-	int saved_errno = errno, cancel_state;
+	int cancel_state;
 
-	/* A child that was made without fork's handlers has none of our threads either. */
-	if (owner != getpid() || session_state() == SESSION_OVER ||
-	    !guest_lock(&lock, exit_patience(EXIT_STEP_NS, 0)))
+	if (!guest_lock(&lock, exit_patience(deadline_ns, EXIT_STEP_NS, 0)))
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (is_recording)
-		stop_recording(true);
+		stop_recording(deadline_ns);
 	current_session_state = SESSION_OVER;
 	pthread_mutex_unlock(&lock);
 	pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void end_with_process(void)
+{
+	int saved_errno = errno;
+
+	/* A child that was made without fork's handlers has none of our threads either. */
+	if (owner != getpid() || session_state() == SESSION_OVER)
+		return;
+
+	int64_t deadline_ns = exit_wait_begin();
+
+	end_by(deadline_ns);
+	exit_wait_end(deadline_ns);
 	errno = saved_errno;
 }
 
@@ -280,7 +298,7 @@ static const char *attach_locked(const struct session_request *request)
 		/* With hooks there is still the host's side, and the report says what is missing.
 		 */
 		if (failure && !request->hooked) {
-			stop_recording(false);
+			stop_recording(NOT_EXITING);
 			return failure;
 		}
 	}
@@ -319,7 +337,7 @@ void session_detach(void)
 	if (is_attached && is_recording && has_own_trace)
 		leave_own_trace();
 	else if (is_attached && is_recording)
-		stop_recording(false);
+		stop_recording(NOT_EXITING);
 	is_attached = false;
 	pthread_mutex_unlock(&lock);
 }

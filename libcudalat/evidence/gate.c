@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../exit_budget.h"
 #include "../record.h"
 
 struct gate loader_gate;
@@ -33,6 +34,14 @@ void gate_close(struct gate *gate, int64_t patience_ns)
 	while (gate->inside > 0 && now_ns() < deadline)
 		syscall(SYS_nanosleep, &pause, NULL);
 	errno = saved_errno;
+}
+
+void gate_close_for_exit(struct gate *gate, int64_t patience_ns)
+{
+	int64_t deadline_ns = exit_wait_begin();
+
+	gate_close(gate, exit_patience(deadline_ns, patience_ns, 0));
+	exit_wait_end(deadline_ns);
 }
 
 void gate_reopen(struct gate *gate)

@@ -19,6 +19,8 @@ void gate_leave(struct gate *gate);
 
 /* Lets nobody else in, and waits up to `patience_ns` for those inside. Leaves errno alone. */
 void gate_close(struct gate *gate, int64_t patience_ns);
+/* The same, out of the budget that the waits of an exit share. */
+void gate_close_for_exit(struct gate *gate, int64_t patience_ns);
 void gate_reopen(struct gate *gate);
 
 /* For a forked child, which has none of the threads that were inside or closing. */

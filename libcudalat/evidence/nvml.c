@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../exit_budget.h"
 #include "../guest.h"
 #include "../loader.h"
 #include "../record.h"
@@ -55,7 +54,7 @@ void nvml_forget_devices(void)
 void nvml_finish(void)
 {
 	if (!nvml_gate.closers)
-		gate_close(&nvml_gate, exit_patience(EXIT_PATIENCE_NS, 0));
+		gate_close_for_exit(&nvml_gate, EXIT_PATIENCE_NS);
 }
 
 /* A child that is forked in the middle of a dlopen inherits a loader that it cannot use. */

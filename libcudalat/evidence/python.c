@@ -100,7 +100,7 @@ static object *on_exit_of_python(object *self, object *arguments)
 {
 	(void)self;
 	(void)arguments;
-	gate_close(&python_gate, PATIENCE_NS);
+	gate_close_for_exit(&python_gate, PATIENCE_NS);
 	return none();
 }
 

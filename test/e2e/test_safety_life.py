@@ -51,6 +51,18 @@ def test_exit_while_threads_launch(tracer, mode):
     assert tracer.report()["processes"][0]["clean_end"]
 
 
+def test_a_slow_exit_handler_of_the_job_costs_the_trace_nothing(plain):
+    # Once NVML has started, a handler of ours runs before the job's, and another after it.
+    libraries = f"{plain.standin}:{plain.standin / 'nvml'}"
+    with plain.start(
+        "job", "slow_exit", LD_LIBRARY_PATH=libraries, STANDIN_NVML_INIT_MS=200
+    ) as job:
+        assert "listed\n" in job.stdout
+        plain.finish(job)
+    assert plain.report()["processes"][0]["clean_end"]
+    plain.assert_complete(operations=1500)
+
+
 def test_exit_with_an_endless_kernel(tracer):
     assert tracer.run("job", "endless", 0, status=OWN_STATUS).stderr == ""
     totals = tracer.report()["totals"]

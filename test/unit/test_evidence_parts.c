@@ -119,14 +119,18 @@ static void a_worker_runs_once_for_each_start(void **state)
 
 static void the_waits_of_an_exit_share_one_budget(void **state)
 {
-	const int64_t waited_ns = 20000000, all_ns = EXIT_BUDGET_NS;
+	const int64_t all_ns = EXIT_BUDGET_NS, waited_ns = 20000000;
+	struct gate stuck = { 0 };
+	int64_t deadline_ns;
 
 	(void)state;
-	assert_int_equal(exit_patience(waited_ns, 0), waited_ns);
-	usleep(waited_ns / 1000);
-	assert_in_range(exit_patience(all_ns, 0), 0, all_ns - waited_ns);
-	assert_in_range(exit_patience(all_ns, all_ns / 2), 0, all_ns / 2 - waited_ns);
-	assert_int_equal(exit_patience(all_ns, all_ns), 0);
+	assert_true(gate_enter(&stuck));
+	gate_close_for_exit(&stuck, waited_ns);
+	deadline_ns = exit_wait_begin();
+	assert_in_range(exit_patience(deadline_ns, all_ns, 0), 1, all_ns - waited_ns);
+	assert_in_range(exit_patience(deadline_ns, all_ns, all_ns / 2), 0, all_ns / 2 - waited_ns);
+	assert_int_equal(exit_patience(deadline_ns, all_ns, all_ns), 0);
+	assert_int_equal(exit_patience(deadline_ns, 1, 0), 1);
 }
 
 int main(void)

@@ -47,6 +47,21 @@ SCENARIO(busy)
 	exit(OWN_STATUS);
 }
 
+static void dawdle_and_launch(void)
+{
+	standin_sleep(2200 * MS);
+	launch_ticks(NULL, 500);
+}
+
+/* An exit handler of the job's own takes longer than all of the tracer's may. */
+SCENARIO(slow_exit)
+{
+	start_cuda();
+	atexit(dawdle_and_launch);
+	launch_ticks(NULL, 1000);
+	await_test("ready");
+}
+
 /* COUNT: children that exit, exec, close every descriptor or try CUDA, while threads launch. */
 SCENARIO(forks)
 {

@@ -48,6 +48,7 @@ struct raw_call {
 	uint32_t correlation;
 	uint8_t flags; /* enum cudalat_call_flag */
 	bool host_function;
+	bool awaits_own_copy;
 };
 
 /* Precedes the call that first launches `handle`. */

@@ -253,7 +253,7 @@ static uint64_t find_launch(uint32_t correlation, bool host_function)
 	return 0;
 }
 
-/* Shown by a synchronize that returned, or by later work in its stream. */
+/* Shown by a wait that returned, or by later work in its stream. */
 static bool has_ended(const struct launch *launch)
 {
 	const struct stream *stream = stream_of(launch);

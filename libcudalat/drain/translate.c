@@ -8,6 +8,7 @@
 #include "sink/chunks.h"
 #include "streams.h"
 #include "tally.h"
+#include "waits.h"
 
 #define MAX_WAITING 8192
 
@@ -25,6 +26,7 @@ void translate_begin(int64_t ns)
 	waiting_count = 0;
 	kernels_forget_handles();
 	streams_forget();
+	waits_forget();
 	pairing_forget();
 	tally_forget();
 }
@@ -84,6 +86,7 @@ static void translate_call(const struct raw_call *raw, int32_t tid)
 		streams_define(stream);
 	kernels_define(call.kernel);
 	pairing_call(&call, raw, stream);
+	waits_follow(raw, stream);
 	emit(CUDALAT_EVENT_CALL, &call);
 	measure_call(&call, call_class);
 }

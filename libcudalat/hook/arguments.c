@@ -101,6 +101,9 @@ __attribute__((noinline)) static void read_more(struct raw_call *call, const cha
 	}
 	if (sized && !(call->bytes = bytes))
 		call->flags &= ~CUDALAT_CALL_EXPECTS_OPERATION;
+	/* Of the blocking copies, only one from device to host is sure to have ended on return. */
+	call->awaits_own_copy = (call->flags & CUDALAT_CALL_BLOCKING) && call->bytes &&
+				letters[0] == 'p' && letters[1] == '.';
 }
 
 void arguments_read(struct raw_call *call, enum api_number number, const word words[MAX_WORDS])

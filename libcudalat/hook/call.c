@@ -147,6 +147,7 @@ static void copy_call(struct raw_call *to, const volatile struct raw_call *from)
 		.correlation = from->correlation,
 		.flags = from->flags,
 		.host_function = from->host_function,
+		.awaits_own_copy = from->awaits_own_copy,
 	};
 }
 

@@ -89,6 +89,14 @@ def test_records_that_stop_coming_are_noticed_while_the_job_runs(plain):
     assert "stopped giving records" in plain.text()
 
 
+@pytest.mark.parametrize("how", [0, 1, 2], ids=["event", "event query", "blocking copy"])
+def test_records_that_stop_coming_are_no_hang_in_a_job_that_awaits_its_work(plain, how):
+    with plain.start("job", "awaits", how, STANDIN_CUPTI_SILENT_AFTER=100):
+        report = plain.await_report(blind_spots)
+    assert "stopped giving records" in blind_spots(report)[0]["reason"]
+    assert not [work for work in report["processes"][0]["unfinished"] if work["returned"]]
+
+
 def test_records_that_stop_just_before_the_exit_are_counted(tracer):
     tracer.run("job", "ticks", 1000, STANDIN_CUPTI_SILENT_AFTER=500)
     assert "500 device records never came" in tracer.text()

@@ -98,3 +98,27 @@ SCENARIO(hang)
 	tell_test("ready");
 	cuCtxSynchronize();
 }
+
+/* HOW: awaits each kernel by an event (0), by asking about one (1), or by copying a result (2). */
+SCENARIO(awaits)
+{
+	CUdeviceptr result;
+	long copy;
+
+	start_cuda();
+	CUevent event = new_event();
+
+	CHECK(cuMemAlloc(&result, sizeof(copy)));
+	for (;; standin_sleep(5 * MS)) {
+		LAUNCH(tick, NULL, 0);
+		if (numbers[0] == 2) {
+			CHECK(cuMemcpyDtoH(&copy, result, sizeof(copy)));
+			continue;
+		}
+		CHECK(cuEventRecord(event, NULL));
+		if (numbers[0] == 0)
+			CHECK(cuEventSynchronize(event));
+		while (numbers[0] == 1 && cuEventQuery(event) == CUDA_ERROR_NOT_READY)
+			standin_sleep(100 * US);
+	}
+}

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tracing import MS, US, losses
+from tracing import MS, US, losses, resident_bytes
 
 MB = 1 << 20
 
@@ -54,14 +54,6 @@ def test_early_stalls_outlive_the_overwriting_in_mode_calls(plain):
     assert losses(report)["overwritten"] > 3 * 48
     assert long_stalls(report).keys() == {"gap", "call"}
     assert plain.apis()["cuLaunchKernel"] == plain.driver_counts()["operations"]
-
-
-def resident_bytes(pid):
-    """Leaves out the buffers that CUPTI fills, which are also left out of core dumps."""
-    mappings = Path(f"/proc/{pid}/smaps").read_text()
-    assert "/dev/shm" not in mappings
-    sizes = re.findall(r"^Rss: +(\d+).*?^VmFlags:([^\n]*)", mappings, re.DOTALL | re.MULTILINE)
-    return sum(int(resident) << 10 for resident, flags in sizes if " dd" not in flags)
 
 
 def test_16_threads_take_at_most_64_mb_and_no_shared_memory(plain):

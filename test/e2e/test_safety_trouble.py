@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from tracing import MS, SECOND, US, blind_spots, losses, one_line, wait_until
+from tracing import MS, SECOND, US, blind_spots, losses, one_line, resident_bytes, wait_until
 
 OWN_STATUS = 7
 
@@ -99,11 +99,14 @@ def test_a_stalled_disk_blocks_neither_the_job_nor_its_exit(plain):
 def test_what_a_slow_disk_could_not_take_is_counted(plain):
     with plain.start("job", "stages", 1, 100_000, 2, CUDALAT_MAX_SIZE="64M") as job:
         pipe = stall_disk(plain, job, 100_000)
+        before = resident_bytes(job.pid)
         plain.resume(job)
         plain.await_ready(job)
         # Longer than the library waits for a disk. Then a file takes the pipe's place.
         with pytest.raises(subprocess.TimeoutExpired):
             job.wait(1.5)
+        # The stage made 11 MB of events. The disk's queue may grow by 4 MB, and CUPTI's ring by 4.
+        assert resident_bytes(job.pid) - before < 9 << 20
         with pipe.open("rb") as stalled:
             pipe.unlink()
             pipe.touch()
@@ -198,7 +201,7 @@ def test_a_step_of_the_wall_clock_makes_no_outlier(plain, clock):
 
 
 def test_a_slow_request_for_a_buffer_is_blamed_on_the_tracer(tracer):
-    settings = {"STANDIN_CUPTI_SLOW_REQUEST": 8, "STANDIN_CUPTI_SLOW_REQUEST_NS": 300 * MS}
+    settings = {"STANDIN_CUPTI_SLOW_REQUEST": 3, "STANDIN_CUPTI_SLOW_REQUEST_NS": 300 * MS}
     tracer.run("job", "ticks", 12_000, **settings)
     (stall,) = [row for row in tracer.report()["outliers"] if row["excess_ns"] > 250 * MS]
     assert (stall["phase"], stall["cause"]) == ("call", "tracer")

@@ -10,6 +10,7 @@ import os
 import re
 import subprocess
 import time
+from pathlib import Path
 
 import reading
 
@@ -43,6 +44,14 @@ def wait_until(condition, longest_pause=0.3):
         time.sleep(pause)
         pause = min(2 * pause, longest_pause)
     return value
+
+
+def resident_bytes(pid):
+    """Leaves out the buffers that CUPTI fills, which are also left out of core dumps."""
+    mappings = Path(f"/proc/{pid}/smaps").read_text()
+    assert "/dev/shm" not in mappings
+    sizes = re.findall(r"^Rss: +(\d+).*?^VmFlags:([^\n]*)", mappings, re.DOTALL | re.MULTILINE)
+    return sum(int(resident) << 10 for resident, flags in sizes if " dd" not in flags)
 
 
 def losses(report):

@@ -44,6 +44,9 @@ def test_jax_profiler(folder, note):
     note(f"JAX's profiler saw {seen} kernels, and cudalat {found['totals']}")
     assert verdict.launch_calls(found) >= 2100
     assert found["totals"]["bad_timestamps"] == 0
+    start = traced.fact("unprofiled")["start_ns"]
+    rows = verdict.operations(folder / "trace")
+    assert sum(bool(row["start_ns"]) for row in rows if (row["enter_ns"] or 0) >= start) >= 1000
 
 
 def kernels_in(profile):

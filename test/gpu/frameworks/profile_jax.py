@@ -32,4 +32,5 @@ seen = sum(
 )
 print(f"profiled launches=100 seen={seen}")
 time.sleep(0.2)
+print(f"unprofiled start_ns={time.monotonic_ns()}")
 launch(1000)

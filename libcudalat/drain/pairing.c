@@ -19,7 +19,7 @@
 #define NODE_WAIT_NS (2 * SECOND)
 #define NODE_WAIT_AFTER_END_NS (400 * MILLISECOND) /* longer than between two flushes */
 #define NODE_WAIT_AFTER_NEXT_NS (30 * MILLISECOND)
-/* The record of work that is known to have ended is given up after this long. */
+/* The record of work that is known to have ended is given up once it is so long overdue. */
 #define RECORD_WAIT_NS (5 * SECOND)
 #define UNFINISHED_NS SECOND
 /* More launches than queues and buffers hold: if all lack records, it is not for a hung kernel. */
@@ -62,6 +62,7 @@ static struct {
 	uint64_t last_correlation;
 	uint64_t first_unmeasured, last_unmeasured; /* 0 if there is none */
 	int64_t unanswered_ns;			    /* when the first of those was entered */
+	int64_t held_ns;			    /* when work was last seen unfinished */
 	int64_t device_busy_until_ns[CUDALAT_NO_DEVICE + 1];
 	bool silent;
 } state = { .next = 1 };
@@ -402,12 +403,19 @@ bool pairing_operation(const struct raw_operation *raw, bool may_wait)
 	return true;
 }
 
+/* An unfinished kernel holds back the records of others, and that time does not count. */
+static int64_t overdue_ns(int64_t launched_ns, int64_t now)
+{
+	return now - later(launched_ns, state.held_ns);
+}
+
 static bool is_open(const struct launch *launch, int64_t now)
 {
 	if (launch->settled_ns)
 		return now < launch->settled_ns;
-	return now - launch->exit_ns < RECORD_WAIT_NS ||
-	       (!has_ended(launch) && cupti_gives_device_times() && !state.silent);
+	if (state.silent || !cupti_gives_device_times())
+		return now - launch->exit_ns < RECORD_WAIT_NS;
+	return overdue_ns(launch->exit_ns, now) < RECORD_WAIT_NS || !has_ended(launch);
 }
 
 void pairing_progress(struct cudalat_progress *progress)
@@ -422,7 +430,8 @@ void pairing_progress(struct cudalat_progress *progress)
 	progress->complete_ns = oldest && !progress->last ? oldest->earliest_ns : progress->at_ns;
 	progress->awaited = state.awaited < UINT32_MAX ? state.awaited : UINT32_MAX;
 	oldest_awaited_ns = oldest ? oldest->exit_ns : INT64_MAX;
-	if (state.next - later(state.oldest_open, state.next_when_crowded) >= CROWD_LAUNCHES) {
+	if (state.next - state.oldest_open >= CROWD_LAUNCHES &&
+	    state.next - state.next_when_crowded >= CROWD_LAUNCHES) {
 		state.next_when_crowded = state.next;
 		became_crowded = true;
 	}
@@ -476,18 +485,15 @@ static bool emit_all_unfinished(int64_t now)
 	return found;
 }
 
-/*
- * A kernel that hangs holds back the records of others, so that is no silence. Nor is one missing
- * record: some work has none, such as an empty graph.
- */
+/* One missing record is no silence: some work has none, such as an empty graph. */
 void pairing_check(int64_t now, bool last)
 {
-	bool hangs = !state.silent && emit_all_unfinished(now);
-
+	if (!state.silent && emit_all_unfinished(now))
+		state.held_ns = now;
 	if (state.silent || state.since_last_record < SILENT_FEW ||
 	    !(last || cupti_gives_device_times()))
 		return;
-	if (last || (now - state.unanswered_ns > SILENCE_NS &&
-		     (!hangs || state.since_last_record > SILENT_MANY)))
+	if (last || overdue_ns(state.unanswered_ns, now) > SILENCE_NS ||
+	    (state.since_last_record > SILENT_MANY && now - state.unanswered_ns > SILENCE_NS))
 		note_silence(state.unanswered_ns);
 }

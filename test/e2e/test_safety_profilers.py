@@ -97,6 +97,22 @@ def test_records_that_stop_coming_are_no_hang_in_a_job_that_awaits_its_work(plai
     assert not [work for work in report["processes"][0]["unfinished"] if work["returned"]]
 
 
+def test_records_that_stop_coming_are_noticed_in_a_job_that_never_waits(plain):
+    with plain.start("job", "heedless", STANDIN_CUPTI_SILENT_AFTER=100):
+        report = plain.await_report(blind_spots)
+    assert "stopped giving records" in blind_spots(report)[0]["reason"]
+
+
+def test_records_that_a_long_kernel_holds_back_are_neither_lost_nor_silence(plain):
+    # With a slow flush, the library always looks between the kernel's end and its record.
+    with plain.start("job", "held_back", STANDIN_CUPTI_FLUSH_NS=700 * MS) as job:
+        plain.await_report(lambda report: report["totals"]["operations"] == 202)
+        assert plain.finish(job).stderr == ""
+    plain.assert_complete(operations=202)
+    delays = [row["excess_ns"] for row in plain.report()["outliers"] if row["phase"] == "delay"]
+    assert max(delays, default=0) > 45 * MS
+
+
 def test_records_that_stop_just_before_the_exit_are_counted(tracer):
     tracer.run("job", "ticks", 1000, STANDIN_CUPTI_SILENT_AFTER=500)
     assert "500 device records never came" in tracer.text()

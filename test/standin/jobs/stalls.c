@@ -99,6 +99,29 @@ SCENARIO(hang)
 	cuCtxSynchronize();
 }
 
+/* The records of a stall lie in one buffer with a kernel that runs for six seconds. */
+SCENARIO(held_back)
+{
+	start_cuda();
+	CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+
+	launch_ticks(stream, 100);
+	LAUNCH(tick, stream, .delay_ns = 50 * MS);
+	launch_ticks(stream, 100);
+	LAUNCH(kernel_named("marathon"), stream, .run_ns = 6000 * MS);
+	CHECK(cuStreamSynchronize(stream));
+	await_test("ready");
+}
+
+/* Launches without end, and never waits for any of it. */
+SCENARIO(heedless)
+{
+	start_cuda();
+	for (;; standin_sleep(5 * MS))
+		for (int i = 0; i < 100; i++)
+			LAUNCH(tick, NULL, 0);
+}
+
 /* HOW: awaits each kernel by an event (0), by asking about one (1), or by copying a result (2). */
 SCENARIO(awaits)
 {

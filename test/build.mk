@@ -8,6 +8,8 @@ $(UNIT_HELPERS): $(call objects,$(filter-out test/unit/test_%,$(wildcard test/un
 	@mkdir -p $(@D)
 	rm -f $@ && $(AR) rcs $@ $^
 
+$(BUILD)/test/unit/test_cupti_buffers: $(call objects,libcudalat/cupti/buffers.c)
+
 $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_HELPERS) $(TOOL_ARCHIVE) | setup-dev
 	@mkdir -p $(@D)
 	$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(TOOL_LIBS) -lcmocka -o $@

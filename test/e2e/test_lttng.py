@@ -182,7 +182,8 @@ def test_three_hosts_through_a_relay_give_one_report(tracer):
         found = report(tracer, traces)
     assert sorted((row["rank"], row["host"]) for row in found["processes"]) == [*enumerate(names)]
     assert (found["totals"]["paired"], found["totals"]["dropped"]) == (706, 0)
-    late = [row for row in found["outliers"] if (row["delay_ns"] or 0) >= LATE_NS * 9]
+    delays = [row for row in found["outliers"] if row["phase"] == "delay"]
+    late = [row for row in delays if row["delay_ns"] >= LATE_NS * 9]
     assert [(row["name"], row["rank"]) for row in late] == [("late()", 1)]
 
 

@@ -136,7 +136,7 @@ static void enable_records(void)
 	size_t count = asked("only-kernels") ? 1 : sizeof(kinds) / sizeof(*kinds);
 
 	if (asked("small-buffers"))
-		buffer_bytes /= 16;
+		buffer_bytes = 1u << 20; /* as cudalat gives a job with few threads */
 	if (asked("shared-buffers"))
 		set_flag(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, 0);
 	if (asked("pinned"))

@@ -15,8 +15,7 @@ struct cupti_wish {
 /* Returns NULL, or why it failed and what would help. */
 const char *cupti_start(const struct cupti_wish *wish);
 
-/* Collects the last records, if they come in time. Unless the job is `exiting`, its cost ends too.
- */
+/* Collects the last records that come in time. Unless the job is `exiting`, its cost ends too. */
 void cupti_stop(bool exiting, int64_t patience_ns);
 
 /* Collects the records that are complete. */

@@ -4,6 +4,7 @@
 
 #include "buffers.h"
 #include "drain/pairing.h"
+#include "drain/withheld.h"
 #include "leak.h"
 #include "record.h"
 #include "records.h"
@@ -154,6 +155,7 @@ static void flush(uint32_t flag)
 	int64_t start_ns = now_ns();
 
 	cupti.ActivityFlushAll(flag);
+	withheld_note_flush(start_ns, now_ns());
 	count_dropped(NULL, 0);
 	record_span(CUDALAT_SPAN_TRACER_FLUSH, start_ns, 0);
 }

@@ -7,6 +7,7 @@
 #include "record.h"
 #include "sink/chunks.h"
 #include "tally.h"
+#include "withheld.h"
 
 /* A record that comes more than this many launches after its own stays unpaired. */
 #define LAUNCHES (1U << 17)
@@ -19,7 +20,7 @@
 #define NODE_WAIT_NS (2 * SECOND)
 #define NODE_WAIT_AFTER_END_NS (400 * MILLISECOND) /* longer than between two flushes */
 #define NODE_WAIT_AFTER_NEXT_NS (30 * MILLISECOND)
-/* The record of work that is known to have ended is given up once it is so long overdue. */
+/* No record is given up sooner. */
 #define RECORD_WAIT_NS (5 * SECOND)
 #define UNFINISHED_NS SECOND
 /* More launches than queues and buffers hold: if all lack records, it is not for a hung kernel. */
@@ -49,6 +50,7 @@ struct launch {
 	uint16_t api : 13;
 	uint16_t host_function : 1, awaits_others : 1, blocking : 1;
 	uint8_t device;
+	bool ended_in_call;
 	uint32_t ended_within_us; /* of its call's exit, as a synchronize showed; or 0 */
 };
 
@@ -61,8 +63,8 @@ static struct {
 	uint64_t awaited, since_last_record;
 	uint64_t last_correlation;
 	uint64_t first_unmeasured, last_unmeasured; /* 0 if there is none */
-	int64_t unanswered_ns;			    /* when the first of those was entered */
-	int64_t held_ns;			    /* when work was last seen unfinished */
+	int64_t unanswered_ns;	   /* when the first launch since the last record was entered */
+	int64_t few_unanswered_ns; /* when the SILENT_FEW-th returned */
 	int64_t device_busy_until_ns[CUDALAT_NO_DEVICE + 1];
 	bool silent;
 } state = { .next = 1 };
@@ -77,6 +79,7 @@ void pairing_forget(void)
 	first_number = state.next;
 	state = (__typeof__(state)){ .next = first_number, .oldest_open = first_number };
 	oldest_awaited_ns = INT64_MAX;
+	withheld_forget();
 }
 
 int64_t pairing_oldest_awaited_ns(void)
@@ -105,6 +108,25 @@ static struct launch *launch_at(uint64_t number)
 static struct stream *stream_of(const struct launch *launch)
 {
 	return launch->stream && launch->stream->id == launch->stream_id ? launch->stream : NULL;
+}
+
+static bool has_ended(const struct launch *launch)
+{
+	const struct stream *stream = stream_of(launch);
+
+	return !stream || launch->ended_in_call ||
+	       launch->exit_ns <= later(stream->finished_ns, stream->context->finished_ns);
+}
+
+static bool all_work_has_ended(void)
+{
+	const struct launch *launch;
+
+	for (uint64_t number = state.next - 1;
+	     number >= state.oldest_open && (launch = launch_at(number)); number--)
+		if (!launch->end_ns && !has_ended(launch))
+			return false;
+	return true;
 }
 
 uint64_t pairing_widen(uint32_t correlation)
@@ -164,12 +186,15 @@ static void add_launch(const struct cudalat_call *call, const struct raw_call *r
 		.host_function = raw->host_function,
 		.awaits_others = true,
 		.blocking = !!(call->flags & CUDALAT_CALL_BLOCKING),
+		.ended_in_call = raw->awaits_own_copy,
 	};
 	*newest = number;
 	hold_watermark(number, call->exit_ns);
 	state.awaited += !raw->host_function;
 	if (!raw->host_function && !state.since_last_record++)
 		state.unanswered_ns = call->enter_ns;
+	if (state.since_last_record == SILENT_FEW)
+		state.few_unanswered_ns = call->exit_ns;
 	if (!stream)
 		return;
 	launch->awaits_others = joins_other_streams(stream, number) || stream->awaits_others;
@@ -220,6 +245,7 @@ void pairing_call(struct cudalat_call *call, const struct raw_call *raw, struct 
 {
 	unsigned call_class = apis[raw->api].call_class;
 
+	withheld_note_call(call->enter_ns, call->exit_ns, all_work_has_ended);
 	if (call->flags & CUDALAT_CALL_EXPECTS_OPERATION) {
 		call->correlation = trace_id(raw->correlation, raw->host_function);
 		if (!raw->host_function)
@@ -255,14 +281,6 @@ static uint64_t find_launch(uint32_t correlation, bool host_function)
 }
 
 /* Shown by a wait that returned, or by later work in its stream. */
-static bool has_ended(const struct launch *launch)
-{
-	const struct stream *stream = stream_of(launch);
-
-	return !stream ||
-	       launch->exit_ns <= later(stream->finished_ns, stream->context->finished_ns);
-}
-
 static struct launch *previous_in_stream(uint64_t number)
 {
 	uint32_t back = launch_at(number)->same_stream;
@@ -403,19 +421,12 @@ bool pairing_operation(const struct raw_operation *raw, bool may_wait)
 	return true;
 }
 
-/* An unfinished kernel holds back the records of others, and that time does not count. */
-static int64_t overdue_ns(int64_t launched_ns, int64_t now)
-{
-	return now - later(launched_ns, state.held_ns);
-}
-
 static bool is_open(const struct launch *launch, int64_t now)
 {
 	if (launch->settled_ns)
 		return now < launch->settled_ns;
-	if (state.silent || !cupti_gives_device_times())
-		return now - launch->exit_ns < RECORD_WAIT_NS;
-	return overdue_ns(launch->exit_ns, now) < RECORD_WAIT_NS || !has_ended(launch);
+	return now - launch->exit_ns < RECORD_WAIT_NS ||
+	       (may_be_withheld(launch->exit_ns) && cupti_gives_device_times() && !state.silent);
 }
 
 void pairing_progress(struct cudalat_progress *progress)
@@ -423,6 +434,7 @@ void pairing_progress(struct cudalat_progress *progress)
 	const struct launch *oldest = NULL;
 
 	measure_round();
+	withheld_note_time(progress->at_ns, all_work_has_ended);
 	if (state.next - state.oldest_open > LAUNCHES)
 		state.oldest_open = state.next - LAUNCHES;
 	while ((oldest = launch_at(state.oldest_open)) && !is_open(oldest, progress->at_ns))
@@ -468,32 +480,29 @@ static void note_silence(int64_t since_ns)
 	said = true;
 }
 
-/* Returns whether there were any. */
-static bool emit_all_unfinished(int64_t now)
+static void emit_all_unfinished(int64_t now)
 {
 	const struct launch *launch;
-	bool found = false;
 
 	for (uint64_t number = state.oldest_open;
 	     (launch = launch_at(number)) && now - launch->exit_ns >= UNFINISHED_NS; number++) {
 		if (launch->end_ns || has_ended(launch) || launch->stream->reported_ns == now)
 			continue;
 		launch->stream->reported_ns = now;
-		found = true;
 		emit_unfinished(launch, now);
 	}
-	return found;
 }
 
 /* One missing record is no silence: some work has none, such as an empty graph. */
 void pairing_check(int64_t now, bool last)
 {
-	if (!state.silent && emit_all_unfinished(now))
-		state.held_ns = now;
+	if (!state.silent)
+		emit_all_unfinished(now);
 	if (state.silent || state.since_last_record < SILENT_FEW ||
 	    !(last || cupti_gives_device_times()))
 		return;
-	if (last || overdue_ns(state.unanswered_ns, now) > SILENCE_NS ||
-	    (state.since_last_record > SILENT_MANY && now - state.unanswered_ns > SILENCE_NS))
+	if (last ||
+	    (now - state.unanswered_ns > SILENCE_NS &&
+	     (!may_be_withheld(state.few_unanswered_ns) || state.since_last_record > SILENT_MANY)))
 		note_silence(state.unanswered_ns);
 }

@@ -113,6 +113,19 @@ def test_records_that_a_long_kernel_holds_back_are_neither_lost_nor_silence(plai
     assert max(delays, default=0) > 45 * MS
 
 
+def test_records_held_back_by_work_always_in_flight_are_neither_lost_nor_silence(plain):
+    assert plain.run("job", "long_steps", 20, 400 * MS, 0).stderr == ""
+    plain.assert_complete(operations=200)
+    delays = [row["excess_ns"] for row in plain.report()["outliers"] if row["phase"] == "delay"]
+    assert max(delays, default=0) > 45 * MS
+
+
+def test_records_that_stop_coming_are_noticed_between_long_steps(plain):
+    with plain.start("job", "long_steps", 1000, 2100 * MS, 700 * MS, STANDIN_CUPTI_SILENT_AFTER=10):
+        report = plain.await_report(blind_spots)
+    assert "stopped giving records" in blind_spots(report)[0]["reason"]
+
+
 def test_records_that_stop_just_before_the_exit_are_counted(tracer):
     tracer.run("job", "ticks", 1000, STANDIN_CUPTI_SILENT_AFTER=500)
     assert "500 device records never came" in tracer.text()

@@ -113,6 +113,20 @@ SCENARIO(held_back)
 	await_test("ready");
 }
 
+/* STEPS STEP_NS PAUSE_NS: awaits ten kernels in each step. One of the second step is late. */
+SCENARIO(long_steps)
+{
+	start_cuda();
+	for (long step = 0; step < numbers[0]; step++) {
+		for (int i = 0; i < 10; i++)
+			LAUNCH(tick, NULL, .run_ns = numbers[1] / 10,
+			       .delay_ns = step == 1 && i == 5 ? 50 * MS : 0);
+		CHECK(cuCtxSynchronize());
+		if (numbers[2])
+			standin_sleep(numbers[2]);
+	}
+}
+
 /* Launches without end, and never waits for any of it. */
 SCENARIO(heedless)
 {

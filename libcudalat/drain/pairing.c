@@ -110,6 +110,7 @@ static struct stream *stream_of(const struct launch *launch)
 	return launch->stream && launch->stream->id == launch->stream_id ? launch->stream : NULL;
 }
 
+/* Shown by a wait that returned, or by later work in its stream. */
 static bool has_ended(const struct launch *launch)
 {
 	const struct stream *stream = stream_of(launch);
@@ -221,7 +222,7 @@ static void follow_stream_sync(struct stream *stream, const struct cudalat_call 
 	     (launch = launch_at(number)) && launch->exit_ns > stream->finished_ns;
 	     number = launch->same_stream ? number - launch->same_stream : 0)
 		note_ended(launch, sync);
-	stream->finished_ns = later(stream->finished_ns, sync->enter_ns);
+	streams_finish_until(stream, sync->enter_ns);
 }
 
 /* Of a stream whose creation was not seen, the context is a guess. */
@@ -280,7 +281,6 @@ static uint64_t find_launch(uint32_t correlation, bool host_function)
 	return 0;
 }
 
-/* Shown by a wait that returned, or by later work in its stream. */
 static struct launch *previous_in_stream(uint64_t number)
 {
 	uint32_t back = launch_at(number)->same_stream;
@@ -360,7 +360,7 @@ static void pair(struct cudalat_operation *operation, uint64_t number, int64_t a
 	operation->queue_ns = operation->start_ns - launch->exit_ns;
 	launch->end_ns = later(launch->end_ns, operation->end_ns);
 	if (stream)
-		stream->finished_ns = later(stream->finished_ns, launch->enter_ns);
+		streams_finish_until(stream, launch->enter_ns);
 	if (launch->host_function)
 		return;
 	if (is_first)

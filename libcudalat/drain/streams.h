@@ -25,6 +25,12 @@ struct stream {
 	int64_t reported_ns; /* when it was last shown as unfinished */
 };
 
+static inline void streams_finish_until(struct stream *stream, int64_t ns)
+{
+	if (ns > stream->finished_ns)
+		stream->finished_ns = ns;
+}
+
 void streams_forget(void);
 void streams_learn_context(const struct raw_context *context);
 

@@ -20,12 +20,6 @@ void waits_forget(void)
 	cache_clear(&cache);
 }
 
-static void finish_until(struct stream *stream, int64_t ns)
-{
-	if (ns > stream->finished_ns)
-		stream->finished_ns = ns;
-}
-
 static void forget_event(uintptr_t event)
 {
 	int place = cache_find(&cache, event, 0);
@@ -42,7 +36,7 @@ static void note_event_reached(const struct raw_call *wait)
 	/* If another thread recorded it meanwhile, the wait may have been for the one before. */
 	if (recording && recording->exit_ns <= wait->enter_ns &&
 	    recording->stream->id == recording->stream_id)
-		finish_until(recording->stream, recording->enter_ns);
+		streams_finish_until(recording->stream, recording->enter_ns);
 }
 
 void waits_follow(const struct raw_call *call, struct stream *stream)
@@ -61,5 +55,5 @@ void waits_follow(const struct raw_call *call, struct stream *stream)
 	else if (call_class == CUDALAT_CLASS_EVENT_SYNC || call_class == CUDALAT_CLASS_EVENT_QUERY)
 		note_event_reached(call);
 	else if (call->awaits_own_copy && runs)
-		finish_until(stream, call->enter_ns);
+		streams_finish_until(stream, call->enter_ns);
 }

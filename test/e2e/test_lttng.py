@@ -10,6 +10,7 @@ import pytest
 import reading
 from lttng_daemons import relay_daemon, session_daemon
 from reading import read, refusal
+from tracing import delays
 
 LATE_NS = 50_000_000
 LATE_JOB = ("job", "late", 300, 300, LATE_NS)
@@ -182,8 +183,7 @@ def test_three_hosts_through_a_relay_give_one_report(tracer):
         found = report(tracer, traces)
     assert sorted((row["rank"], row["host"]) for row in found["processes"]) == [*enumerate(names)]
     assert (found["totals"]["paired"], found["totals"]["dropped"]) == (706, 0)
-    delays = [row for row in found["outliers"] if row["phase"] == "delay"]
-    late = [row for row in delays if row["delay_ns"] >= LATE_NS * 9]
+    late = [row for row in delays(found) if row["delay_ns"] >= LATE_NS * 9]
     assert [(row["name"], row["rank"]) for row in late] == [("late()", 1)]
 
 

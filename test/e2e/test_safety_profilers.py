@@ -3,7 +3,7 @@
 import collections
 
 import pytest
-from tracing import MS, blind_spots, one_line
+from tracing import MS, blind_spots, delays, one_line
 
 COUNT = 300
 # Three more launches in each window are captured into a graph.
@@ -109,15 +109,13 @@ def test_records_that_a_long_kernel_holds_back_are_neither_lost_nor_silence(plai
         plain.await_report(lambda report: report["totals"]["operations"] == 202)
         assert plain.finish(job).stderr == ""
     plain.assert_complete(operations=202)
-    delays = [row["excess_ns"] for row in plain.report()["outliers"] if row["phase"] == "delay"]
-    assert max(delays, default=0) > 45 * MS
+    assert any(row["excess_ns"] > 45 * MS for row in delays(plain.report()))
 
 
 def test_records_held_back_by_work_always_in_flight_are_neither_lost_nor_silence(plain):
     assert plain.run("job", "long_steps", 20, 400 * MS, 0).stderr == ""
     plain.assert_complete(operations=200)
-    delays = [row["excess_ns"] for row in plain.report()["outliers"] if row["phase"] == "delay"]
-    assert max(delays, default=0) > 45 * MS
+    assert any(row["excess_ns"] > 45 * MS for row in delays(plain.report()))
 
 
 def test_records_that_stop_coming_are_noticed_between_long_steps(plain):

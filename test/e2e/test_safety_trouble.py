@@ -4,7 +4,17 @@ import os
 import subprocess
 
 import pytest
-from tracing import MS, SECOND, US, blind_spots, losses, one_line, resident_bytes, wait_until
+from tracing import (
+    MS,
+    SECOND,
+    US,
+    blind_spots,
+    delays,
+    losses,
+    one_line,
+    resident_bytes,
+    wait_until,
+)
 
 OWN_STATUS = 7
 
@@ -136,10 +146,6 @@ def test_cupti_fails_in_mid_run(tracer):
     assert (report["totals"]["paired"], tracer.apis()["cuLaunchKernel"]) == (2000, 5000)
     assert [spot["whole_run"] for spot in blind_spots(report)] == [False]
     assert "injected fatal error" in assert_lossy(tracer)
-
-
-def delays(report):
-    return [row for row in report["outliers"] if row["phase"] == "delay"]
 
 
 def test_dropped_records_are_counted_and_make_no_outlier(tracer):

@@ -54,6 +54,10 @@ def resident_bytes(pid):
     return sum(int(resident) << 10 for resident, flags in sizes if " dd" not in flags)
 
 
+def delays(report):
+    return [row for row in report["outliers"] if row["phase"] == "delay"]
+
+
 def losses(report):
     """How much of each kind the first process lost."""
     return {loss["kind"]: loss["count"] for loss in report["processes"][0]["losses"]}

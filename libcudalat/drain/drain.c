@@ -6,6 +6,7 @@
 #include "emit.h"
 #include "facts.h"
 #include "hook/api.h"
+#include "overdue.h"
 #include "pairing.h"
 #include "quick_clock.h"
 #include "sink/chunks.h"
@@ -169,7 +170,7 @@ static void emit_progress(int64_t cut_ns, bool last, bool had_records)
 	if (last || cut_ns - drain.checked_ns >= CHECK_NS) {
 		drain.checked_ns = cut_ns;
 		emit_open_calls(cut_ns);
-		pairing_check(cut_ns, last);
+		overdue_check(cut_ns, last);
 	}
 	if (!last && !had_records && cut_ns - drain.progress.at_ns < HEARTBEAT_NS)
 		return;

@@ -6,9 +6,6 @@
 
 void pairing_forget(void);
 
-/* CUPTI's ids have 32 bits and wrap; the trace's do not. */
-uint64_t pairing_widen(uint32_t correlation);
-
 /* Takes every call, and gives it its correlation. `stream` may be NULL. */
 void pairing_call(struct cudalat_call *call, const struct raw_call *raw, struct stream *stream);
 
@@ -17,9 +14,6 @@ bool pairing_operation(const struct raw_operation *raw, bool may_wait);
 
 /* Fills in the watermark and the count of a progress event that has its `at_ns`. */
 void pairing_progress(struct cudalat_progress *progress);
-
-/* Emits each stream's oldest unfinished launch, and notices if CUPTI has fallen silent. */
-void pairing_check(int64_t now, bool last);
 
 /* From any thread: when the oldest launch that awaits its record returned, or INT64_MAX. */
 int64_t pairing_oldest_awaited_ns(void);

@@ -3,6 +3,7 @@
 #include "emit.h"
 #include "hook/api.h"
 #include "kernels.h"
+#include "launches.h"
 #include "pairing.h"
 #include "payload.h"
 #include "sink/chunks.h"
@@ -99,7 +100,7 @@ static void translate_event(const struct raw_event *raw)
 	if (event.type == CUDALAT_EVENT_SITE)
 		emit_stack(event.site.stack);
 	if (event.type == CUDALAT_EVENT_SPAN && event.span.correlation)
-		event.span.correlation = pairing_widen(event.span.correlation);
+		event.span.correlation = launches_trace_id(event.span.correlation, false);
 	emit_fact(&event);
 }
 

@@ -1,0 +1,150 @@
+#include "launches.h"
+
+/* Host functions number themselves, apart from CUPTI's ids and within what JSON keeps exact. */
+#define HOST_FUNCTION_IDS (1ULL << 52)
+
+/* All zeros until launches_forget(), so that it takes no room in the library's file. */
+struct launches launches;
+
+static uint32_t newest_by_hash[LAUNCHES];
+static uint64_t last_correlation;
+
+void launches_forget(void)
+{
+	if (!launches.next)
+		launches.next = 1;
+	launches.first = launches.oldest_open = launches.next;
+	last_correlation = 0;
+}
+
+uint64_t launches_trace_id(uint32_t correlation, bool host_function)
+{
+	int64_t wide =
+		(int64_t)last_correlation + (int32_t)(correlation - (uint32_t)last_correlation);
+
+	if (host_function)
+		return HOST_FUNCTION_IDS | correlation;
+	return last_correlation && wide > 0 ? (uint64_t)wide : correlation;
+}
+
+/* The legacy default stream and the blocking streams wait for each other. */
+static bool joins_other_streams(struct stream *stream, uint64_t number)
+{
+	struct context *context = stream->context;
+	bool is_legacy = stream->kind == CUDALAT_STREAM_LEGACY;
+
+	if (stream->kind == CUDALAT_STREAM_NON_BLOCKING)
+		return false;
+	*(is_legacy ? &context->last_legacy_work : &context->last_blocking_work) = number;
+	return (is_legacy ? context->last_blocking_work : context->last_legacy_work) >
+	       stream->last_work;
+}
+
+/* A call that takes its stack is written late, after calls of other threads that returned later. */
+static void hold_watermark(uint64_t number, int64_t exit_ns)
+{
+	struct launch *ahead;
+
+	while (--number >= launches.oldest_open && (ahead = launch_at(number)) &&
+	       ahead->earliest_ns > exit_ns)
+		ahead->earliest_ns = exit_ns;
+}
+
+void launches_add(struct cudalat_call *call, const struct raw_call *raw, struct stream *stream)
+{
+	uint64_t number = launches.next++;
+	uint32_t *newest = &newest_by_hash[raw->correlation % LAUNCHES];
+	struct launch *launch = &launches.items[number % LAUNCHES];
+
+	call->correlation = launches_trace_id(raw->correlation, raw->host_function);
+	if (!raw->host_function)
+		last_correlation = call->correlation;
+	*launch = (struct launch){
+		.enter_ns = call->enter_ns,
+		.exit_ns = call->exit_ns,
+		.earliest_ns = call->exit_ns,
+		.stream = stream,
+		.stream_id = call->stream,
+		.correlation = raw->correlation,
+		.same_hash = (uint32_t)number - *newest,
+		.tid = call->tid,
+		.kernel = call->kernel,
+		.api = call->api,
+		.host_function = raw->host_function,
+		.awaits_others = true,
+		.blocking = !!(call->flags & CUDALAT_CALL_BLOCKING),
+		.ended_in_call = raw->awaits_own_copy,
+	};
+	*newest = number;
+	hold_watermark(number, call->exit_ns);
+	if (!stream)
+		return;
+	launch->awaits_others = joins_other_streams(stream, number) || stream->awaits_others;
+	if (stream->last_work)
+		launch->same_stream =
+			number - stream->last_work <= LAUNCHES ? number - stream->last_work : 0;
+	stream->last_work = number;
+	stream->awaits_others = false;
+}
+
+static void note_ended(struct launch *launch, const struct cudalat_call *sync)
+{
+	int64_t us = (sync->exit_ns - launch->exit_ns) / 1000 + 1;
+
+	if (launch->exit_ns < sync->enter_ns && !launch->ended_within_us)
+		launch->ended_within_us = us < UINT32_MAX ? us : 0;
+}
+
+void launches_follow_stream_sync(struct stream *stream, const struct cudalat_call *sync)
+{
+	uint64_t number = stream->last_work;
+
+	for (struct launch *launch;
+	     (launch = launch_at(number)) && launch->exit_ns > stream->finished_ns;
+	     number = launch->same_stream ? number - launch->same_stream : 0)
+		note_ended(launch, sync);
+	streams_finish_until(stream, sync->enter_ns);
+}
+
+/* Of a stream whose creation was not seen, the context is a guess. */
+void launches_follow_context_sync(struct context *context, const struct cudalat_call *sync)
+{
+	struct launch *launch;
+
+	for (uint64_t number = launches.next - 1;
+	     number >= launches.oldest_open && (launch = launch_at(number)) &&
+	     launch->exit_ns > context->finished_ns;
+	     number--) {
+		const struct stream *stream = stream_of(launch);
+
+		if (stream && stream->context == context && stream->kind != CUDALAT_STREAM_UNKNOWN)
+			note_ended(launch, sync);
+	}
+	context->finished_ns = later(context->finished_ns, sync->enter_ns);
+}
+
+uint64_t launches_find(uint32_t correlation, bool host_function)
+{
+	uint32_t newest = newest_by_hash[correlation % LAUNCHES];
+	uint64_t number = launches.next - (uint32_t)((uint32_t)launches.next - newest);
+	const struct launch *launch;
+
+	for (; (launch = launch_at(number)); number -= launch->same_hash) {
+		if (launch->correlation == correlation && launch->host_function == host_function)
+			return number;
+		if (!launch->same_hash)
+			break;
+	}
+	return 0;
+}
+
+bool launches_have_all_ended(void)
+{
+	const struct launch *launch;
+
+	for (uint64_t number = launches.next - 1;
+	     number >= launches.oldest_open && (launch = launch_at(number)); number--)
+		if (!launch->end_ns && !has_ended(launch))
+			return false;
+	return true;
+}

@@ -18,7 +18,7 @@ $(GPU_PER_THREAD): $(BUILD)/%-per-thread: %.cu $(EXAMPLE_HEADERS)
 	@mkdir -p $(@D)
 	$(NVCC_COMPILE) --default-stream per-thread $< -o $@
 
-$(filter $(GPU_BUILD)/programs/%,$(GPU_PROGRAMS)): test/gpu/programs/scenario.h
+$(filter $(GPU_BUILD)/programs/%,$(GPU_PROGRAMS)): $(wildcard test/gpu/programs/*.h)
 $(GPU_BUILD)/bench/%: NVCC_COMPILE += -O2
 $(call under,test/gpu): OWN_CFLAGS = -fPIC
 

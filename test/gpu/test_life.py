@@ -76,6 +76,26 @@ def test_a_slow_thread_is_paired_beside_threads_that_launch_flat_out(threads, fo
     verdict.assert_complete(totals)
 
 
+@pytest.mark.parametrize("scenario", ["long-steps", "one-ahead"])
+def test_records_that_work_in_flight_withholds_are_neither_lost_nor_silence(scenario, folder, note):
+    with jobs.Job([jobs.PROGRAMS / "busy", scenario], folder, jobs.traced(folder)) as job:
+        job.await_fact("running")
+        withheld = []
+        while job.process.poll() is None and len(withheld) < 20:
+            time.sleep(0.5)
+            found = verdict.report(folder / "trace")
+            withheld.append(verdict.launch_calls(found) - found["totals"]["operations"])
+        job.wait(30)
+    note(f"{scenario}: launches without records, every half second: {withheld}")
+    assert "cudalat:" not in job.output()
+    verdict.write_truth(folder, job, culprit="hog")
+    truth, found = verdict.read_recording(folder)
+    assert found["totals"]["operations"] == verdict.launch_calls(found)
+    verdict.assert_complete(found["totals"])
+    (stall,) = verdict.find_stalls(truth, found)
+    assert stall.has_culprit, str(stall)
+
+
 def test_kill_loses_at_most_the_last_second(folder, note):
     with jobs.Job([LIFE, "await-kill"], folder, jobs.traced(folder)) as job:
         job.await_fact("running")

@@ -10,6 +10,18 @@ import pytest
 from gpu import jobs, verdict
 
 
+def assert_paired_on_the_right_clock(rows, stretch):
+    """Returns the median queue time of the stretch's launches."""
+    start, end = stretch["start_ns"], stretch["end_ns"]
+    paired = [row for row in rows if row["start_ns"] and start <= (row["enter_ns"] or 0) <= end]
+    assert len(paired) == stretch["launches"]
+    # Each launch was awaited before the next, so on the right clock it ran between the two.
+    limits = [row["enter_ns"] for row in paired[1:]] + [end]
+    for row, limit in zip(paired, limits, strict=True):
+        assert row["enter_ns"] <= row["start_ns"] <= limit
+    return median(row["queue_ns"] for row in paired)
+
+
 @pytest.mark.usefixtures("pytorch")
 def test_torch_profiler(folder, note):
     command = [jobs.PYTHON, jobs.HERE / "frameworks/profile_torch.py"]
@@ -21,32 +33,27 @@ def test_torch_profiler(folder, note):
     rows = verdict.operations(folder / "trace")
     assert len(job.facts("unprofiled")) == 3
     for stretch in job.facts("unprofiled"):
-        start, end = stretch["start_ns"], stretch["end_ns"]
-        paired = [row for row in rows if row["start_ns"] and start <= (row["enter_ns"] or 0) <= end]
-        assert len(paired) == stretch["launches"]
-        note(f"around torch.profiler: median queue {median(r['queue_ns'] for r in paired):.0f} ns")
-        # Each launch was awaited before the next, so on the right clock it ran between the two.
-        limits = [row["enter_ns"] for row in paired[1:]] + [end]
-        for row, limit in zip(paired, limits, strict=True):
-            assert row["enter_ns"] <= row["start_ns"] <= limit
+        queue_ns = assert_paired_on_the_right_clock(rows, stretch)
+        note(f"around torch.profiler: median queue {queue_ns:.0f} ns")
 
 
 def test_jax_profiler(folder, note):
     if not jobs.has_package("jax"):
         pytest.skip(f"{jobs.PYTHON} has no jax")
     command = [jobs.PYTHON, jobs.HERE / "frameworks/profile_jax.py"]
-    untraced = jobs.Job(command, folder, name="untraced")
-    with untraced, jobs.Job(command, folder, jobs.traced(folder)) as traced:
-        usual, seen = (job.wait(60).fact("profiled")["seen"] for job in (untraced, traced))
+    # In turn: two processes on one GPU would delay each other's launches.
+    untraced = jobs.Job(command, folder, name="untraced").wait(60)
+    traced = jobs.Job(command, folder, jobs.traced(folder)).wait(60)
+    usual, seen = (job.fact("profiled")["seen"] for job in (untraced, traced))
     print(traced)
     assert seen == usual >= 100
     found = verdict.report(folder / "trace")
     note(f"JAX's profiler saw {seen} kernels, and cudalat {found['totals']}")
     assert verdict.launch_calls(found) >= 2100
     assert found["totals"]["bad_timestamps"] == 0
-    start = traced.fact("unprofiled")["start_ns"]
     rows = verdict.operations(folder / "trace")
-    assert sum(bool(row["start_ns"]) for row in rows if (row["enter_ns"] or 0) >= start) >= 1000
+    queue_ns = assert_paired_on_the_right_clock(rows, traced.fact("unprofiled"))
+    note(f"after JAX's profiler: median queue {queue_ns:.0f} ns")
 
 
 def kernels_in(profile):

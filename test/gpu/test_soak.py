@@ -1,4 +1,4 @@
-"""20 million launches and 30 million graph nodes under a 64 MB bound.
+"""25 million launches and 37.5 million graph nodes under a 64 MB bound.
 
 CUDALAT_SOAK_ROUNDS shortens or lengthens it; a round is 1,000 launches and 1,500 nodes.
 """
@@ -10,7 +10,7 @@ from statistics import median
 
 from gpu import jobs, verdict
 
-ROUNDS = int(os.environ.get("CUDALAT_SOAK_ROUNDS", 20_000))
+ROUNDS = int(os.environ.get("CUDALAT_SOAK_ROUNDS", 25_000))
 TIMEOUT = 20 + ROUNDS * 0.012
 MB = 1 << 20
 

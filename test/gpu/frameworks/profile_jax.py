@@ -32,5 +32,6 @@ seen = sum(
 )
 print(f"profiled launches=100 seen={seen}")
 time.sleep(0.2)
-print(f"unprofiled start_ns={time.monotonic_ns()}")
+start_ns = time.monotonic_ns()
 launch(1000)
+print(f"unprofiled launches=1000 start_ns={start_ns} end_ns={time.monotonic_ns()}")

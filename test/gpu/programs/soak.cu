@@ -2,7 +2,7 @@
  * One thread launches kernels while another replays a graph, in step, so that every round is alike.
  * Early on, one launch is stalled. Usage: soak ROUNDS
  */
-#include "example.h"
+#include "stall.h"
 
 #define LAUNCHES 1000
 #define REPLAYS 15
@@ -40,17 +40,6 @@ static void replay(int64_t rounds)
 		CHECK(cudaStreamSynchronize(graph_stream));
 		pthread_barrier_wait(&barrier);
 	}
-}
-
-static void stall(cudaStream_t stream, cudaStream_t other)
-{
-	int blocks = blocks_to_fill_gpu();
-	int64_t start_ns = now_ns();
-
-	hog<<<blocks, HOG_THREADS, 0, other>>>(STALL_NS);
-	step(stream);
-	printf("injected cause=gpu-busy length_us=%ld tid=%d start_ns=%ld end_ns=%ld\n",
-	       STALL_NS / US, getpid(), start_ns, now_ns());
 }
 
 static void print_sample(long rounds, int64_t round_ns)
@@ -95,7 +84,7 @@ int main(int argc, char **argv)
 		}
 		print_sample(sample * rounds_per_sample, (now_ns() - start_ns) / rounds_per_sample);
 		if (sample == 3)
-			stall(stream, other);
+			stall_behind_hog(stream, other, STALL_NS);
 	}
 	pthread_join(replayer.thread, NULL);
 	/* Each new_stream() launched two kernels, and so did the stall. */

@@ -90,14 +90,18 @@ static void report_progress(const struct job *job)
 
 static void read_all(struct job *job, const struct sources *sources)
 {
-	GThreadPool *reader = feed_reader_new(sources->count);
+	struct feeder *feeder = feeder_new(sources->count);
 	struct tracee *tracee;
 
 	for (size_t i = 0; i < job->tracee_count; i++)
-		feed_open(&job->tracees[i]->feed, reader, sources->items[i], sources->count);
+		feed_open(&job->tracees[i]->feed, feeder, sources->items[i]);
 	/* Each must have told its clock before any can be called behind. */
-	for (size_t i = 0; i < job->tracee_count; i++)
-		intake(job->tracees[i]);
+	for (size_t i = 0; i < job->tracee_count; i++) {
+		tracee = job->tracees[i];
+		intake(tracee);
+		tracee->feed.offset_ns = tracee->process.job_offset_ns;
+	}
+	feeder_start(feeder);
 	for (unsigned int round = 0; (tracee = furthest_behind(job)); round++) {
 		judge_advance(job, job_time(tracee, tracee->settled_ns));
 		history_trim(&tracee->history, tracee->settled_ns - 2 * SURROUNDINGS_NS);
@@ -111,7 +115,7 @@ static void read_all(struct job *job, const struct sources *sources)
 		if (job->options.on_progress && round % job->tracee_count == 0)
 			report_progress(job);
 	}
-	feed_reader_free(reader);
+	feeder_free(feeder);
 	judge_advance(job, END_OF_TIME);
 }
 

@@ -2,18 +2,34 @@
 
 #include <cudalat/packet.h>
 
-#define BATCHES 4
-#define UNTHREADED_EVENTS 64
-/* With more, each gets too little ahead, and the two threads only wait for each other. */
-#define MOST_SOURCES 4
+#include "interval.h"
+
+#define MIN_BATCH_EVENTS 64
+#define MAX_BATCH_EVENTS 4096
 #define TEXT_BYTES_PER_EVENT 64
 
 struct batch {
-	struct feed *feed;
 	GStringChunk *texts;
+	int64_t complete_ns; /* the source's watermark after it */
 	double done;
-	size_t count; /* 0 past the source's end */
+	bool last;
+	size_t count;
 	struct cudalat_event events[];
+};
+
+struct feeder {
+	GThread *thread; /* or NULL */
+	size_t batch_events, most_batches;
+
+	GMutex lock; /* for the rest, and the feeder's part of each feed */
+	GCond may_read, has_read;
+	GPtrArray *unfinished; /* feeds whose source has more */
+	struct feed *neediest; /* or NULL, if that is to be worked out again */
+	GQueue spare;
+	size_t batches_out;
+	/* Sources of one format may share their state, so only one is read at a time. */
+	struct feed *being_read;
+	bool must_yield, closing;
 };
 
 /* A source's strings last only until its next event. Returns their size. */
@@ -36,104 +52,172 @@ static size_t copy_texts(struct batch *batch, struct cudalat_event *event)
 	return bytes;
 }
 
-static void fill(void *pointer, G_GNUC_UNUSED void *unused)
+static void fill(struct batch *batch, struct source *source, size_t most)
 {
-	struct batch *batch = pointer;
-	struct feed *feed = batch->feed;
-	struct source *source = feed->source;
-	const size_t most = feed->batch_events;
+	const struct cudalat_event *event = NULL;
 	size_t count = 0, text_bytes = 0;
 
 	g_string_chunk_clear(batch->texts);
-	while (source && count < most && text_bytes < most * TEXT_BYTES_PER_EVENT) {
-		const struct cudalat_event *event = source->next(source);
-
-		if (!event) {
-			feed->source = source = NULL;
-			break;
-		}
+	while (count < most && text_bytes < most * TEXT_BYTES_PER_EVENT &&
+	       (event = source->next(source))) {
 		batch->events[count] = *event;
-		if (event->type < CUDALAT_EVENT_COUNT && cudalat_layouts[event->type].texts)
+		if (event->type == CUDALAT_EVENT_PROGRESS)
+			batch->complete_ns = clamp_time(event->progress.complete_ns);
+		else if (event->type < CUDALAT_EVENT_COUNT && cudalat_layouts[event->type].texts)
 			text_bytes += copy_texts(batch, &batch->events[count]);
 		count++;
 	}
 	batch->count = count;
-	batch->done = source ? source->done : 1;
-
-	/* The last batch lets the other thread close the feed, perhaps before this push returns. */
-	GAsyncQueue *filled = g_async_queue_ref(feed->filled);
-
-	g_async_queue_push(filled, batch);
-	g_async_queue_unref(filled);
+	batch->last = !event;
+	batch->done = event ? source->done : 1;
 }
 
-GThreadPool *feed_reader_new(size_t sources)
+static struct batch *new_batch(size_t events)
 {
-	g_autoptr(GError) error = NULL;
-	GThreadPool *reader =
-		sources <= MOST_SOURCES ? g_thread_pool_new(fill, NULL, 1, TRUE, &error) : NULL;
+	struct batch *batch = g_malloc(sizeof(*batch) + events * sizeof(*batch->events));
 
-	if (error)
-		g_clear_pointer(&reader, feed_reader_free);
-	return reader;
+	batch->texts = g_string_chunk_new(4096);
+	return batch;
 }
 
-void feed_reader_free(GThreadPool *reader)
+static void free_batch(void *batch)
 {
-	if (reader)
-		g_thread_pool_free(reader, FALSE, TRUE);
+	g_string_chunk_free(((struct batch *)batch)->texts);
+	g_free(batch);
+}
+
+/* On either thread. It lets go of the lock while it reads. */
+static void read_batch(struct feeder *feeder, struct feed *feed)
+{
+	struct batch *batch = g_queue_pop_head(&feeder->spare);
+
+	if (!batch)
+		batch = new_batch(feeder->batch_events);
+	batch->complete_ns = feed->complete_ns;
+	feeder->batches_out++;
+	feeder->being_read = feed;
+	g_mutex_unlock(&feeder->lock);
+	fill(batch, feed->source, feeder->batch_events);
+	g_mutex_lock(&feeder->lock);
+	feeder->being_read = NULL;
+	if (batch->last)
+		g_ptr_array_remove(feeder->unfinished, feed);
+	if (batch->last || batch->complete_ns != feed->complete_ns)
+		feeder->neediest = NULL;
+	feed->complete_ns = batch->complete_ns;
+	g_queue_push_tail(&feed->filled, batch);
+}
+
+/* The analysis asks for more of a feed when it gets to its watermark, so the lowest is next. */
+static struct feed *find_neediest(const struct feeder *feeder)
+{
+	struct feed *neediest = NULL;
+
+	for (size_t i = 0; i < feeder->unfinished->len; i++) {
+		struct feed *feed = feeder->unfinished->pdata[i];
+
+		if (!neediest || feed->complete_ns + feed->offset_ns <
+					 neediest->complete_ns + neediest->offset_ns)
+			neediest = feed;
+	}
+	return neediest;
+}
+
+static void *read_ahead(void *pointer)
+{
+	struct feeder *feeder = pointer;
+
+	g_mutex_lock(&feeder->lock);
+	while (feeder->unfinished->len) {
+		if (feeder->being_read || feeder->must_yield ||
+		    feeder->batches_out >= feeder->most_batches) {
+			g_cond_wait(&feeder->may_read, &feeder->lock);
+			continue;
+		}
+		if (!feeder->neediest)
+			feeder->neediest = find_neediest(feeder);
+		read_batch(feeder, feeder->neediest);
+		g_cond_signal(&feeder->has_read);
+	}
+	g_mutex_unlock(&feeder->lock);
+	return NULL;
+}
+
+struct feeder *feeder_new(size_t sources)
+{
+	struct feeder *feeder = g_new0(struct feeder, 1);
+
+	/* Each feed holds on to one batch, and those are to take no more than a quarter. */
+	feeder->batch_events =
+		CLAMP(FEED_MAX_EVENTS / 4 / MAX(sources, 1), MIN_BATCH_EVENTS, MAX_BATCH_EVENTS);
+	feeder->most_batches = FEED_MAX_EVENTS / feeder->batch_events;
+	feeder->unfinished = g_ptr_array_new();
+	g_mutex_init(&feeder->lock);
+	g_cond_init(&feeder->may_read);
+	g_cond_init(&feeder->has_read);
+	return feeder;
 }
 
 /* A container at its limit of tasks gives no thread, and still gets its report. */
-static void order_filling(struct batch *batch)
+void feeder_start(struct feeder *feeder)
 {
-	if (batch->feed->reader)
-		g_thread_pool_push(batch->feed->reader, batch, NULL);
-	else
-		fill(batch, NULL);
+	feeder->thread = g_thread_try_new("cudalat-read", read_ahead, feeder, NULL);
 }
 
-void feed_open(struct feed *feed, GThreadPool *reader, struct source *source, size_t sources)
+void feeder_free(struct feeder *feeder)
 {
-	*feed = (struct feed){
-		.source = source,
-		.reader = reader,
-		.filled = g_async_queue_new(),
-		.batch_events = reader ? FEED_MAX_EVENTS / BATCHES / sources : UNTHREADED_EVENTS,
-	};
-	for (int i = 0; i < BATCHES; i++) {
-		struct batch *batch =
-			g_malloc(sizeof(*batch) + feed->batch_events * sizeof(*batch->events));
+	g_mutex_lock(&feeder->lock);
+	g_cond_signal(&feeder->may_read);
+	g_mutex_unlock(&feeder->lock);
+	if (feeder->thread)
+		g_thread_join(feeder->thread);
+	g_queue_clear_full(&feeder->spare, free_batch);
+	g_ptr_array_unref(feeder->unfinished);
+	g_cond_clear(&feeder->has_read);
+	g_cond_clear(&feeder->may_read);
+	g_mutex_clear(&feeder->lock);
+	g_free(feeder);
+}
 
-		batch->feed = feed;
-		batch->texts = g_string_chunk_new(4096);
-		order_filling(batch);
+void feed_open(struct feed *feed, struct feeder *feeder, struct source *source)
+{
+	*feed = (struct feed){ .source = source, .feeder = feeder };
+	g_ptr_array_add(feeder->unfinished, feed);
+}
+
+/* Where the other thread has guessed wrong or lags, this one reads for itself. */
+static struct batch *await_batch(struct feeder *feeder, struct feed *feed)
+{
+	while (g_queue_is_empty(&feed->filled)) {
+		feeder->must_yield = feeder->being_read != feed;
+		if (feeder->being_read)
+			g_cond_wait(&feeder->has_read, &feeder->lock);
+		else
+			read_batch(feeder, feed);
 	}
-}
-
-static void free_batch(struct batch *batch)
-{
-	g_string_chunk_free(batch->texts);
-	g_free(batch);
+	feeder->must_yield = false;
+	return g_queue_pop_head(&feed->filled);
 }
 
 bool feed_take_batch(struct feed *feed)
 {
-	if (feed_has_ended(feed))
-		return false;
-	if (feed->batch)
-		order_filling(feed->batch);
-	feed->batch = g_async_queue_pop(feed->filled);
-	feed->done = feed->batch->done;
-	if (feed->batch->count) {
-		feed->at = feed->batch->events;
-		feed->end = feed->at + feed->batch->count;
-		return true;
+	struct feeder *feeder = feed->feeder;
+
+	g_mutex_lock(&feeder->lock);
+	if (feed->batch) {
+		feed->has_ended = feed->batch->last;
+		g_queue_push_head(&feeder->spare, feed->batch);
+		feeder->batches_out--;
 	}
-	g_clear_pointer(&feed->batch, free_batch);
-	for (int i = 1; i < BATCHES; i++)
-		free_batch(g_async_queue_pop(feed->filled));
-	g_clear_pointer(&feed->filled, g_async_queue_unref);
-	feed->at = feed->end = NULL;
-	return false;
+	feed->batch = feed->has_ended ? NULL : await_batch(feeder, feed);
+	/* Waking it for every batch would cost more than some batches do. */
+	if (feeder->batches_out <= feeder->most_batches - feeder->most_batches / 8)
+		g_cond_signal(&feeder->may_read);
+	g_mutex_unlock(&feeder->lock);
+	if (!feed->batch)
+		return false;
+	feed->done = feed->batch->done;
+	feed->at = feed->batch->events;
+	feed->end = feed->at + feed->batch->count;
+	return true;
 }

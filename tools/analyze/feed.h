@@ -6,37 +6,42 @@
 
 #include "../read/source.h"
 
-/* How far the reader may be ahead, over all sources. */
+/* How far the feeder may be ahead, over all sources. */
 #define FEED_MAX_EVENTS 65536
 
 struct feed {
-	struct source *source;
-	GThreadPool *reader;
-	GAsyncQueue *filled;
+	struct feeder *feeder;
+	int64_t offset_ns; /* from the source's clock to the job's */
+
 	struct batch *batch; /* the one being taken */
 	const struct cudalat_event *at, *end;
-	size_t batch_events;
 	double done; /* as the source's */
+	bool has_ended;
+
+	/* The feeder's. */
+	struct source *source;
+	GQueue filled;
+	int64_t complete_ns;
 };
 
-/* One thread reads for all feeds, since sources of one format may share their state. Or NULL. */
-GThreadPool *feed_reader_new(size_t sources);
-/* Once all its feeds have given their last event. */
-void feed_reader_free(GThreadPool *reader);
+struct feeder *feeder_new(size_t sources);
+/* Begins to read ahead, once all feeds are open and have their `offset_ns`. */
+void feeder_start(struct feeder *feeder);
+/* Once all its feeds have ended. */
+void feeder_free(struct feeder *feeder);
 
-/* From here on only the reader may touch the source. `sources` share the memory for batches. */
-void feed_open(struct feed *feed, GThreadPool *reader, struct source *source, size_t sources);
+/* From here on only the feed may touch the source. */
+void feed_open(struct feed *feed, struct feeder *feeder, struct source *source);
+/* False at the end. A batch may be empty. */
 bool feed_take_batch(struct feed *feed);
 
-/* Valid until the next call. NULL at the end, where the feed releases what it holds. */
+/* Valid until the next call. NULL at the end. */
 static inline const struct cudalat_event *feed_next(struct feed *feed)
 {
-	return feed->at < feed->end || feed_take_batch(feed) ? feed->at++ : NULL;
-}
-
-static inline bool feed_has_ended(const struct feed *feed)
-{
-	return !feed->filled;
+	while (feed->at == feed->end)
+		if (!feed_take_batch(feed))
+			return NULL;
+	return feed->at++;
 }
 
 #endif

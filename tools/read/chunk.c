@@ -56,12 +56,13 @@ static const unsigned char *move_window(struct chunk *chunk, uint64_t at, size_t
 
 	if (wanted > chunk->window_capacity) {
 		g_free(chunk->window);
-		chunk->window = g_malloc0(wanted + PAYLOAD_BYTES);
+		chunk->window = g_malloc(wanted + PAYLOAD_BYTES);
 		chunk->window_capacity = wanted;
 	}
 	count = TEMP_FAILURE_RETRY(pread(chunk->fd, chunk->window, wanted, (off_t)at));
 	chunk->window_at = at;
 	chunk->window_bytes = MAX(count, 0);
+	memset(chunk->window + chunk->window_bytes, 0, PAYLOAD_BYTES);
 	return chunk->window_bytes >= bytes ? chunk->window : NULL;
 }
 

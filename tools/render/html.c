@@ -17,6 +17,8 @@
 #define MAX_OTHER_ROWS 20
 
 __asm__(".pushsection .rodata\n"
+	".globl page_style\n" /* link-time optimization may put its user in another object */
+	".hidden page_style\n"
 	"page_style: .incbin \"tools/render/page.css\"\n"
 	".byte 0\n"
 	".popsection");

@@ -21,8 +21,10 @@ def installed(tmp_path_factory):
         pytest.skip("this is not a git checkout")
     folder = tmp_path_factory.mktemp("installed")
     output_of("git", "clone", "-q", "-c", "advice.detachedHead=false", ROOT, folder / "clone")
-    # With -flto, as packagers build, but spared the optimiser and a second download of headers.
-    make = ["make", "-s", f"-j{os.cpu_count()}", "-C", folder / "clone", "CFLAGS=-O0 -flto"]
+    # Packagers build with -flto. Cut by file, it puts assembly apart from its users, as it may.
+    flags = "CFLAGS=-O0 -flto -flto-partition=1to1"
+    make = ["make", "-s", f"-j{os.cpu_count()}", "-C", folder / "clone", flags]
+    # Spares it a second download of CUDA's headers.
     make += [f"CUDA_HOME={headers}" for headers in ROOT.glob(".deps/cuda")]
     alone = {name: value for name, value in os.environ.items() if "MAKE" not in name}
     output_of(*make, "install", f"DESTDIR={folder}/stage", "PREFIX=/usr", env=alone)

@@ -13,6 +13,7 @@
 #include "cupti/client.h"
 #include "cupti/clock.h"
 #include "drain/drain.h"
+#include "drain/pairing.h"
 #include "drain/translate.h"
 #include "evidence/evidence.h"
 #include "exit_budget.h"
@@ -28,6 +29,7 @@
 #define EXIT_RESERVE_NS (200 * MILLISECOND)
 #define NOT_EXITING 0
 #define DETACH_STEP_NS (10 * SECOND)
+#define DETACH_RECORDS_NS SECOND
 /* A thread that waits for the start may hold the loader's lock, which the start needs. */
 #define BEGIN_NS (3 * SECOND)
 
@@ -318,16 +320,29 @@ const char *session_attach(const struct session_request *request)
 	return failure;
 }
 
+/* Work in flight can withhold a whole buffer, and a forced flush would spoil the job's trace. */
+static void await_records(void)
+{
+	int64_t until_ns = now_ns();
+
+	for (int64_t pause_ns = 10 * MILLISECOND;; pause_ns *= 2) {
+		cupti_flush();
+		drain_catch_up(DETACH_STEP_NS);
+		if (!cupti_gives_device_times() || pairing_oldest_awaited_ns() > until_ns ||
+		    now_ns() + pause_ns > until_ns + DETACH_RECORDS_NS)
+			return;
+		bell_wait(&(struct bell){ 0 }, pause_ns);
+	}
+}
+
 static void leave_own_trace(void)
 {
 	if (attach_brought_cupti) {
 		cupti_stop(false, DETACH_STEP_NS);
 		cupti_record_blindness("the attach that gave them has ended");
 		has_cupti = false;
-	} else {
-		cupti_flush();
 	}
-	drain_catch_up(DETACH_STEP_NS);
+	await_records();
 	writer_remove(STORE_ATTACHED);
 }
 

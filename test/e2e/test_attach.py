@@ -53,6 +53,14 @@ def test_names_a_stall_and_prints_the_report(build, tmp_path, kind):
     assert (tmp_path / "own").exists() == (kind in ("calls", "full"))
 
 
+def test_a_detach_collects_the_records_that_work_in_flight_withholds(attacher):
+    with attacher.job("full", "obedient") as job:
+        with attacher.attached(job.pid, "--no-report"):
+            tell(job, "l", "done")
+        attacher.assert_intact(job)
+    assert attacher.report()["totals"]["paired"] == 101
+
+
 def test_the_jobs_own_trace_misses_nothing(attacher):
     with attacher.job("full", "serve", 2) as job:
         for _ in range(2):

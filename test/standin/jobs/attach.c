@@ -128,8 +128,8 @@ SCENARIO(beside_graph)
 }
 
 /*
- * Takes orders, and launches 100 kernels after each: b begins $PROFILER, e ends it, and n launches
- * a kernel that never ends.
+ * Takes orders, and launches 100 kernels after each: b begins $PROFILER, e ends it, l launches a
+ * long kernel, and n one that never ends.
  */
 SCENARIO(obedient)
 {
@@ -143,6 +143,8 @@ SCENARIO(obedient)
 		if (c == 'b' || c == 'e')
 			((void (*)(void))dlsym(profiler,
 					       c == 'b' ? "profiler_start" : "profiler_stop"))();
+		if (c == 'l')
+			LAUNCH(tick, new_stream(CU_STREAM_NON_BLOCKING), .run_ns = STALL_NS);
 		if (c == 'n')
 			LAUNCH(tick, new_stream(CU_STREAM_NON_BLOCKING), .run_ns = STANDIN_NEVER);
 		launch_ticks(stream, 100);

@@ -103,17 +103,73 @@ static void no_second_thread_is_needed(G_GNUC_UNUSED void **state)
 	take_the_rest(open_all());
 }
 
-static void the_feed_furthest_behind_on_the_jobs_clock_is_read_first(G_GNUC_UNUSED void **state)
+static void await_ahead(int64_t events)
+{
+	for (int tries = 0; ahead < events; tries++, g_usleep(1000))
+		assert_true(tries < 20000);
+}
+
+static void read_all_the_way_ahead(struct feeder *feeder)
+{
+	/* The empty source would take up a batch. */
+	take(0, 1);
+	feeder_start(feeder);
+	await_ahead(FEED_MAX_EVENTS);
+}
+
+static void the_lowest_watermark_is_read_first(G_GNUC_UNUSED void **state)
+{
+	struct feeder *feeder = open_all();
+
+	read_all_the_way_ahead(feeder);
+	for (int i = 1; i < SOURCES; i++)
+		assert_in_range(counters[i].made, WATERMARK_EVERY, 3 * WATERMARK_EVERY);
+	take_the_rest(feeder);
+}
+
+static void watermarks_are_compared_on_the_jobs_clock(G_GNUC_UNUSED void **state)
 {
 	const int behind = SOURCES - 2;
 	struct feeder *feeder = open_all();
 
 	feeds[behind].offset_ns = -SECOND;
-	feeder_start(feeder);
-	while (ahead < FEED_MAX_EVENTS)
-		g_usleep(1000);
+	read_all_the_way_ahead(feeder);
 	assert_int_equal(counters[behind].made, FEED_MAX_EVENTS);
 	take_the_rest(feeder);
+}
+
+static void reading_ahead_resumes_when_there_is_room(G_GNUC_UNUSED void **state)
+{
+	struct feeder *feeder = open_all();
+
+	read_all_the_way_ahead(feeder);
+	for (int i = 1; i < SOURCES; i++)
+		take(i, WATERMARK_EVERY);
+	await_ahead(FEED_MAX_EVENTS / 2);
+	take_the_rest(feeder);
+}
+
+static const struct cudalat_event *say_much(struct source *source)
+{
+	struct counter *counter = (struct counter *)source;
+
+	return counter->made++ < counter->length ? &counter->event : NULL;
+}
+
+static void long_texts_make_short_batches(G_GNUC_UNUSED void **state)
+{
+	g_autofree char *text = g_strnfill(4000, 'x');
+	struct counter talker = { .source.next = say_much,
+				  .event = { CUDALAT_EVENT_SETTING, .setting.value = text },
+				  .length = 10000 };
+	struct feeder *feeder = feeder_new(1);
+	struct feed feed;
+
+	feed_open(&feed, feeder, &talker.source);
+	while (feed_next(&feed))
+		assert_in_range(talker.made - talker.taken++, 1, 100);
+	assert_int_equal(talker.taken, talker.length);
+	feeder_free(feeder);
 }
 
 int main(void)
@@ -121,7 +177,10 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(feeds_taken_at_random_give_every_event),
 		cmocka_unit_test(no_second_thread_is_needed),
-		cmocka_unit_test(the_feed_furthest_behind_on_the_jobs_clock_is_read_first),
+		cmocka_unit_test(the_lowest_watermark_is_read_first),
+		cmocka_unit_test(watermarks_are_compared_on_the_jobs_clock),
+		cmocka_unit_test(reading_ahead_resumes_when_there_is_room),
+		cmocka_unit_test(long_texts_make_short_batches),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

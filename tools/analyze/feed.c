@@ -29,7 +29,7 @@ struct feeder {
 	size_t batches_out;
 	/* Sources of one format may share their state, so only one is read at a time. */
 	struct feed *being_read;
-	bool must_yield, closing;
+	bool must_yield;
 };
 
 /* A source's strings last only until its next event. Returns their size. */

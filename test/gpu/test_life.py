@@ -77,7 +77,7 @@ def test_a_slow_thread_is_paired_beside_threads_that_launch_flat_out(threads, fo
 
 
 @pytest.mark.parametrize("scenario", ["long-steps", "one-ahead"])
-def test_records_that_work_in_flight_withholds_are_neither_lost_nor_silence(scenario, folder, note):
+def test_a_job_that_always_has_work_in_flight_loses_no_record(scenario, folder, note):
     with jobs.Job([jobs.PROGRAMS / "busy", scenario], folder, jobs.traced(folder)) as job:
         job.await_fact("running")
         withheld = []
@@ -86,6 +86,7 @@ def test_records_that_work_in_flight_withholds_are_neither_lost_nor_silence(scen
             found = verdict.report(folder / "trace")
             withheld.append(verdict.launch_calls(found) - found["totals"]["operations"])
         job.wait(30)
+    # Not asserted: a CUPTI may withhold them or not, and both must work.
     note(f"{scenario}: launches without records, every half second: {withheld}")
     assert "cudalat:" not in job.output()
     verdict.write_truth(folder, job, culprit="hog")

@@ -24,10 +24,11 @@ def disk_bytes(trace):
 
 
 def first_and_last_minute(samples):
-    """Or the first and last half, of a run under two minutes."""
+    """The span, and the median round of each. A run under two minutes is cut in halves."""
     start, end = samples[0]["at_ns"], samples[-1]["at_ns"]
     span = min(60e9, (end - start) / 2)
     return (
+        span,
         median(s["round_ns"] for s in samples if s["at_ns"] <= start + span),
         median(s["round_ns"] for s in samples if s["at_ns"] >= end - span),
     )
@@ -45,11 +46,12 @@ def test_soak(folder, note):
     # By a fifth of the way, buffers have reached their working size.
     settled, last = samples[len(samples) // 5], samples[-1]
     host, gpu = ((last[key] - settled[key]) / MB for key in ("host_bytes", "gpu_bytes"))
-    early, late = first_and_last_minute(samples)
+    span, early, late = first_and_last_minute(samples)
     note(
         f"soak: {expected} in {job.seconds:.0f} s, at most {most_disk / MB:.1f} MB of disk\n"
         f"  host memory {host:+.1f} to {last['host_bytes'] / MB:.0f} MB, GPU memory {gpu:+.1f} MB\n"
-        f"  a round took {early / 1e6:.2f} ms at first and {late / 1e6:.2f} ms at last"
+        f"  a round took {early / 1e6:.2f} ms at first and {late / 1e6:.2f} ms at last,"
+        f" over {span / 1e9:.0f} s each"
     )
     verdict.write_truth(folder, job, culprit="hog")
     truth, found = verdict.read_recording(folder)

@@ -1,4 +1,5 @@
-/* Jobs that always have work in flight, so that CUPTI withholds their records. One stall each. */
+/* Jobs that always have work in flight, so that CUPTI may withhold their records. One stall each.
+ */
 #include "scenario.h"
 #include "stall.h"
 

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from statistics import mean, median
 
-from gpu.bench.compare import difference, paired_levels
+from gpu.bench.compare import by_contender, difference, paired_levels
 from gpu.jobs import traced
 from paths import BUILD
 
@@ -40,7 +40,7 @@ def environment(contender, folder):
 
 class Worker:
     def __init__(self, contender, scratch, under=()):
-        self.contender = contender
+        self.name = contender
         self.folder = Path(tempfile.mkdtemp(dir=scratch))
         self.process = subprocess.Popen(
             [*under, WORKER],
@@ -61,17 +61,12 @@ class Worker:
         """Returns the launches in its trace. A call that is dropped would cost too little."""
         self.process.communicate()
         assert self.process.returncode == 0
-        if self.contender not in ("calls", "full"):
+        if self.name not in ("calls", "full"):
             return 0
         command = [BUILD / "bin/cudalat", "report", "--json", self.folder / "trace"]
         report = json.loads(subprocess.check_output(command))
         assert report["totals"]["dropped"] == 0, report["totals"]
         return next(row["count"] for row in report["apis"] if row["api"] == "cuLaunchKernel")
-
-
-def by_contender(workers, figures):
-    pairs = list(zip(workers, figures, strict=True))
-    return {name: [ns for one, ns in pairs if one.contender == name] for name in CONTENDERS}
 
 
 def take_turns(workers, name, rounds):

@@ -80,13 +80,6 @@ def for_each(workers, action):
             workers[:] = [other for other in workers if other.name != worker.name]
 
 
-def by_contender(workers, figures):
-    levels = {}
-    for worker, figure in zip(workers, figures, strict=True):
-        levels.setdefault(worker.name, []).append(figure)
-    return levels
-
-
 def measure(workload, workers, seconds, cpus):
     # The first turn starts any threads that the workload needs, and is not counted.
     for_each(workers, lambda worker: (worker.run(workload), worker.pin(*cpus)))
@@ -98,10 +91,11 @@ def measure(workload, workers, seconds, cpus):
         rounds += 1
     turns = {worker: series for worker, series in turns.items() if worker in workers}
     print(f"\n{WORKLOADS[workload][0]}: {rounds} rounds, 95% intervals")
-    compare.print_table(by_contender(turns, compare.paired_levels(list(turns.values()))))
+    levels = compare.paired_levels(list(turns.values()))
+    compare.print_table(compare.by_contender(turns, levels))
     if workload == "tail":
         print("by the mean of the turns, in which a rare bad turn counts too")
-        compare.print_table(by_contender(turns, map(mean, turns.values())))
+        compare.print_table(compare.by_contender(turns, map(mean, turns.values())))
     if workload == "profile":
         profile.print_shares(workers)
     return [{"contender": worker.name, "us": values} for worker, values in turns.items()]

@@ -21,6 +21,14 @@ def paired_levels(series):
     return [median(t - d for t, d in zip(turns, drift, strict=True)) for turns in series]
 
 
+def by_contender(workers, figures):
+    """Gathers the figure of each worker under its contender's name."""
+    levels = {}
+    for worker, figure in zip(workers, figures, strict=True):
+        levels.setdefault(worker.name, []).append(figure)
+    return levels
+
+
 def difference(these, those):
     """The difference of the means, and half the width of Welch's 95% interval."""
     groups = (these, those)

@@ -1,5 +1,4 @@
-/* Jobs that always have work in flight, so that CUPTI may withhold their records. One stall each.
- */
+/* Jobs that stall once and then always have work in flight, whose records CUPTI may withhold. */
 #include "scenario.h"
 #include "stall.h"
 

@@ -1,4 +1,4 @@
-/* Wakes a sleeping thread. Ringing takes no lock, so a job's thread may do it. */
+/* Sleeping, and waking a thread that sleeps. Ringing takes no lock, so a job's thread may do it. */
 #ifndef BELL_H
 #define BELL_H
 
@@ -31,6 +31,12 @@ static inline void bell_wait(struct bell *bell, int64_t ns)
 	if (!bell->rung)
 		syscall(SYS_futex, &bell->rung, FUTEX_WAIT_PRIVATE, 0, &timeout, NULL, 0);
 	atomic_exchange(&bell->rung, 0);
+}
+
+/* Unlike libc's sleeps it is no cancellation point, so a job's thread may use it. */
+static inline void sleep_for(int64_t ns)
+{
+	bell_wait(&(struct bell){ 0 }, ns);
 }
 
 #endif

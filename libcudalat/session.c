@@ -331,7 +331,7 @@ static void await_records(void)
 		if (!cupti_gives_device_times() || pairing_oldest_awaited_ns() > until_ns ||
 		    now_ns() + pause_ns > until_ns + DETACH_RECORDS_NS)
 			return;
-		bell_wait(&(struct bell){ 0 }, pause_ns);
+		sleep_for(pause_ns);
 	}
 }
 

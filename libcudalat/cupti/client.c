@@ -259,7 +259,7 @@ static void collect_last_records(bool patiently)
 {
 	/* Lets running kernels end, whose times a forced flush would lose. */
 	if (patiently)
-		bell_wait(&(struct bell){ 0 }, 2 * TICK_NS);
+		sleep_for(2 * TICK_NS);
 	flush(0);
 	flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }

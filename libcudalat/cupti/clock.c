@@ -69,7 +69,7 @@ void clock_compare(void)
 		return;
 	/* The first records may come before the rate can be told. */
 	while (rate == 0 && now_ns() - base.ours < MILLISECOND)
-		bell_wait(&(struct bell){ 0 }, MILLISECOND);
+		sleep_for(MILLISECOND);
 
 	struct instant now = clock_read_both(followed);
 	int64_t allowed = STEP_NS + (now.ours - latest.ours) / SLEW_LIMIT;

@@ -75,11 +75,10 @@ static bool is_wanted(uint32_t correlation)
 
 static void *reserve(uint32_t bytes, enum cudalat_loss_kind loss)
 {
-	static const struct timespec pause = { 0, MILLISECOND };
 	void *record;
 
 	while (!(record = ring_reserve(ring, bytes)) && now_ns() < patient_until_ns && recording())
-		syscall(SYS_nanosleep, &pause, NULL);
+		sleep_for(MILLISECOND);
 	if (!record)
 		ring->lost[loss]++;
 	return record;

@@ -52,7 +52,7 @@ void pairing_call(struct cudalat_call *call, const struct raw_call *raw, struct 
 {
 	unsigned call_class = apis[raw->api].call_class;
 
-	withheld_note_call(call->enter_ns, call->exit_ns, launches_have_all_ended);
+	withheld_note_call(call->enter_ns, call->exit_ns);
 	if (call->flags & CUDALAT_CALL_EXPECTS_OPERATION) {
 		launches_add(call, raw, stream);
 		if (!raw->host_function) {
@@ -154,7 +154,7 @@ void pairing_progress(struct cudalat_progress *progress)
 	const struct launch *oldest = NULL;
 
 	delays_measure_round();
-	withheld_note_time(progress->at_ns, launches_have_all_ended);
+	withheld_note_time(progress->at_ns);
 	if (launches.next - launches.oldest_open > LAUNCHES)
 		launches.oldest_open = launches.next - LAUNCHES;
 	while ((oldest = launch_at(launches.oldest_open)) && !is_open(oldest, progress->at_ns))

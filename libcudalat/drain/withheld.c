@@ -2,6 +2,8 @@
 
 #include <stdatomic.h>
 
+#include "launches.h"
+
 /* One is not enough: a launch may have been under way, or the records be still on theirs. */
 #define PROVING_FLUSHES 4
 
@@ -24,7 +26,7 @@ void withheld_note_flush(int64_t start_ns, int64_t end_ns)
 	flush_end_ns = end_ns;
 }
 
-void withheld_note_time(int64_t at_ns, bool (*all_work_has_ended)(void))
+void withheld_note_time(int64_t at_ns)
 {
 	int64_t end_ns = flush_end_ns, start_ns;
 
@@ -32,15 +34,15 @@ void withheld_note_time(int64_t at_ns, bool (*all_work_has_ended)(void))
 		return;
 	state.judged_end_ns = end_ns;
 	start_ns = flush_start_ns; /* later than `end_ns`, if the next flush has just ended */
-	if (state.last_exit_ns < start_ns && start_ns <= end_ns && all_work_has_ended()) {
+	if (state.last_exit_ns < start_ns && start_ns <= end_ns && launches_have_all_ended()) {
 		state.restful_ns[state.oldest] = start_ns;
 		state.oldest = (state.oldest + 1) % PROVING_FLUSHES;
 	}
 }
 
-void withheld_note_call(int64_t enter_ns, int64_t exit_ns, bool (*all_work_has_ended)(void))
+void withheld_note_call(int64_t enter_ns, int64_t exit_ns)
 {
-	withheld_note_time(enter_ns, all_work_has_ended);
+	withheld_note_time(enter_ns);
 	if (exit_ns > state.last_exit_ns)
 		state.last_exit_ns = exit_ns;
 }

@@ -14,8 +14,8 @@ void withheld_forget(void);
 void withheld_note_flush(int64_t start_ns, int64_t end_ns);
 
 /* Takes every call before it has any effect, and now and then a moment between calls. */
-void withheld_note_call(int64_t enter_ns, int64_t exit_ns, bool (*all_work_has_ended)(void));
-void withheld_note_time(int64_t at_ns, bool (*all_work_has_ended)(void));
+void withheld_note_call(int64_t enter_ns, int64_t exit_ns);
+void withheld_note_time(int64_t at_ns);
 
 /* Whether the record of a launch that returned at `exit_ns` may still lie in a buffer. */
 bool may_be_withheld(int64_t exit_ns);

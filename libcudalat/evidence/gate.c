@@ -1,11 +1,12 @@
 #include "gate.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "../bell.h"
 #include "../exit_budget.h"
 #include "../record.h"
+
+#define PAUSE_NS 50000
 
 struct gate loader_gate;
 
@@ -25,14 +26,12 @@ void gate_leave(struct gate *gate)
 
 void gate_close(struct gate *gate, int64_t patience_ns)
 {
-	const struct timespec pause = { .tv_nsec = 50000 };
 	int64_t deadline = now_ns() + patience_ns;
 	int saved_errno = errno;
 
 	gate->closers++;
-	/* libc's nanosleep is a cancellation point, and this is one of the job's threads. */
 	while (gate->inside > 0 && now_ns() < deadline)
-		syscall(SYS_nanosleep, &pause, NULL);
+		sleep_for(PAUSE_NS);
 	errno = saved_errno;
 }
 

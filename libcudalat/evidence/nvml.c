@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "../bell.h"
 #include "../guest.h"
 #include "../loader.h"
 #include "../record.h"
@@ -63,7 +64,7 @@ static void *open_between_forks(const char *name)
 	void *library;
 
 	while (!gate_enter(&loader_gate))
-		nanosleep(&(struct timespec){ .tv_nsec = DEVICE_POLL_NS }, NULL);
+		sleep_for(DEVICE_POLL_NS);
 	library = loader_open(name, 0);
 	gate_leave(&loader_gate);
 	return library;

@@ -62,6 +62,7 @@ def test_a_sudden_death_loses_at_most_a_second_and_counts_what_cupti_held(plain,
     held = report["processes"][0]["awaited"]
     assert held and held + report["totals"]["paired"] == 1001
     assert f"CUPTI still held {held:,} device record" in plain.text()
+    assert report["totals"]["missing"] == 0 and "never came" not in plain.text()
     assert "the job was killed" in plain.text()
 
 

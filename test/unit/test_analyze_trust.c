@@ -180,6 +180,15 @@ static const struct cudalat_event *listed_next(struct source *source)
 	return listed->at < listed->end ? listed->at++ : NULL;
 }
 
+static struct analysis *analyze_listed(const struct cudalat_event *events, size_t count)
+{
+	struct listed listed = { .source.next = listed_next, .at = events, .end = events + count };
+	struct source *source = &listed.source;
+
+	return analyze(&(struct sources){ .items = &source, .count = 1 },
+		       &(struct analysis_options){ 0 });
+}
+
 static void a_call_written_after_the_watermark_still_gets_its_work(G_GNUC_UNUSED void **state)
 {
 	const struct cudalat_event events[] = {
@@ -191,16 +200,35 @@ static void a_call_written_after_the_watermark_still_gets_its_work(G_GNUC_UNUSED
 		{ CUDALAT_EVENT_OPERATION, .operation = { 17 * MS, 18 * MS, .correlation = 81 } },
 		{ CUDALAT_EVENT_PROGRESS, .progress = { 60 * MS, 60 * MS, .last = true } },
 	};
-	struct listed listed = { .source.next = listed_next,
-				 .at = events,
-				 .end = events + G_N_ELEMENTS(events) };
-	struct source *source = &listed.source;
-	struct analysis *analysis = analyze(&(struct sources){ .items = &source, .count = 1 },
-					    &(struct analysis_options){ 0 });
+	struct analysis *analysis = analyze_listed(events, G_N_ELEMENTS(events));
 
 	assert_int_equal(analysis->totals.paired, 1);
 	assert_int_equal(analysis->totals.missing, 0);
 	analysis_free(analysis);
+}
+
+static void an_absent_record_is_held_or_missing_but_not_both(G_GNUC_UNUSED void **state)
+{
+	for (int ended = 0; ended < 2; ended++) {
+		const uint8_t flags = CUDALAT_CALL_EXPECTS_OPERATION;
+		/* The library has given up the first, but counts all three as awaited. */
+		const struct cudalat_event events[] = {
+			{ CUDALAT_EVENT_API, .api = { 1, CUDALAT_CLASS_LAUNCH, "cuLaunchKernel" } },
+			{ CUDALAT_EVENT_CALL,
+			  .call = { MS, 2 * MS, 81, .api = 1, .flags = flags } },
+			{ CUDALAT_EVENT_CALL,
+			  .call = { 3 * MS, 4 * MS, 82, .api = 1, .flags = flags } },
+			{ CUDALAT_EVENT_CALL,
+			  .call = { 5 * MS, 6 * MS, 83, .api = 1, .flags = flags } },
+			{ CUDALAT_EVENT_PROGRESS,
+			  .progress = { 7 * MS, ended ? 7 * MS : 4 * MS, 3, .last = ended } },
+		};
+		struct analysis *analysis = analyze_listed(events, G_N_ELEMENTS(events));
+
+		assert_int_equal(analysis->processes[0]->awaited, ended ? 0 : 2);
+		assert_int_equal(analysis->totals.missing, ended ? 3 : 1);
+		analysis_free(analysis);
+	}
 }
 
 /* Launches for ever behind a watermark that never moves. */
@@ -276,6 +304,7 @@ int main(void)
 		cmocka_unit_test(a_tally_stands_in_for_chunks_that_gave_way),
 		cmocka_unit_test(totals_stay_exact_past_the_limit_on_outliers),
 		cmocka_unit_test(a_call_written_after_the_watermark_still_gets_its_work),
+		cmocka_unit_test(an_absent_record_is_held_or_missing_but_not_both),
 		cmocka_unit_test(the_window_is_bounded_without_a_watermark),
 		cmocka_unit_test(histograms_keep_their_ends_and_stay_close_between),
 	};

@@ -203,7 +203,7 @@ static bool take_progress(struct tracee *tracee, const struct cudalat_progress *
 {
 	/* It steps back for a call that had returned, but was not yet written, at the last one. */
 	tracee->complete_ns = clamp_time(MIN(event->at_ns, event->complete_ns));
-	tracee->process.awaited = event->awaited;
+	tracee->awaited_from_ns = event->last ? END_OF_TIME : tracee->complete_ns;
 	tracee->process.clean_end = event->last;
 	return true;
 }

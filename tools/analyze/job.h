@@ -45,8 +45,9 @@ struct tracee {
 	struct evidence evidence;
 	struct marks marks;
 
-	int64_t complete_ns; /* the source's watermark */
-	int64_t settled_ns;  /* all calls that returned before this have been settled */
+	int64_t complete_ns;	 /* the source's watermark */
+	int64_t awaited_from_ns; /* the same, but it stays behind if the source breaks off */
+	int64_t settled_ns;	 /* all calls that returned before this have been settled */
 	int64_t first_launch_ns, last_launch_ns; /* END_OF_TIME and 0 until there is one */
 	int64_t last_exit_ns, last_heavy_exit_ns;
 	bool launch_seen;  /* by intake */

@@ -217,6 +217,17 @@ static void follow(struct tracee *tracee, struct launch *launch)
 		launch->gpu->drained_ns = MAX(launch->gpu->drained_ns, launch->call->exit_ns);
 }
 
+/* Each is counted once: as dropped or overwritten, as still to come, or as missing. */
+static void count_absent_record(struct tracee *tracee, int64_t exit_ns)
+{
+	if (coverage_within(&tracee->trust.records_lost, (struct interval){ exit_ns, exit_ns + 1 }))
+		return;
+	if (tracee->complete_ns == END_OF_TIME && exit_ns >= tracee->awaited_from_ns)
+		tracee->process.awaited++;
+	else
+		tracee->process.totals.missing++;
+}
+
 static void settle_call(struct tracee *tracee, const struct entry *entry, struct launch *launch,
 			bool bad_times)
 {
@@ -256,11 +267,8 @@ static void settle_call(struct tracee *tracee, const struct entry *entry, struct
 		order_doubt(launch->stream, DOUBT_WORK);
 	else if (missing || bad_times)
 		forget(tracee);
-	/* A record that was dropped or overwritten is counted as such. */
-	tracee->process.totals.missing +=
-		missing && launches &&
-		!coverage_within(&tracee->trust.records_lost,
-				 (struct interval){ call->exit_ns, call->exit_ns + 1 });
+	if (missing && launches)
+		count_absent_record(tracee, call->exit_ns);
 	tracee->untimed_work |= launches && !launch->timed && !work;
 }
 

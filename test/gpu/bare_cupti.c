@@ -143,6 +143,8 @@ static void enable_records(void)
 		set_flag(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, 1);
 	if (asked("own-clock"))
 		CHECK(cuptiActivityRegisterTimestampCallback(monotonic_ns));
+	if (asked("periodic"))
+		CHECK(cuptiActivityFlushPeriod(50));
 	for (int i = 0; i < SPARES; i++)
 		keep_buffer(malloc(buffer_bytes));
 	set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 1);

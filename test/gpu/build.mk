@@ -19,6 +19,7 @@ $(GPU_PER_THREAD): $(BUILD)/%-per-thread: %.cu $(EXAMPLE_HEADERS)
 	$(NVCC_COMPILE) --default-stream per-thread $< -o $@
 
 $(filter $(GPU_BUILD)/programs/%,$(GPU_PROGRAMS)): $(wildcard test/gpu/programs/*.h)
+$(filter $(GPU_BUILD)/bench/%,$(GPU_PROGRAMS)): $(wildcard test/gpu/bench/*.h)
 $(GPU_BUILD)/bench/%: NVCC_COMPILE += -O2
 $(call under,test/gpu): OWN_CFLAGS = -fPIC
 

@@ -14,7 +14,7 @@ from statistics import mean
 from paths import BUILD
 
 from gpu import jobs
-from gpu.bench import compare, contenders, profile
+from gpu.bench import compare, contenders, profile, tail
 
 # For each workload: what it measures, and for how many seconds. They run in this order, with graphs
 # last: after one, some versions of CUPTI allocate at every launch.
@@ -96,6 +96,8 @@ def measure(workload, workers, seconds, cpus):
     if workload == "tail":
         print("by the mean of the turns, in which a rare bad turn counts too")
         compare.print_table(compare.by_contender(turns, map(mean, turns.values())))
+        # The workers took notes in their first turn too.
+        tail.print_profile(compare.by_contender(turns, turns), rounds + 1)
     if workload == "profile":
         profile.print_shares(workers)
     return [{"contender": worker.name, "us": values} for worker, values in turns.items()]

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "example.h"
+#include "timed_calls.h"
 
 /* Few enough never to fill the launch queue. */
 #define BATCH 400
@@ -65,27 +66,42 @@ static double graph_of_100(void)
 	return us_since(start_ns, 15);
 }
 
-/* The p99.99 of 20,000 launches. Over a longer stretch, one bad moment of the machine decides it.
+static FILE *open_to_append(const char *path)
+{
+	FILE *file = fopen(path, "a");
+
+	if (!file) {
+		perror(path);
+		exit(1);
+	}
+	return file;
+}
+
+/*
+ * The p99.99 of 20,000 launches. Over a longer stretch, one bad moment of the machine decides it.
+ * Those from there up go to the file "slowest", and those that woke a thread to "wakes".
  */
 static double tail(void)
 {
-	std::vector<int64_t> call_ns;
+	static std::vector<timed_call> calls(20000);
 
-	while (call_ns.size() < 20000) {
-		int64_t at_ns[BATCH + 1] = { now_ns() };
-
-		for (int i = 0; i < BATCH; i++) {
-			launch_batch(stream, 1);
-			at_ns[i + 1] = now_ns();
-		}
-		for (int i = 0; i < BATCH; i++)
-			call_ns.push_back(at_ns[i + 1] - at_ns[i]);
+	for (size_t done = 0; done < calls.size(); done += BATCH) {
+		time_calls([] { launch_batch(stream, 1); }, &calls[done], BATCH);
 		CHECK(cudaStreamSynchronize(stream));
 	}
-	auto rank = call_ns.end() - 1 - call_ns.size() / 10000;
+	auto rank = calls.end() - 1 - calls.size() / 10000;
+	FILE *slowest = open_to_append("slowest"), *wakes = open_to_append("wakes");
 
-	std::nth_element(call_ns.begin(), rank, call_ns.end());
-	return *rank / 1e3;
+	std::nth_element(calls.begin(), rank, calls.end(),
+			 [](auto a, auto b) { return a.ns < b.ns; });
+	for (auto call = rank; call != calls.end(); call++)
+		fprintf(slowest, "%s\n", call->event);
+	for (const auto &call : calls)
+		if (!strcmp(call.event, "woke"))
+			fprintf(wakes, "%f\n", call.ns / 1e3);
+	fclose(slowest);
+	fclose(wakes);
+	return rank->ns / 1e3;
 }
 
 static uintptr_t samples[4096];
@@ -120,10 +136,9 @@ static double profile(void)
 	event.sigev_notify = SIGEV_THREAD_ID;
 	event.sigev_signo = SIGPROF;
 	event._sigev_un._tid = gettid();
-	FILE *file = fopen("samples", "a");
+	FILE *file = open_to_append("samples");
 
-	if (!file || sigaction(SIGPROF, &action, NULL) ||
-	    timer_create(CLOCK_MONOTONIC, &event, &timer) ||
+	if (sigaction(SIGPROF, &action, NULL) || timer_create(CLOCK_MONOTONIC, &event, &timer) ||
 	    timer_settime(timer, 0, &period, NULL)) {
 		perror("cannot take samples");
 		exit(1);

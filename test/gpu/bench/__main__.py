@@ -83,6 +83,8 @@ def for_each(workers, action):
 def measure(workload, workers, seconds, cpus):
     # The first turn starts any threads that the workload needs, and is not counted.
     for_each(workers, lambda worker: (worker.run(workload), worker.pin(*cpus)))
+    for worker in workers:
+        worker.forget_notes()
     turns = {worker: [] for worker in workers}
     deadline, rounds = time.monotonic() + seconds, 0
     while workers and (rounds < 3 or time.monotonic() < deadline):
@@ -96,8 +98,7 @@ def measure(workload, workers, seconds, cpus):
     if workload == "tail":
         print("by the mean of the turns, in which a rare bad turn counts too")
         compare.print_table(compare.by_contender(turns, map(mean, turns.values())))
-        # The workers took notes in their first turn too.
-        tail.print_profile(compare.by_contender(turns, turns), rounds + 1)
+        tail.print_profile(compare.by_contender(turns, turns))
     if workload == "profile":
         profile.print_shares(workers)
     return [{"contender": worker.name, "us": values} for worker, values in turns.items()]

@@ -71,6 +71,11 @@ class Worker:
             except ProcessLookupError:
                 continue
 
+    def forget_notes(self):
+        """Those that the workloads with a profile write."""
+        for name in ("samples", "batches"):
+            (self.folder / name).unlink(missing_ok=True)
+
     def dismiss(self):
         os.close(self.commands)
 

@@ -1,24 +1,34 @@
-"""What befell the slowest launches, from the notes that the workers took."""
+"""Where the slowest launches lie: alone, or beside another thread of the process that is at work.
 
-import math
-from collections import Counter
-from statistics import median, quantiles
+All of a contender's calls are pooled here, so its p99.99 is not that of a turn.
+"""
 
-# A call that woke another thread counts there, even if it then lost its CPU.
-EVENTS = ["woke", "slept", "preempted", "none"]
+from collections import Counter, defaultdict
 
 
-def read_notes(workers, name):
-    return [word for worker in workers for word in (worker.folder / name).read_text().split()]
+def read_batches(workers):
+    """By the thread that worked beside them: how many calls, and the times of the slowest."""
+    counts, slowest = Counter(), defaultdict(list)
+    for worker in workers:
+        for line in (worker.folder / "batches").read_text().splitlines():
+            beside, calls, *times_ns = line.split("\t")
+            for group in ("all", beside):
+                counts[group] += int(calls)
+                slowest[group] += map(int, times_ns)
+    return counts, slowest
 
 
-def print_profile(workers_by_name, turns_each):
-    heads = "".join(f"{event:>10}" for event in EVENTS)
-    print(f"\n{'% of the slowest':16}{heads}{'wakes a turn':>16}{'median us':>11}{'p90 us':>8}")
+def print_profile(workers_by_name):
+    print(f"\n{'':16}{'beside':16}{'% of calls':>12}{'% of slowest':>14}{'p99.99 us':>11}")
     for name, workers in workers_by_name.items():
-        counts = Counter(read_notes(workers, "slowest"))
-        shares = "".join(f"{100 * counts[event] / counts.total():10.1f}" for event in EVENTS)
-        wakes = [float(us) for us in read_notes(workers, "wakes")]
-        usual, high = (median(wakes), quantiles(wakes, n=10)[-1]) if wakes[1:] else [math.nan] * 2
-        rate = len(wakes) / len(workers) / turns_each
-        print(f"{name:16}{shares}{rate:16.1f}{usual:11.1f}{high:8.1f}")
+        counts, slowest = read_batches(workers)
+        tails = {
+            group: sorted(times, reverse=True)[counts[group] // 10000]
+            for group, times in slowest.items()
+        }
+        in_tail = {group: sum(ns >= tails["all"] for ns in slowest[group]) for group in slowest}
+        for group, calls in counts.most_common():
+            print(
+                f"{name:16}{group:16}{100 * calls / counts['all']:12.1f}"
+                f"{100 * in_tail[group] / in_tail['all']:14.1f}{tails[group] / 1e3:11.1f}"
+            )

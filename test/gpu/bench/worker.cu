@@ -4,11 +4,13 @@
 #include <vector>
 
 #include "example.h"
-#include "timed_calls.h"
+#include "other_threads.h"
 
 /* Few enough never to fill the launch queue. */
 #define BATCH 400
 #define THREADS 16
+#define TAIL_BATCHES 50
+#define SLOWEST_NOTED 16
 
 static cudaStream_t stream;
 static pthread_barrier_t barrier;
@@ -79,29 +81,44 @@ static FILE *open_to_append(const char *path)
 
 /*
  * The p99.99 of 20,000 launches. Over a longer stretch, one bad moment of the machine decides it.
- * Those from there up go to the file "slowest", and those that woke a thread to "wakes".
+ * Each batch adds a line to the file "batches": which thread worked beside it, how many calls it
+ * has, and the nanoseconds of the slowest.
  */
 static double tail(void)
 {
-	static std::vector<timed_call> calls(20000);
+	static int64_t call_ns[TAIL_BATCHES * BATCH];
+	const char *beside[TAIL_BATCHES];
+	auto others = find_other_threads();
 
-	for (size_t done = 0; done < calls.size(); done += BATCH) {
-		time_calls([] { launch_batch(stream, 1); }, &calls[done], BATCH);
+	for (int batch = 0; batch < TAIL_BATCHES; batch++) {
+		int64_t at_ns[BATCH + 1] = { now_ns() };
+
+		for (int i = 0; i < BATCH; i++) {
+			launch_batch(stream, 1);
+			at_ns[i + 1] = now_ns();
+		}
+		for (int i = 0; i < BATCH; i++)
+			call_ns[batch * BATCH + i] = at_ns[i + 1] - at_ns[i];
+		beside[batch] = busiest_of(others);
 		CHECK(cudaStreamSynchronize(stream));
 	}
-	auto rank = calls.end() - 1 - calls.size() / 10000;
-	FILE *slowest = open_to_append("slowest"), *wakes = open_to_append("wakes");
+	FILE *file = open_to_append("batches");
 
-	std::nth_element(calls.begin(), rank, calls.end(),
-			 [](auto a, auto b) { return a.ns < b.ns; });
-	for (auto call = rank; call != calls.end(); call++)
-		fprintf(slowest, "%s\n", call->event);
-	for (const auto &call : calls)
-		if (!strcmp(call.event, "woke"))
-			fprintf(wakes, "%f\n", call.ns / 1e3);
-	fclose(slowest);
-	fclose(wakes);
-	return rank->ns / 1e3;
+	for (int batch = 0; batch < TAIL_BATCHES; batch++) {
+		int64_t *calls = &call_ns[batch * BATCH];
+
+		std::partial_sort(calls, calls + SLOWEST_NOTED, calls + BATCH, std::greater());
+		fprintf(file, "%s\t%d", beside[batch], BATCH);
+		for (int i = 0; i < SLOWEST_NOTED; i++)
+			fprintf(file, "\t%ld", calls[i]);
+		fputc('\n', file);
+	}
+	fclose(file);
+
+	int64_t *rank = call_ns + std::size(call_ns) / 10000;
+
+	std::nth_element(call_ns, rank, std::end(call_ns), std::greater());
+	return *rank / 1e3;
 }
 
 static uintptr_t samples[4096];

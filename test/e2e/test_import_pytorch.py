@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import subprocess
 
 import pytest
 import reading
@@ -136,6 +137,15 @@ def test_cut_off_file_gives_what_it_holds(build, save, pack):
     assert "trace.json is cut off" in loss["reason"]
     assert loss["start_ns"] == found.of("call")[-1]["enter_ns"]
     assert not found[-1]["last"]
+
+
+def test_a_kernel_that_was_cut_off_is_not_said_to_be_held_by_cupti(build, save):
+    text = json.dumps(document(launches(20)))
+    path = save(text[: text.rindex('"kernel"')])
+    command = [build / "bin/cudalat", "report", "--json", path]
+    report = json.loads(subprocess.check_output(command))
+    assert report["totals"]["calls"] == 20 and report["totals"]["paired"] == 19
+    assert report["processes"][0]["awaited"] == 0
 
 
 def test_nan_and_infinity_are_null_wherever_a_block_ends(build, save):

@@ -66,6 +66,15 @@ def test_a_sudden_death_loses_at_most_a_second_and_counts_what_cupti_held(plain,
     assert "the job was killed" in plain.text()
 
 
+def test_what_cupti_held_is_counted_if_the_last_write_was_cut_short(plain):
+    plain.run("job", "die", int(signal.SIGKILL), status=-signal.SIGKILL)
+    with max(plain.trace.glob("*/chunk-*")).open("r+b") as chunk:
+        chunk.truncate(chunk.seek(-5, os.SEEK_END))
+    report = plain.report()
+    assert "could not be read" in plain.text()
+    assert report["processes"][0]["awaited"] + report["totals"]["paired"] == 1001
+
+
 def unfinished(report):
     rows = report["processes"][0]["unfinished"]
     return {(row["name"] if row["returned"] else row["api"]): row["age_ns"] for row in rows}

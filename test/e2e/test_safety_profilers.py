@@ -95,6 +95,7 @@ def test_records_that_stop_coming_are_no_hang_in_a_job_that_awaits_its_work(plai
         report = plain.await_report(blind_spots)
     assert "stopped giving records" in blind_spots(report)[0]["reason"]
     assert not [work for work in report["processes"][0]["unfinished"] if work["returned"]]
+    assert report["totals"]["missing"] > 0 == report["processes"][0]["awaited"]
 
 
 def test_records_that_stop_coming_are_noticed_in_a_job_that_never_waits(plain):

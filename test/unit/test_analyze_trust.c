@@ -213,6 +213,8 @@ static void an_absent_record_is_held_or_missing_but_not_both(G_GNUC_UNUSED void 
 		const uint8_t flags = CUDALAT_CALL_EXPECTS_OPERATION;
 		/* The library has given up the first, but counts all three as awaited. */
 		const struct cudalat_event events[] = {
+			{ CUDALAT_EVENT_SIGHT,
+			  .sight = { 0, CUDALAT_SENSE_DEVICE_TIMES, true, "" } },
 			{ CUDALAT_EVENT_API, .api = { 1, CUDALAT_CLASS_LAUNCH, "cuLaunchKernel" } },
 			{ CUDALAT_EVENT_CALL,
 			  .call = { MS, 2 * MS, 81, .api = 1, .flags = flags } },

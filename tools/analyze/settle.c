@@ -217,15 +217,26 @@ static void follow(struct tracee *tracee, struct launch *launch)
 		launch->gpu->drained_ns = MAX(launch->gpu->drained_ns, launch->call->exit_ns);
 }
 
-/* Each is counted once: as dropped or overwritten, as still to come, or as missing. */
+/* Whether the recording broke off with a launch's record still to come, from a working CUPTI. */
+static bool was_awaited(const struct tracee *tracee, int64_t exit_ns)
+{
+	const struct sight *last =
+		trust_sight(&tracee->trust, CUDALAT_SENSE_DEVICE_TIMES, END_OF_TIME);
+
+	return tracee->complete_ns == END_OF_TIME && exit_ns >= tracee->awaited_from_ns &&
+	       !tracee->process.imported && last->seen && last->at_ns <= exit_ns;
+}
+
+/* None is counted twice: one that may have been dropped is in the count of those. */
 static void count_absent_record(struct tracee *tracee, int64_t exit_ns)
 {
-	if (coverage_within(&tracee->trust.records_lost, (struct interval){ exit_ns, exit_ns + 1 }))
-		return;
-	if (tracee->complete_ns == END_OF_TIME && exit_ns >= tracee->awaited_from_ns)
-		tracee->process.awaited++;
+	bool may_be_lost = coverage_within(&tracee->trust.records_lost,
+					   (struct interval){ exit_ns, exit_ns + 1 });
+
+	if (was_awaited(tracee, exit_ns))
+		tracee->process.awaited += !(may_be_lost && tracee->process.totals.dropped);
 	else
-		tracee->process.totals.missing++;
+		tracee->process.totals.missing += !may_be_lost;
 }
 
 static void settle_call(struct tracee *tracee, const struct entry *entry, struct launch *launch,

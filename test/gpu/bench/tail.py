@@ -3,32 +3,34 @@
 All of a contender's calls are pooled here, so its p99.99 is not that of a turn.
 """
 
-from collections import Counter, defaultdict
+from array import array
+from collections import defaultdict
+from heapq import nlargest
 
 
-def read_batches(workers):
-    """By the thread that worked beside them: how many calls, and the times of the slowest."""
-    counts, slowest = Counter(), defaultdict(list)
+def read_calls(workers):
+    """The calls' microseconds, all together and by the thread that worked beside them."""
+    groups = defaultdict(lambda: array("f"))
     for worker in workers:
-        for line in (worker.folder / "batches").read_text().splitlines():
-            beside, calls, *times_ns = line.split("\t")
-            for group in ("all", beside):
-                counts[group] += int(calls)
-                slowest[group] += map(int, times_ns)
-    return counts, slowest
+        calls = array("f", (worker.folder / "calls").read_bytes())
+        threads = (worker.folder / "beside").read_text().splitlines()
+        batch = len(calls) // len(threads)
+        groups["all"] += calls
+        for index, thread in enumerate(threads):
+            groups[thread] += calls[index * batch : (index + 1) * batch]
+    return groups
 
 
 def print_profile(workers_by_name):
     print(f"\n{'':16}{'beside':16}{'% of calls':>12}{'% of slowest':>14}{'p99.99 us':>11}")
     for name, workers in workers_by_name.items():
-        counts, slowest = read_batches(workers)
-        tails = {
-            group: sorted(times, reverse=True)[counts[group] // 10000]
-            for group, times in slowest.items()
-        }
-        in_tail = {group: sum(ns >= tails["all"] for ns in slowest[group]) for group in slowest}
-        for group, calls in counts.most_common():
+        groups = read_calls(workers)
+        total = len(groups["all"])
+        slowest = {group: nlargest(total // 10000 + 1, calls) for group, calls in groups.items()}
+        tail = slowest["all"]
+        for group, calls in sorted(groups.items(), key=lambda item: -len(item[1])):
+            in_tail = sum(us >= tail[-1] for us in slowest[group])
             print(
-                f"{name:16}{group:16}{100 * calls / counts['all']:12.1f}"
-                f"{100 * in_tail[group] / in_tail['all']:14.1f}{tails[group] / 1e3:11.1f}"
+                f"{name:16}{group:16}{100 * len(calls) / total:12.1f}"
+                f"{100 * in_tail / len(tail):14.1f}{slowest[group][len(calls) // 10000]:11.1f}"
             )

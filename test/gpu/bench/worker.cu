@@ -10,7 +10,6 @@
 #define BATCH 400
 #define THREADS 16
 #define TAIL_BATCHES 50
-#define SLOWEST_NOTED 16
 
 static cudaStream_t stream;
 static pthread_barrier_t barrier;
@@ -81,12 +80,12 @@ static FILE *open_to_append(const char *path)
 
 /*
  * The p99.99 of 20,000 launches. Over a longer stretch, one bad moment of the machine decides it.
- * Each batch adds a line to the file "batches": which thread worked beside it, how many calls it
- * has, and the nanoseconds of the slowest.
+ * The file "calls" gets their times, and "beside" a line for each batch: the thread that worked
+ * then.
  */
 static double tail(void)
 {
-	static int64_t call_ns[TAIL_BATCHES * BATCH];
+	static float call_us[TAIL_BATCHES * BATCH];
 	const char *beside[TAIL_BATCHES];
 	auto others = find_other_threads();
 
@@ -98,27 +97,22 @@ static double tail(void)
 			at_ns[i + 1] = now_ns();
 		}
 		for (int i = 0; i < BATCH; i++)
-			call_ns[batch * BATCH + i] = at_ns[i + 1] - at_ns[i];
+			call_us[batch * BATCH + i] = (at_ns[i + 1] - at_ns[i]) / 1e3;
 		beside[batch] = busiest_of(others);
 		CHECK(cudaStreamSynchronize(stream));
 	}
-	FILE *file = open_to_append("batches");
+	FILE *calls = open_to_append("calls"), *names = open_to_append("beside");
 
-	for (int batch = 0; batch < TAIL_BATCHES; batch++) {
-		int64_t *calls = &call_ns[batch * BATCH];
+	fwrite(call_us, sizeof(call_us), 1, calls);
+	for (const char *name : beside)
+		fprintf(names, "%s\n", name);
+	fclose(calls);
+	fclose(names);
 
-		std::partial_sort(calls, calls + SLOWEST_NOTED, calls + BATCH, std::greater());
-		fprintf(file, "%s\t%d", beside[batch], BATCH);
-		for (int i = 0; i < SLOWEST_NOTED; i++)
-			fprintf(file, "\t%ld", calls[i]);
-		fputc('\n', file);
-	}
-	fclose(file);
+	float *rank = call_us + std::size(call_us) / 10000;
 
-	int64_t *rank = call_ns + std::size(call_ns) / 10000;
-
-	std::nth_element(call_ns, rank, std::end(call_ns), std::greater());
-	return *rank / 1e3;
+	std::nth_element(call_us, rank, std::end(call_us), std::greater());
+	return *rank;
 }
 
 static uintptr_t samples[4096];

@@ -73,7 +73,7 @@ class Worker:
 
     def forget_notes(self):
         """Those that the workloads with a profile write."""
-        for name in ("samples", "calls", "beside"):
+        for name in ("samples", "calls", "beside", "turns"):
             (self.folder / name).unlink(missing_ok=True)
 
     def dismiss(self):

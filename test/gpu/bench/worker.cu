@@ -80,14 +80,15 @@ static FILE *open_to_append(const char *path)
 
 /*
  * The p99.99 of 20,000 launches. Over a longer stretch, one bad moment of the machine decides it.
- * The file "calls" gets their times, and "beside" a line for each batch: the thread that worked
- * then.
+ * The file "calls" gets their times, "beside" the thread that worked during each batch, and
+ * "turns" when all this began and ended.
  */
 static double tail(void)
 {
 	static float call_us[TAIL_BATCHES * BATCH];
 	const char *beside[TAIL_BATCHES];
 	auto others = find_other_threads();
+	int64_t began_ns = now_ns();
 
 	for (int batch = 0; batch < TAIL_BATCHES; batch++) {
 		int64_t at_ns[BATCH + 1] = { now_ns() };
@@ -102,12 +103,15 @@ static double tail(void)
 		CHECK(cudaStreamSynchronize(stream));
 	}
 	FILE *calls = open_to_append("calls"), *names = open_to_append("beside");
+	FILE *turns = open_to_append("turns");
 
+	fprintf(turns, "%ld %ld\n", began_ns, now_ns());
 	fwrite(call_us, sizeof(call_us), 1, calls);
 	for (const char *name : beside)
 		fprintf(names, "%s\n", name);
 	fclose(calls);
 	fclose(names);
+	fclose(turns);
 
 	float *rank = call_us + std::size(call_us) / 10000;
 

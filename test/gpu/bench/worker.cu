@@ -88,6 +88,10 @@ static double tail(void)
 	static float call_us[TAIL_BATCHES * BATCH];
 	const char *beside[TAIL_BATCHES];
 	auto others = find_other_threads();
+
+	/* cudalat takes evidence at the first call after such a pause. */
+	launch_batch(stream, 1);
+	CHECK(cudaStreamSynchronize(stream));
 	int64_t began_ns = now_ns();
 
 	for (int batch = 0; batch < TAIL_BATCHES; batch++) {

@@ -3,10 +3,10 @@
 import gzip
 import json
 import random
-import subprocess
 
 import pytest
 import reading
+from gpu import verdict
 from reading import read, refusal
 
 BLOCK = 128 << 10
@@ -142,8 +142,7 @@ def test_cut_off_file_gives_what_it_holds(build, save, pack):
 def test_a_kernel_that_was_cut_off_is_not_said_to_be_held_by_cupti(build, save):
     text = json.dumps(document(launches(20)))
     path = save(text[: text.rindex('"kernel"')])
-    command = [build / "bin/cudalat", "report", "--json", path]
-    report = json.loads(subprocess.check_output(command))
+    report = verdict.report(path, tool=build / "bin/cudalat")
     assert report["totals"]["calls"] == 20 and report["totals"]["paired"] == 19
     assert report["processes"][0]["awaited"] == 0
 

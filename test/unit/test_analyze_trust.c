@@ -168,25 +168,12 @@ static void totals_stay_exact_past_the_limit_on_outliers(G_GNUC_UNUSED void **st
 	assert_int_equal(worst(analysis)->lost_ns, MS);
 }
 
-struct listed {
-	struct source source;
-	const struct cudalat_event *at, *end;
-};
-
-static const struct cudalat_event *listed_next(struct source *source)
-{
-	struct listed *listed = (struct listed *)source;
-
-	return listed->at < listed->end ? listed->at++ : NULL;
-}
-
 static struct analysis *analyze_listed(const struct cudalat_event *events, size_t count)
 {
-	struct listed listed = { .source.next = listed_next, .at = events, .end = events + count };
-	struct source *source = &listed.source;
+	g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(*events));
 
-	return analyze(&(struct sources){ .items = &source, .count = 1 },
-		       &(struct analysis_options){ 0 });
+	g_array_append_vals(list, events, count);
+	return analyze_events(&list, 1, NULL);
 }
 
 static void a_call_written_after_the_watermark_still_gets_its_work(G_GNUC_UNUSED void **state)

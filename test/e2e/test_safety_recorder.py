@@ -45,7 +45,8 @@ def test_early_stalls_and_whole_run_figures_outlive_the_overwriting(plain, pause
     assert figures["delay"]["p50_ns"] < 3 * US
     for name in ["call", "queue", "delay"]:
         assert figures[name]["max_ns"] > 200 * MS and not figures[name]["kept_chunks_only"]
-    assert "overwritten" in plain.text()
+    assert report["tracing_cost"]["slow_paths_partial"]
+    assert "overwritten" in plain.text() and "on the slow paths that the trace kept" in plain.text()
 
 
 def test_early_stalls_outlive_the_overwriting_in_mode_calls(plain):

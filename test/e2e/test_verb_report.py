@@ -9,6 +9,7 @@ import pytest
 from profiles import PID, STREAM, TID, loop, save, three_stalls
 
 CUPTI_INSTRUMENTATION = 2 << 16
+DOUBT = "tracing itself can account for half"
 # What each phase can be blamed on.
 SUSPECTS = {
     "delay": "gpu-busy copy-engine-busy shared-channel other-process lazy-loading large-params "
@@ -230,33 +231,39 @@ def test_every_report_states_what_tracing_cost_and_doubts_a_finding_within_it(pl
     (outlier,) = [row for row in report["outliers"] if row["name"] == "late()"][:1]
     assert outlier["within_tracing_cost"]
     assert report["processes"][0]["call_cost_ns"] > 0
-    assert re.search(
-        r"beware [\d,]+ stalls? no larger than what tracing added there \(#\d", plain.text()
-    )
+    assert re.search(rf"beware {DOUBT} or more of [\d,]+ stalls? \(#\d", plain.text())
     explanation = plain.cudalat("explain", outlier["id"], plain.trace).stdout
-    assert "no larger than what tracing added" in explanation
+    assert DOUBT in explanation
     assert re.search(r"stack +launch\(\) job.c:\d+\n +scenario_late\(\) work.c:", explanation)
     assert re.search(r"main\(\) \w+.c:\d+$", explanation)
     page = plain.cudalat("report", "--html", "-", plain.trace).stdout
     changes = plain.cudalat("diff", plain.trace, plain.trace).stdout
     for text in (plain.text(), explanation, page, changes):
         assert re.search(r"tracing cost\D+[\d.]+ [num]s a call", text)
-    assert all("no larger than what tracing added" in text for text in (page, changes))
+    assert all(DOUBT in text for text in (page, changes))
 
     cost = report["tracing_cost"]
     assert cost["call_ns"] == report["processes"][0]["call_cost_ns"]
     assert cost["plus_cupti"] and cost["stalls_within"] >= 1
+    assert not cost["slow_paths_partial"]
     explained = plain.cudalat("explain", "--json", outlier["id"], plain.trace).stdout
     compared = plain.cudalat("diff", "--json", plain.trace, plain.trace).stdout
     assert json.loads(explained)["tracing_cost"] == cost
     assert json.loads(compared)["b"]["tracing_cost"] == cost
 
 
-def test_an_idle_gpu_between_quick_launches_is_doubted(tracer):
+def test_an_idle_gpu_between_quick_launches_is_doubted_in_every_form(tracer):
+    def forms():
+        page = tracer.cudalat("report", "--html", "-", tracer.trace).stdout
+        return tracer.text(), page, tracer.cudalat("diff", tracer.trace, tracer.trace).stdout
+
     save(tracer.trace, loop(run=20))
-    assert re.search(r"beware the GPU often waits about 1[67]\.\d us for a launch", tracer.text())
+    for text in forms():
+        assert re.search(r"beware\D+the GPU often waits about 1[67]\.\d us for a launch", text)
+    assert 16_000 <= tracer.report()["tracing_cost"]["short_wait_ns"] < 18_000
     save(tracer.trace, loop(run=2000))
-    assert "beware" not in tracer.text()
+    assert not any("beware" in text for text in forms())
+    assert tracer.report()["tracing_cost"]["short_wait_ns"] is None
 
 
 def test_recordings_that_follow_each_other_both_count_as_run_time(tracer):
@@ -290,6 +297,6 @@ def test_a_long_name_keeps_its_telling_end_in_the_list_and_all_in_explain(tracer
 
 def test_a_profilers_trace_admits_that_its_cost_is_unknown(stalled):
     assert "tracing cost not recorded" in stalled.text()
-    assert "no larger than" not in stalled.text()
+    assert DOUBT not in stalled.text()
     assert stalled.report()["processes"][0]["call_cost_ns"] is None
     assert stalled.report()["tracing_cost"]["slow_paths_ns"] is None

@@ -45,6 +45,7 @@ static void expect_tracer_cleared(const struct outlier *outlier, const char *rea
 
 	assert_int_equal(suspect.answer, ANSWER_NO);
 	assert_non_null(strstr(suspect.evidence, reason));
+	assert_false(outlier->within_tracing_cost);
 }
 
 static void tracer_work_that_spans_a_stall_is_cleared_with_a_reason(G_GNUC_UNUSED void **state)
@@ -59,6 +60,24 @@ static void tracer_work_that_spans_a_stall_is_cleared_with_a_reason(G_GNUC_UNUSE
 	acted = stall(s, PHASE_GAP, runnable);
 	SPAN(s, TRACER, acted.enter - 4 * MS, acted.enter, .tid = MAIN_THREAD);
 	expect_tracer_cleared(judge(s, acted, PHASE_GAP), "but the thread had no CPU");
+
+	s = scenario_warm();
+	acted = LAUNCH(s, .after = s->now + 4 * MS);
+	SPAN(s, TRACER, acted.exit, acted.exit + 5 * MS, .tid = MAIN_THREAD);
+	expect_tracer_cleared(judge(s, acted, PHASE_DELAY), "took none of it");
+}
+
+static void the_advice_is_not_the_mode_in_use(G_GNUC_UNUSED void **state)
+{
+	for (int calls = 0; calls < 2; calls++) {
+		struct scenario *s = scenario_warm();
+		struct acted acted = stall(s, PHASE_CALL, running);
+
+		s->process.mode = calls ? "calls" : "full";
+		SPAN(s, TRACER, acted.enter, acted.exit, .tid = MAIN_THREAD);
+		assert_non_null(strstr(judge(s, acted, PHASE_CALL)->advice,
+				       calls ? "doctor -- CMD" : "CUDALAT_MODE=calls"));
+	}
 }
 
 int main(void)
@@ -66,6 +85,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(tracer),
 		cmocka_unit_test(tracer_work_that_spans_a_stall_is_cleared_with_a_reason),
+		cmocka_unit_test(the_advice_is_not_the_mode_in_use),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

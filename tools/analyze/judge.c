@@ -345,10 +345,16 @@ void judge_advance(struct job *job, int64_t job_ns)
 static bool is_within_tracing_cost(const struct scene *scene)
 {
 	int64_t cost = (int64_t)scene->tracee->process.call_cost_ns * (1 + scene->calls);
+	int64_t slow_ns = scene->spans[CUDALAT_SPAN_TRACER].own_ns;
 
-	accumulate(&cost, scene->spans[CUDALAT_SPAN_TRACER].own_ns);
-	accumulate(&cost, scene->spans[CUDALAT_SPAN_CUPTI].own_ns);
-	return scene->outlier.cause == CAUSE_TRACER || scene->outlier.excess_ns <= cost;
+	if (scene->outlier.cause == CAUSE_TRACER)
+		return true;
+	/* As for that cause: the thread's work holds up no GPU, and a lost CPU is not work. */
+	if (scene->outlier.phase == PHASE_DELAY)
+		return false;
+	accumulate(&slow_ns, scene->spans[CUDALAT_SPAN_CUPTI].own_ns);
+	accumulate(&cost, MAX(slow_ns - scene->thread.runnable.most, 0));
+	return scene->outlier.excess_ns <= cost;
 }
 
 void judge_conclude(struct job *job)

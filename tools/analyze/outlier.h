@@ -108,7 +108,7 @@ struct outlier {
 	const char *step;	    /* such as "frame 812" or "train > forward", or NULL */
 	const struct stack *stack;  /* or NULL */
 	bool stack_of_first_launch; /* the stack is from the kernel's first launch, not this one */
-	bool within_tracing_cost;   /* no larger than what tracing itself added around it */
+	bool within_tracing_cost;   /* tracing itself can account for half of it or more */
 	const struct timeline *timeline; /* for the first options.timelines by lost time */
 
 	enum cause cause;

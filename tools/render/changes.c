@@ -1,5 +1,6 @@
 #include "changes.h"
 
+#include "cost.h"
 #include "findings.h"
 #include "json_writer.h"
 #include "terminal.h"
@@ -58,7 +59,7 @@ static void print_side(struct terminal *terminal, const char *title,
 	add_fact(facts, TONE_PLAIN, "recorded", "%s", trust);
 	add_fact(facts, TONE_PLAIN, "time lost", "%s", lost);
 	add_tracing_cost(facts, analysis);
-	add_doubtful_stalls(facts, analysis);
+	add_doubtful_findings(facts, analysis);
 	print_table(terminal, facts);
 }
 

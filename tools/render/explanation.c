@@ -66,7 +66,7 @@ static void add_advice(struct table *facts, const struct outlier *outlier, bool 
 {
 	if (outlier->within_tracing_cost)
 		add_fact(facts, TONE_WARNING, "beware",
-			 "it is no larger than what tracing added here; check with --mode calls");
+			 "tracing itself can account for half of it or more");
 	/* The advice for an unexplained one is to read its explanation. */
 	if (wanted && outlier->advice && outlier->cause != CAUSE_UNEXPLAINED)
 		add_fact(facts, TONE_PLAIN, "try", "%s", outlier->advice);

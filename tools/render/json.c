@@ -1,4 +1,5 @@
 /* The report and the explanation of one outlier, for programs. docs/reference.md lists the keys. */
+#include "cost.h"
 #include "explanation.h"
 #include "json_writer.h"
 #include "stacks.h"
@@ -64,8 +65,10 @@ static void write_tracing_cost(yajl_gen json, const struct analysis *analysis)
 	json_ns(json, "call_ns", cost.call_ns ? cost.call_ns : UNKNOWN_NS);
 	json_ns(json, "slow_paths_ns",
 		cost.call_ns || cost.slow_paths_ns ? cost.slow_paths_ns : UNKNOWN_NS);
+	json_bool(json, "slow_paths_partial", cost.slow_paths_partial);
 	json_bool(json, "plus_cupti", cost.plus_cupti);
 	json_count(json, "stalls_within", cost.stalls_within);
+	json_ns(json, "short_wait_ns", cost.short_wait_ns);
 	json_end_object(json);
 }
 

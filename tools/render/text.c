@@ -1,4 +1,5 @@
 /* The report and the explanation of one outlier, for a terminal or a forum. */
+#include "cost.h"
 #include "explanation.h"
 #include "findings.h"
 #include "ranks.h"

@@ -2,12 +2,10 @@
 
 #include <string.h>
 
+#include "cost.h"
 #include "words.h"
 
 #define MAX_LISTED 3
-/* Profilers have been seen to add tens of microseconds between a result and the next launch. */
-#define SHORT_TURN_NS 100000
-#define NOTABLE_IDLE_SHARE 0.1
 
 /* The very first process may be a launcher, such as torchrun. */
 static const struct process *first_worker(const struct analysis *analysis)
@@ -191,6 +189,13 @@ static const struct blind_spot *find_blind_spot(const struct analysis *analysis,
 	return first;
 }
 
+const char *obstacle_to(const struct analysis *analysis, enum cudalat_sense sense)
+{
+	const struct blind_spot *spot = find_blind_spot(analysis, sense, &(struct affected){ 0 });
+
+	return spot ? spot->reason : NULL;
+}
+
 /* Without these senses a stall can pass unseen; without the others, only its cause. */
 static bool is_vital(enum cudalat_sense sense)
 {
@@ -263,76 +268,6 @@ static void add_missing_evidence(struct table *facts, const struct analysis *ana
 		add_fact(facts, TONE_PLAIN, "cannot see", "%s", senses->str);
 }
 
-struct tracing_cost tracing_cost(const struct analysis *analysis)
-{
-	struct tracing_cost cost = { 0 };
-
-	for (size_t i = 0; i < analysis->process_count; i++) {
-		const struct process *process = analysis->processes[i];
-
-		cost.call_ns = MAX(cost.call_ns, process->call_cost_ns);
-		cost.slow_paths_ns += process->tracer_ns;
-		cost.plus_cupti |= process->device_times && !process->imported;
-	}
-	for (size_t i = 0; i < analysis->outlier_count; i++) {
-		const struct outlier *outlier = analysis->outliers[i];
-
-		if (!outlier->within_tracing_cost || outlier->role != ROLE_STALL)
-			continue;
-		if (cost.stalls_within++ == 0 || outlier->id < cost.worst_within)
-			cost.worst_within = outlier->id;
-	}
-	return cost;
-}
-
-void add_tracing_cost(struct table *facts, const struct analysis *analysis)
-{
-	struct tracing_cost cost = tracing_cost(analysis);
-	g_autoptr(GString) text = g_string_new(NULL);
-
-	if (cost.call_ns)
-		append_item(text, "%s a call", format_duration(cost.call_ns).text);
-	if (cost.slow_paths_ns)
-		append_item(text, "%s in all on slow paths",
-			    format_duration(cost.slow_paths_ns).text);
-	if (!text->len)
-		append_item(text, "not recorded in this trace");
-	else if (cost.plus_cupti)
-		append_item(text, "plus CUPTI's (see `cudalat doctor`)");
-	add_fact(facts, TONE_PLAIN, "tracing cost", "%s", text->str);
-}
-
-void add_doubtful_stalls(struct table *facts, const struct analysis *analysis)
-{
-	struct tracing_cost cost = tracing_cost(analysis);
-
-	if (cost.stalls_within)
-		add_fact(facts, TONE_WARNING, "beware",
-			 "%s no larger than what tracing added there (#%u%s)",
-			 counted(cost.stalls_within, "stall").text, cost.worst_within,
-			 cost.stalls_within > 1 ? " and smaller" : "");
-}
-
-/* A loop that waits for each result idles the GPU through every call, and tracing slows those. */
-static void add_doubtful_idle(struct table *facts, const struct analysis *analysis)
-{
-	const struct histogram *gaps = &analysis->distributions[MEASURE_GAP].histogram;
-	const struct histogram *calls = &analysis->distributions[MEASURE_CALL].histogram;
-	int64_t turn_ns = histogram_quantile(gaps, 0.5);
-	double share;
-
-	if (!gaps->count || analysis->gpu_idle_share < 0 || turn_ns > SHORT_TURN_NS)
-		return;
-	turn_ns += MIN(histogram_quantile(calls, 0.5), SHORT_TURN_NS);
-	share = (double)turn_ns * (double)gaps->count / (double)MAX(analysis->wall_ns, 1);
-	if (turn_ns <= SHORT_TURN_NS && share >= NOTABLE_IDLE_SHARE)
-		add_fact(facts, TONE_WARNING, "beware",
-			 "the GPU often waits about %s for a launch; tracing adds microseconds to "
-			 "each "
-			 "such wait, and `cudalat doctor -- CMD` measures how much",
-			 format_duration(turn_ns).text);
-}
-
 struct table *trust_facts(const struct analysis *analysis)
 {
 	struct table *facts = trust_warnings(analysis);
@@ -342,7 +277,6 @@ struct table *trust_facts(const struct analysis *analysis)
 			 counted(analysis->totals.failed, "call").text);
 	add_missing_evidence(facts, analysis);
 	add_tracing_cost(facts, analysis);
-	add_doubtful_stalls(facts, analysis);
-	add_doubtful_idle(facts, analysis);
+	add_doubtful_findings(facts, analysis);
 	return facts;
 }

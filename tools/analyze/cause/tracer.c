@@ -31,6 +31,9 @@ static void test_tracer(const struct scene *scene, struct verdict *verdict)
 	/* What the thread does once the launch has returned cannot hold up the GPU. */
 	bool on_host = phase != PHASE_DELAY;
 
+	if (g_strcmp0(scene->outlier.process->mode, "calls") == 0)
+		verdict->advice = "no mode records for less; `cudalat doctor -- CMD` measures what "
+				  "this one costs the job";
 	/* A thread may lose its CPU in the middle of the tracer's work, as anywhere else. */
 	if (on_host && covers_half(scene, MAX(ours_ns, cupti_ns) - scene->thread.runnable.most)) {
 		const char *who = ours_ns > cupti_ns ? "cudalat" : "CUPTI";

@@ -136,6 +136,10 @@ def test_a_signal_leaves_nothing_behind(plain):
     assert not list((plain.folder / "tmp").iterdir())
 
 
+def test_an_output_where_not_even_root_can_make_a_folder(plain):
+    assert checks(doctor(plain, CUDALAT_OUTPUT="/proc/x").stdout)["output"].result == "PROBLEM"
+
+
 def test_an_unwritable_output(plain):
     (plain.folder / "file").touch()
     result = doctor(plain, CUDALAT_OUTPUT="file/trace", STANDIN_DEVICES=0)
@@ -177,6 +181,18 @@ def test_a_job(tracer):
     assert "in mode full, 2 rounds" in text and "and 500 GPU operations in one traced run" in text
     assert re.search(r"wall time( [+-]?[\d.]+ \w+ \+-[\d.]+ \w+){3} CPU time", text)
     assert tracer.driver_counts()["operations"] == 5 * 500
+
+
+def test_a_job_is_counted_whole_though_its_trace_was_overwritten(plain):
+    result = doctor(plain, "--", plain.standin / "job", "ticks", 100_000, CUDALAT_MAX_SIZE="4M")
+    assert "and 100,000 GPU operations in one traced run" in flat(result)
+
+
+def test_a_job_that_lost_records_is_not_passed_off_as_whole(plain):
+    command = ("--", plain.standin / "job", "ticks", 300)
+    assert "never came" not in flat(doctor(plain, *command))
+    text = flat(doctor(plain, *command, STANDIN_CUPTI_SILENT_AFTER=1))
+    assert "lost 0 records dropped and 299 never came" in text
 
 
 def test_runs_alternate_on_the_same_input_and_untraced_ones_are_untraced(plain):

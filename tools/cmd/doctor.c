@@ -54,7 +54,8 @@ static int examine_job(const struct lab *lab, struct trial trial)
 		print_trial(stdout, &trial);
 	else if (*error.text)
 		complain("%s", error.text);
-	recording_clear(&trial.recording);
+	if (trial.analysis)
+		analysis_free(trial.analysis);
 	return done ? finish_standard_output() : STATUS_TROUBLE;
 }
 

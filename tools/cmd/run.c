@@ -69,17 +69,20 @@ static char **job_environment(const char *trace)
 	return environment;
 }
 
+/* It tries, since access() lets root write even where nothing can be made, or the disk is full. */
 int why_unwritable(const char *path)
 {
 	g_autofree char *folder = g_build_filename(path, "/", NULL);
+	g_autofree char *attempt = NULL;
 
-	while (access(folder, W_OK | X_OK) != 0) {
+	while (access(folder, F_OK) != 0) {
 		if (errno != ENOENT || strcmp(folder, "/") == 0)
 			return errno;
 		folder[strlen(folder) - 1] = '\0';
 		strrchr(folder, '/')[1] = '\0';
 	}
-	return 0;
+	attempt = g_build_filename(folder, ".cudalat-XXXXXX", NULL);
+	return mkdtemp(attempt) && rmdir(attempt) == 0 ? 0 : errno;
 }
 
 /* The processes' folders in a trace, but for those among `known`, which may be NULL. */
@@ -102,7 +105,7 @@ static GPtrArray *list_recordings(const char *path, GPtrArray *known)
 static void report_on_job(const char *program, char *trace, GPtrArray *earlier, char **environment)
 {
 	g_autoptr(GPtrArray) recordings = list_recordings(trace, earlier);
-	int trouble = why_unwritable(trace);
+	int trouble = recordings->len ? 0 : why_unwritable(trace);
 
 	/* A closed pipe must not replace the job's status. */
 	signal(SIGPIPE, SIG_IGN);

@@ -14,7 +14,7 @@ static void measure_floor(struct diagnosis *diagnosis, const struct lab *lab,
 			  void (*progress)(size_t round, enum tracing mode))
 {
 	struct launch_floor *floor = &diagnosis->floor;
-	double ns[TRACING_COUNT][MEASURE_COUNT][MAX_ROUNDS];
+	double ns[TRACING_COUNT][FLOOR_COUNT][MAX_ROUNDS];
 	int cpu = sched_getcpu();
 
 	for (size_t turn = 0; turn < floor->rounds * TRACING_COUNT; turn++) {
@@ -26,7 +26,7 @@ static void measure_floor(struct diagnosis *diagnosis, const struct lab *lab,
 			continue;
 		progress(round, mode);
 		reply = ask_for_floor(lab, mode, cpu);
-		for (int measure = 0; measure < MEASURE_COUNT; measure++)
+		for (int measure = 0; measure < FLOOR_COUNT; measure++)
 			ns[mode][measure][round] = reply.floor_ns[measure];
 		if (reply.outcome != PROBE_DONE) {
 			floor->measured[mode] = false;
@@ -36,7 +36,7 @@ static void measure_floor(struct diagnosis *diagnosis, const struct lab *lab,
 	}
 	if (!floor->measured[UNTRACED] || lab_is_interrupted())
 		return;
-	for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+	for (int measure = 0; measure < FLOOR_COUNT; measure++) {
 		const double *untraced = ns[UNTRACED][measure];
 
 		floor->ns[UNTRACED][measure] = estimate_mean(untraced, floor->rounds);
@@ -51,7 +51,7 @@ static void measure_floor(struct diagnosis *diagnosis, const struct lab *lab,
 static int examine_tracing(struct diagnosis *diagnosis, const struct lab *lab)
 {
 	g_auto(Reply) traced = ask_for_brackets(lab, TRACED_FULL);
-	g_auto(Recording) recording = recording_read(lab, true);
+	g_auto(Recording) recording = recording_read(lab);
 	bool records = check_library(diagnosis->checks, &traced, &recording);
 	bool has_cupti = records && check_cupti(diagnosis->checks, &recording);
 	bool *measured = diagnosis->floor.measured;

@@ -10,7 +10,7 @@ struct launch_floor {
 	/* False for a mode that does not work here. */
 	bool measured[TRACING_COUNT];
 	/* Nanoseconds: untraced, and what each mode adds to that. */
-	struct estimate ns[TRACING_COUNT][MEASURE_COUNT];
+	struct estimate ns[TRACING_COUNT][FLOOR_COUNT];
 	size_t rounds;
 };
 

@@ -28,9 +28,6 @@ static void take_fact(struct recording *recording, const struct cudalat_event *e
 	case CUDALAT_EVENT_CALL:
 		recording->calls++;
 		break;
-	case CUDALAT_EVENT_OPERATION:
-		recording->operations += event->operation.kind != CUDALAT_OPERATION_HOST_FUNCTION;
-		break;
 	case CUDALAT_EVENT_PROCESS:
 		recording->call_cost_ns = event->process.call_cost_ns;
 		break;
@@ -54,7 +51,7 @@ static void take_fact(struct recording *recording, const struct cudalat_event *e
 	}
 }
 
-struct recording recording_read(const struct lab *lab, bool with_starts)
+struct recording recording_read(const struct lab *lab)
 {
 	struct recording recording = { .numa_node = -1,
 				       .starts = g_array_new(FALSE, TRUE, sizeof(int64_t)) };
@@ -64,14 +61,12 @@ struct recording recording_read(const struct lab *lab, bool with_starts)
 
 	if (!sources_open(&sources, &lab->trace, 1, &error))
 		return recording;
-	recording.processes = sources.count;
 	for (size_t i = 0; i < sources.count; i++) {
 		const struct cudalat_event *event;
 
 		while ((event = sources.items[i]->next(sources.items[i]))) {
 			take_fact(&recording, event);
-			if (with_starts)
-				take_start(recording.starts, launches, event);
+			take_start(recording.starts, launches, event);
 		}
 	}
 	sources_close(&sources);

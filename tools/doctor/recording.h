@@ -1,4 +1,4 @@
-/* What the library recorded of a probe or a job: it has already looked at what doctor asks. */
+/* What the library recorded of a probe: it has already looked at what doctor asks. */
 #ifndef DOCTOR_RECORDING_H
 #define DOCTOR_RECORDING_H
 
@@ -9,19 +9,19 @@
 #include "lab.h"
 
 struct recording {
-	uint64_t processes, calls, operations;
+	uint64_t calls;
 	uint32_t call_cost_ns;
 	unsigned int cupti_version;
 	int numa_node; /* of the GPU, or -1 */
 	bool has_neighbour;
 	/* Why a sense was lacking, with the remedy; or NULL. */
 	char *obstacles[CUDALAT_SENSE_COUNT];
-	/* The device start of each launch in turn, or 0; only if asked for. */
+	/* The device start of each launch in turn, or 0. */
 	GArray *starts;
 };
 
-/* Without a trace in the lab, it has no processes. */
-struct recording recording_read(const struct lab *lab, bool with_starts);
+/* Without a trace in the lab, it has no calls. */
+struct recording recording_read(const struct lab *lab);
 
 void recording_clear(struct recording *recording);
 typedef struct recording Recording;

@@ -79,7 +79,7 @@ static bool take_line(struct reply *reply, const char *line)
 	} else if (g_str_has_prefix(line, "gpu ")) {
 		g_strlcpy(reply->gpu, rest + 1, sizeof(reply->gpu));
 	} else if (g_str_has_prefix(line, "floor ")) {
-		for (int i = 0; i < MEASURE_COUNT; i++)
+		for (int i = 0; i < FLOOR_COUNT; i++)
 			reply->floor_ns[i] = (double)strtoll(rest, &rest, 10);
 	} else if (g_str_has_prefix(line, "bracket ")) {
 		struct bracket bracket = { .before_ns = strtoll(rest, &rest, 10) };

@@ -6,11 +6,11 @@
 
 #include "lab.h"
 
-enum measure {
-	MEASURE_CALL,
-	MEASURE_ROUND_TRIP,
-	MEASURE_GRAPH_NODE,
-	MEASURE_COUNT
+enum floor {
+	FLOOR_CALL,
+	FLOOR_ROUND_TRIP,
+	FLOOR_GRAPH_NODE,
+	FLOOR_COUNT
 };
 
 struct bracket {
@@ -32,7 +32,7 @@ struct reply {
 	struct error trouble; /* unless it is done */
 	int driver_version, gpus;
 	char gpu[128];
-	double floor_ns[MEASURE_COUNT];
+	double floor_ns[FLOOR_COUNT];
 	GArray *brackets;
 };
 

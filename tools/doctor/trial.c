@@ -1,5 +1,6 @@
 #include "trial.h"
 
+#include <glib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -42,6 +43,20 @@ static bool time_run(const struct trial *trial, const struct lab *lab, enum trac
 	return true;
 }
 
+/* Unlike a count of its events, the analysis allows for what was overwritten or lost. */
+static struct analysis *analyze_trace(const struct lab *lab)
+{
+	struct sources sources = { 0 };
+	struct analysis *analysis;
+	struct error error;
+
+	if (!sources_open(&sources, &lab->trace, 1, &error))
+		return NULL;
+	analysis = analyze(&sources, &(struct analysis_options){ 0 });
+	sources_close(&sources);
+	return analysis;
+}
+
 bool trial_run(struct trial *trial, const struct lab *lab, struct error *error)
 {
 	struct runs untraced, traced;
@@ -58,7 +73,7 @@ bool trial_run(struct trial *trial, const struct lab *lab, struct error *error)
 			      is_traced ? &traced : &untraced, round, error))
 			return false;
 		if (turn == 0)
-			trial->recording = recording_read(lab, false);
+			trial->analysis = analyze_trace(lab);
 		lab_remove_trace(lab);
 	}
 	for (int time = 0; time < JOB_TIME_COUNT; time++) {

@@ -2,7 +2,8 @@
 #ifndef DOCTOR_TRIAL_H
 #define DOCTOR_TRIAL_H
 
-#include "recording.h"
+#include "analyze/analysis.h"
+#include "lab.h"
 #include "spread.h"
 
 enum job_time {
@@ -17,7 +18,7 @@ struct trial {
 	size_t rounds;
 	/* The results, in nanoseconds. */
 	struct estimate untraced[JOB_TIME_COUNT], traced[JOB_TIME_COUNT], added[JOB_TIME_COUNT];
-	struct recording recording; /* of the first traced run */
+	struct analysis *analysis; /* of the first traced run, or NULL if that left no trace */
 };
 
 /* Stops at a run that fails. The error is empty if the job could not start, which has been said. */

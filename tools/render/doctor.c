@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "terminal.h"
+#include "trust.h"
 #include "words.h"
 
 static void print_checks(struct terminal *terminal, const struct diagnosis *diagnosis)
@@ -61,7 +62,7 @@ static void print_floor(struct terminal *terminal, const struct diagnosis *diagn
 	struct table *table = table_new("us|>untraced|>off adds|>calls adds|>full adds");
 	struct table *facts = facts_new();
 
-	for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+	for (int measure = 0; measure < FLOOR_COUNT; measure++) {
 		add_text(table, measures[measure]);
 		for (int mode = 0; mode < TRACING_COUNT; mode++) {
 			if (floor->measured[mode])
@@ -117,18 +118,25 @@ static void add_conclusion(struct table *facts, const char *label, struct estima
 
 static void add_recorded(struct table *facts, const struct trial *trial)
 {
-	const struct recording *recording = &trial->recording;
-	const char *obstacle = recording->obstacles[CUDALAT_SENSE_DEVICE_TIMES];
+	const struct analysis *analysis = trial->analysis;
+	const char *obstacle;
 
 	if (trial->mode == TRACED_OFF)
 		return;
-	if (!recording->processes)
+	if (!analysis) {
 		add_fact(facts, TONE_WARNING, "recorded",
 			 "no CUDA call, so this is not what tracing a job costs");
-	else
-		add_fact(facts, TONE_PLAIN, "recorded", "%s and %s in one traced run",
-			 counted(recording->calls, "call").text,
-			 counted(recording->operations, "GPU operation").text);
+		return;
+	}
+	add_fact(facts, TONE_PLAIN, "recorded", "%s and %s in one traced run",
+		 counted(analysis->totals.calls, "call").text,
+		 counted(analysis->totals.operations, "GPU operation").text);
+	if (analysis->totals.dropped || analysis->totals.missing)
+		add_fact(facts, TONE_WARNING, "lost",
+			 "%s dropped and %s never came, so a whole trace may cost more",
+			 counted(analysis->totals.dropped, "record").text,
+			 format_count(analysis->totals.missing).text);
+	obstacle = obstacle_to(analysis, CUDALAT_SENSE_DEVICE_TIMES);
 	if (trial->mode == TRACED_FULL && obstacle)
 		add_fact(facts, TONE_WARNING, "CUPTI", "its cost is left out, in whole or part: %s",
 			 obstacle);

@@ -46,7 +46,8 @@ def test_early_stalls_and_whole_run_figures_outlive_the_overwriting(plain, pause
     for name in ["call", "queue", "delay"]:
         assert figures[name]["max_ns"] > 200 * MS and not figures[name]["kept_chunks_only"]
     assert report["tracing_cost"]["slow_paths_partial"]
-    assert "overwritten" in plain.text() and "on the slow paths that the trace kept" in plain.text()
+    text = plain.text()
+    assert "overwritten" in text and "on the slow paths that the trace kept" in text
 
 
 def test_early_stalls_outlive_the_overwriting_in_mode_calls(plain):

@@ -258,8 +258,10 @@ def test_an_idle_gpu_between_quick_launches_is_doubted_in_every_form(tracer):
         return tracer.text(), page, tracer.cudalat("diff", tracer.trace, tracer.trace).stdout
 
     save(tracer.trace, loop(run=20))
-    for text in forms():
-        assert re.search(r"beware\D+the GPU often waits about 1[67]\.\d us for a launch", text)
+    text, page, changes = forms()
+    warning = r"the GPU often waits about 1[67]\.\d us for a launch"
+    assert re.search(f"beware {warning}", text) and re.search(f"beware +{warning}", changes)
+    assert re.search(f"beware(<[^>]+>)+{warning}", page)
     assert 16_000 <= tracer.report()["tracing_cost"]["short_wait_ns"] < 18_000
     save(tracer.trace, loop(run=2000))
     assert not any("beware" in text for text in forms())

@@ -10,7 +10,7 @@ LAYERS = {
     "libcudalat": "common < base < record < evidence sink provider < drain < hook < device"
     " < control < session < entry",
     "tools": "util < read < model < order < detect < cause < ranks < summary < engine"
-    " < spawn < attach doctor install < render < cmd",
+    " < spawn < attach doctor install live < render < cmd",
 }
 SHARED = ("libcudalat", "common")
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)

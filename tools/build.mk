@@ -1,6 +1,7 @@
 TOOL := $(BUILD)/bin/cudalat
-TOOL_PACKAGES := glib-2.0 babeltrace2 libdw yajl zlib sqlite3
-TOOL_CFLAGS = -Itools -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(TOOL_PACKAGES)))
+TOOL_PACKAGES := glib-2.0 babeltrace2 libdw yajl zlib sqlite3 libmicrohttpd ncursesw
+TOOL_CFLAGS = -Itools -I. $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I \
+	$(TOOL_PACKAGES)))
 TOOL_LIBS = $(shell pkg-config --libs $(TOOL_PACKAGES)) -liberty -lm -pthread
 # All but main(), so that tests and benchmarks can link it.
 TOOL_ARCHIVE := $(BUILD)/obj/tools.a

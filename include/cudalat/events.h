@@ -152,6 +152,56 @@ enum cudalat_os_wait {
 	CUDALAT_OS_COUNT
 };
 
+/* Why a thread was sampled. All but the first are about the stall of the sample's `victim`. */
+enum cudalat_sample_role {
+	CUDALAT_ROLE_STALLED,	 /* a launching thread that is silent, or inside a slow call */
+	CUDALAT_ROLE_GIL_HOLDER, /* it held the GIL that the victim waited for */
+	CUDALAT_ROLE_LOCK_OWNER, /* it owned the mutex, or was the thread to be joined */
+	/* The victim runs no Python. This one does, launched last of those, and waits on a futex. */
+	CUDALAT_ROLE_PYTHON_CALLER,
+	CUDALAT_ROLE_COUNT
+};
+
+enum cudalat_thread_state {
+	CUDALAT_THREAD_UNKNOWN,
+	CUDALAT_THREAD_RUNNING, /* or waiting for a CPU; in user code or in the kernel */
+	CUDALAT_THREAD_SLEEPING,
+	CUDALAT_THREAD_UNINTERRUPTIBLE, /* with no system call, this is a page fault */
+	CUDALAT_THREAD_STOPPED,		/* by a debugger */
+	CUDALAT_THREAD_STATE_COUNT
+};
+
+/* What a sampled thread waits on. For poll, select and epoll it is one of their descriptors. */
+enum cudalat_wait {
+	CUDALAT_WAIT_NONE,  /* it is not asleep in a system call */
+	CUDALAT_WAIT_OTHER, /* none of the following, or it cannot be told */
+	CUDALAT_WAIT_TIME,  /* a sleep, a timerfd, or a poll of nothing */
+	CUDALAT_WAIT_GIL,
+	CUDALAT_WAIT_MUTEX,  /* a pthread mutex whose `owner` is known */
+	CUDALAT_WAIT_FUTEX,  /* any other: a condition, semaphore, queue or Python lock */
+	CUDALAT_WAIT_THREAD, /* the end of thread `owner` */
+	CUDALAT_WAIT_CHILD,  /* the end of a child process */
+	CUDALAT_WAIT_FILE,   /* also a call that takes a path, such as openat or rename */
+	CUDALAT_WAIT_FILE_LOCK,
+	CUDALAT_WAIT_PIPE,
+	CUDALAT_WAIT_SOCKET,
+	CUDALAT_WAIT_TERMINAL,
+	CUDALAT_WAIT_GPU,	 /* a device file of NVIDIA's driver */
+	CUDALAT_WAIT_DESCRIPTOR, /* of another kind, such as an eventfd or a device */
+	CUDALAT_WAIT_COUNT
+};
+
+enum cudalat_sample_flag {
+	CUDALAT_SAMPLE_IN_CALL = 1 << 0,   /* in the CUDA call that it entered at `since_ns` */
+	CUDALAT_SAMPLE_TIMED = 1 << 1,	   /* the wait has a timeout */
+	CUDALAT_SAMPLE_HOLDS_GIL = 1 << 2, /* so the other Python threads could not run */
+	CUDALAT_SAMPLE_CUT = 1 << 3, /* the native frames, if any, end before the thread's root */
+	/* A frame pointer was found by searching the stack, so one native frame may be stale. */
+	CUDALAT_SAMPLE_SEARCHED = 1 << 4,
+	/* Running, and just back from the system call that its innermost native frame made. */
+	CUDALAT_SAMPLE_IN_KERNEL = 1 << 5,
+};
+
 enum cudalat_mark_kind {
 	CUDALAT_MARK_PUSH, /* ranges that nest on one thread, within one `id` (the NVTX domain) */
 	CUDALAT_MARK_POP,
@@ -186,6 +236,10 @@ enum cudalat_capability {
 	CUDALAT_CAPABILITY_GPU_SWITCHES,
 	CUDALAT_CAPABILITY_MARKS,
 	CUDALAT_CAPABILITY_TRACER, /* the tracer's own work is timed */
+	/* `sample` and `stop` events, with a sleeping thread's system call and native stack. */
+	CUDALAT_CAPABILITY_SAMPLES,
+	CUDALAT_CAPABILITY_RUNNING_STACKS, /* samples of running threads have native frames */
+	CUDALAT_CAPABILITY_GIL, /* waits for it and its holder; also "seen" where there is none */
 	CUDALAT_CAPABILITY_COUNT
 };
 
@@ -320,6 +374,48 @@ enum cudalat_tally_kind {
 	N(int64_t, start_ns) N(int64_t, end_ns) N(int32_t, tid) N(uint32_t, stack) \
 	N(uint8_t, os_wait) T(os_call)
 
+/*
+ * What thread `tid` was doing at the instant `at_ns`. Samples are written as they are taken.
+ *
+ * A thread that has launched work is sampled once it has been in one call, or between two, for
+ * about a millisecond: since `since_ns`, which is that call's entry or the last one's exit. Samples
+ * grow rarer as the stall grows, so each stands for the time from `start_ns`, which is the previous
+ * sample of that stall or else `since_ns`. The time after the last sample has none. A thread that
+ * is idle for good is still sampled now and then, until it ends or the recording does.
+ *
+ * `role` is an enum cudalat_sample_role. In ROLE_STALLED, `victim` is `tid`. A sample in another
+ * role directly follows the victim's, and has its `since_ns`, `start_ns` and `at_ns`; its other
+ * fields describe `tid`, and IN_CALL is never set. An owner that itself waits for an owner or for
+ * the GIL is followed by that thread's sample, for the same victim.
+ *
+ * `state` is an enum cudalat_thread_state, `wait` an enum cudalat_wait, and `flags` has enum
+ * cudalat_sample_flag. `owner` is the thread that holds what it waits on (GIL, MUTEX, THREAD), or
+ * 0. `object` is the futex's address, for a wait on one.
+ *
+ * `stack` may be 0, or have only native or only Python frames. A running thread has native frames
+ * at most once in each of the kernel's ticks (1 to 10 ms), so many of its samples have none. The
+ * innermost native address is that of the instruction plus 1, so it reads like a return address.
+ *
+ * `system_call` is a name such as "read", or "". `target` is the path of what it waits on, or the
+ * kernel's name for that, such as "pipe:[4711]", or "". `wait_channel` is the kernel's function in
+ * which it sleeps, or "". `name` is the thread's, and is given only in the other roles.
+ */
+#define CUDALAT_FIELDS_sample(N, T) \
+	N(int64_t, since_ns) N(int64_t, start_ns) N(int64_t, at_ns) N(uint64_t, object) \
+	N(int32_t, tid) N(int32_t, victim) N(int32_t, owner) N(uint32_t, stack) N(uint8_t, role) \
+	N(uint8_t, state) N(uint8_t, wait) N(uint8_t, flags) \
+	T(system_call) T(target) T(wait_channel) T(name)
+
+/*
+ * The whole process stood still: cudalat's own thread, due at `start_ns`, was neither running nor
+ * waiting for a CPU until `end_ns`, and the job's threads used next to no CPU time. The stop began
+ * up to one sampling period before `start_ns`. With `by_kernel`, the kernel was seen to stop that
+ * thread, as for SIGSTOP, a debugger or cgroup v2's freezer. Without, it may also have been cgroup
+ * v1's freezer or a paused virtual machine. A `throttle` of the same time explains it better. It is
+ * written when the process goes on.
+ */
+#define CUDALAT_FIELDS_stop(N, T) N(int64_t, start_ns) N(int64_t, end_ns) N(uint8_t, by_kernel)
+
 /* `kind` is an enum cudalat_mark_kind. */
 #define CUDALAT_FIELDS_mark(N, T) \
 	N(int64_t, at_ns) N(uint64_t, id) N(int32_t, tid) N(uint8_t, kind) T(text)
@@ -359,6 +455,9 @@ enum cudalat_tally_kind {
  * The watermark. Calls that returned before `at_ns` have been written; so have the operations of
  * calls that returned before `complete_ns`, unless they never will be. `awaited` launches have no
  * device record yet. `last` is set once, when recording ends in good order.
+ *
+ * It is also the heartbeat: a silent job has one every half second, so a job that was killed lived
+ * until its last `at_ns`, and at most about that much longer unless it was stopped.
  */
 #define CUDALAT_FIELDS_progress(N, T) \
 	N(int64_t, at_ns) N(int64_t, complete_ns) N(uint32_t, awaited) N(uint8_t, last)
@@ -373,7 +472,7 @@ enum cudalat_tally_kind {
 	E(OPERATION, operation) E(SPAN, span) E(THREAD_TIME, thread_time) E(SITE, site) \
 	E(MARK, mark) E(THROTTLE, throttle) E(NEIGHBOUR, neighbour) E(COLLECTIVE, collective) \
 	E(UNFINISHED, unfinished) E(LOSS, loss) E(PROGRESS, progress) E(TALLY, tally) \
-	E(THREAD_PLACE, thread_place)
+	E(THREAD_PLACE, thread_place) E(SAMPLE, sample) E(STOP, stop)
 
 #define CUDALAT_ENUMERATOR(NAME, name) CUDALAT_EVENT_##NAME,
 enum cudalat_event_type { CUDALAT_EVENTS(CUDALAT_ENUMERATOR) CUDALAT_EVENT_COUNT };

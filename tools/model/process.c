@@ -14,6 +14,9 @@ const char *capability_name(enum cudalat_capability capability)
 		[CUDALAT_CAPABILITY_GPU_SWITCHES] = "GPU context switches",
 		[CUDALAT_CAPABILITY_MARKS] = "NVTX ranges and marks",
 		[CUDALAT_CAPABILITY_TRACER] = "the tracer's own work",
+		[CUDALAT_CAPABILITY_SAMPLES] = "samples of stalled threads",
+		[CUDALAT_CAPABILITY_RUNNING_STACKS] = "native stacks of running threads",
+		[CUDALAT_CAPABILITY_GIL] = "Python's GIL",
 	};
 
 	return names[capability];

@@ -5,6 +5,13 @@ CFLAGS ?= -O2 -g
 # For example SANITIZE=address,undefined, with a BUILD of its own.
 SANITIZE ?=
 
+# V=1 shows the commands. Otherwise a terminal has one line, with the file that is being compiled.
+ifneq ($(V),1)
+.SILENT:
+MAKEFLAGS += --no-print-directory
+progress = $(if $(MAKE_TERMERR),printf '\033[K%s\r' '$(1)' >&2)
+endif
+
 VENV := .deps/venv
 CUDA_HOME ?= /usr/local/cuda
 # The first folder is there only if setup found no recent toolkit.
@@ -32,7 +39,9 @@ include libcudalat/build.mk tools/build.mk $(wildcard examples/build.mk test/*/b
 
 $(BUILD)/obj/%.o: %.c | setup
 	@mkdir -p $(@D)
+	$(call progress,Compiling $<)
 	$(COMPILE) -MMD -MP -c $< -o $@
+	$(call progress,)
 
 $(BUILD)/obj/%.o: %.S | setup
 	@mkdir -p $(@D)

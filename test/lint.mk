@@ -5,11 +5,12 @@ TYPED_PYTHON = $(filter-out test/%,$(call find_sources,*.py))
 # One stamp for each C file, so that only what changed is checked again.
 $(BUILD)/lint/%.ok: %.c .clang-tidy | setup-dev
 	@mkdir -p $(@D)
-	@echo lint $<
+	$(call progress,Checking $<)
 	@$(COMPILE) -Werror -MMD -MP -MT $@ -MF $(@:.ok=.d) -c $< -o /dev/null
 	@clang-tidy --quiet $< -- $(BASE_CFLAGS) $(OWN_CFLAGS) -Wno-unknown-warning-option \
 		>$@.log 2>&1 || { cat $@.log; false; }
 	@mv $@.log $@
+	$(call progress,)
 
 .PHONY: lint format
 lint: $(patsubst %.c,$(BUILD)/lint/%.ok,$(call find_sources,*.c)) | setup-dev

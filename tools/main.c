@@ -5,6 +5,7 @@
 
 #include "cmd/cmd.h"
 #include "cmd/output.h"
+#include "render/terminal.h"
 
 static const struct verb *const verbs[] = {
 	&run_verb,  &report_verb, &explain_verb, &export_verb,
@@ -14,25 +15,56 @@ static const struct verb *const verbs[] = {
 static void print_help(void)
 {
 	puts("Usage: cudalat VERB [OPTION...] [OPERAND...]\n\n"
-	     "Tells which launch of a CUDA job was late, by how much, and why.\n");
+	     "Tells where a CUDA job's GPU time went, what was late, and why.\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
 		printf("  %-8s %-28s %s\n", verbs[i]->name, verbs[i]->operands, verbs[i]->summary);
 	puts("\nStart with `cudalat run -- ./app`. `cudalat VERB --help` lists a verb's options.");
 }
 
+/* GLib's own help does not wrap its lines. */
+static int print_verb_help(const struct verb *verb)
+{
+	struct terminal terminal = terminal_for(stdout);
+	struct table *options = facts_new();
+
+	printf("Usage: cudalat %s [OPTION...] %s\n\n%s.\n\n", verb->name, verb->operands,
+	       verb->summary);
+	for (const GOptionEntry *option = verb->options; option->long_name; option++) {
+		g_autoptr(GString) label = g_string_new(NULL);
+
+		if (option->short_name)
+			g_string_append_printf(label, "-%c, ", option->short_name);
+		g_string_append_printf(label, "--%s", option->long_name);
+		if (option->arg_description)
+			g_string_append_printf(label, "=%s", option->arg_description);
+		add_fact(options, TONE_PLAIN, label->str, "%s", option->description);
+	}
+	add_fact(options, TONE_PLAIN, "-h, --help", "Print this help");
+	print_table(&terminal, options);
+	return finish_standard_output();
+}
+
 static int run_with_options(const struct verb *verb, int argc, char **argv)
 {
 	g_autofree char *program = g_strconcat("cudalat ", verb->name, NULL);
-	g_autoptr(GOptionContext) context = g_option_context_new(verb->operands);
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
 	g_autoptr(GError) error = NULL;
+	gboolean help = FALSE;
+	const GOptionEntry help_options[] = {
+		{ "help", 'h', 0, G_OPTION_ARG_NONE, &help, NULL, NULL },
+		G_OPTION_ENTRY_NULL,
+	};
 	int first = 1;
 
 	g_set_prgname(program);
-	g_option_context_set_summary(context, verb->summary);
+	g_option_context_set_help_enabled(context, FALSE);
+	g_option_context_add_main_entries(context, help_options, NULL);
 	g_option_context_add_main_entries(context, verb->options, NULL);
 	g_option_context_set_strict_posix(context, verb->takes_command);
 	if (!g_option_context_parse(context, &argc, &argv, &error))
 		return complain("%s; see `%s --help`", error->message, program);
+	if (help)
+		return print_verb_help(verb);
 	/* GLib leaves "--" in when an operand after it looks like an option. */
 	if (argc > 1 && strcmp(argv[1], "--") == 0)
 		first++;

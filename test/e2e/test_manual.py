@@ -2,6 +2,9 @@
 
 import json
 import re
+import shutil
+import subprocess
+import sys
 
 import pytest
 from paths import ROOT
@@ -34,15 +37,17 @@ def keys_in(value):
 
 def test_every_verb_is_listed(plain):
     assert re.findall(r"^  (\w+) ", plain.cudalat("--help").stdout, re.M) == VERBS
-    assert re.findall(r"^\.TP\n\.BR cudalat-(\w+)", man_page("cudalat.1"), re.M) == VERBS
 
 
-@pytest.mark.parametrize("verb", VERBS)
-def test_options_are_those_of_the_help(plain, verb):
-    real = options_in(re.findall(r"^  (-.*?)  ", plain.cudalat(verb, "--help").stdout, re.M))
-    assert real
-    assert options_in(re.findall(r"^\.TP\n(.*)", man_page(f"cudalat-{verb}.1"), re.M)) == real
-    assert options_in(re.findall(r"^\| (`-.*?) \|", section(verb), re.M)) == real
+def test_the_manual_has_the_verbs_and_options_of_the_help(plain, tmp_path):
+    shutil.copytree(ROOT / "docs", tmp_path / "docs")
+    pages = [tmp_path / "docs/reference.md", *tmp_path.glob("docs/man/*.1")]
+    for page in pages:
+        page.write_text(page.read_text().replace("Only record", "Out of date"))
+    script = ROOT / "tools/install/manual.py"
+    subprocess.run([sys.executable, script, plain.tool], cwd=tmp_path, check=True)
+    for page in pages:
+        assert (ROOT / page.relative_to(tmp_path)).read_text() == page.read_text(), "make manual"
 
 
 def test_variables_are_those_that_the_library_reads():

@@ -25,12 +25,18 @@ static gboolean no_report, force;
 
 static const GOptionEntry options[] = {
 	VALUE_OPTION("container", 0, &container, "ID",
-		     "All processes that use CUDA in this container, in place of a pid"),
-	VALUE_OPTION("duration", 'd', &duration, "TIME", "How long to record (until Ctrl-C)"),
-	VALUE_OPTION("output", 'o', &output, "DIR", "Trace folder (a new dated one here)"),
-	VALUE_OPTION("mode", 0, &mode, MODES, "Device times too, or host side only (full)"),
-	VALUE_OPTION("max-size", 0, &max_size, "SIZE", "Disk bound per process, or unlimited (1G)"),
-	FLAG_OPTION("force", &force, "Start CUPTI even if endless GPU work cannot be ruled out"),
+		     "In place of PID: all processes that use CUDA in this Docker, containerd, "
+		     "CRI-O or Podman container. A prefix of its id will do"),
+	VALUE_OPTION("duration", 'd', &duration, "TIME",
+		     "How long to record; by default until Ctrl-C"),
+	VALUE_OPTION("output", 'o', &output, "DIR",
+		     "The trace folder; by default a new dated one here"),
+	VALUE_OPTION("mode", 0, &mode, MODES,
+		     "Record calls and device times (the default), or calls alone"),
+	VALUE_OPTION("max-size", 0, &max_size, "SIZE", MAX_SIZE_HELP),
+	FLAG_OPTION("force", &force,
+		    "Start CUPTI even if endless GPU work, such as a persistent kernel, cannot be "
+		    "ruled out. Behind such work it hangs the job"),
 	FLAG_OPTION("no-report", &no_report, "Only record"),
 	G_OPTION_ENTRY_NULL,
 };

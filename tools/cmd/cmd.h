@@ -20,7 +20,12 @@ struct verb {
 	int (*run)(char **operands, size_t count);
 };
 
-/* Values are stored as typed, in a `char *`, for the option_*() functions below to check. */
+/*
+ * Values are stored as typed, in a `char *`, for the option_*() functions below to check.
+ *
+ * `help` is the option's only description, with its default: --help wraps it, completion reads
+ * that, and `make manual` copies it into the man page and docs/reference.md.
+ */
 #define VALUE_OPTION(name, letter, text, placeholder, help)                     \
 	{                                                                       \
 		name, letter, 0, G_OPTION_ARG_FILENAME, text, help, placeholder \
@@ -29,6 +34,8 @@ struct verb {
 	{                                                       \
 		name, 0, 0, G_OPTION_ARG_NONE, flag, help, NULL \
 	}
+
+#define MAX_SIZE_HELP "The disk bound for each process: at least 4M, or unlimited; by default 1G"
 
 extern const struct verb run_verb, report_verb, explain_verb, export_verb, diff_verb;
 extern const struct verb attach_verb, doctor_verb;

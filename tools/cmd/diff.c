@@ -9,8 +9,9 @@ static struct window_texts window;
 static gboolean json;
 
 static const GOptionEntry options[] = {
-	FLAG_OPTION("json", &json, "Print JSON"),
-	VALUE_OPTION("top", 0, &top, "N", "List N changes by name, or all with 0 (15)"),
+	FLAG_OPTION("json", &json, "Print JSON, with every comparison"),
+	VALUE_OPTION("top", 0, &top, "N",
+		     "List N changes by name; by default 15. 0 lists them all, and all findings"),
 	THRESHOLD_OPTION(&threshold),
 	WINDOW_OPTIONS(&window),
 	G_OPTION_ENTRY_NULL,

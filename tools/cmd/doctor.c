@@ -13,11 +13,13 @@
 static char *rounds_text, *mode_text, *timeout_text;
 
 static const GOptionEntry options[] = {
-	VALUE_OPTION("rounds", 0, &rounds_text, "N",
-		     "Runs of each kind; more narrow the spread (5)"),
-	VALUE_OPTION("mode", 0, &mode_text, MODES, "How CMD is traced (full)"),
+	VALUE_OPTION(
+		"rounds", 0, &rounds_text, "N",
+		"Runs of each kind, from 2 to 100; by default 5. More give narrower intervals"),
+	VALUE_OPTION("mode", 0, &mode_text, MODES,
+		     "How CMD is traced; by default as CUDALAT_MODE says, or else full"),
 	VALUE_OPTION("timeout", 0, &timeout_text, "TIME",
-		     "How long each test of the GPU may take (60s)"),
+		     "How long each test of the GPU may take; by default 60s"),
 	G_OPTION_ENTRY_NULL,
 };
 

@@ -9,7 +9,7 @@ static struct window_texts window;
 static gboolean json;
 
 static const GOptionEntry options[] = {
-	FLAG_OPTION("json", &json, "Print JSON"),
+	FLAG_OPTION("json", &json, "Print JSON, with whole stacks"),
 	THRESHOLD_OPTION(&threshold),
 	WINDOW_OPTIONS(&window),
 	G_OPTION_ENTRY_NULL,

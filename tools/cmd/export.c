@@ -9,9 +9,13 @@ static struct window_texts window;
 static gboolean csv, perfetto;
 
 static const GOptionEntry options[] = {
-	FLAG_OPTION("csv", &csv, "A row for each GPU operation"),
-	FLAG_OPTION("perfetto", &perfetto, "A timeline for ui.perfetto.dev, with outliers marked"),
-	VALUE_OPTION("output", 'o', &path, "FILE", "Write here (standard output)"),
+	FLAG_OPTION("csv", &csv, "A row for each GPU operation, with its call and its times"),
+	FLAG_OPTION("perfetto", &perfetto,
+		    "A timeline in the Trace Event Format, for ui.perfetto.dev: a track for each "
+		    "thread and stream, an arrow from each call to its work, and the outliers"),
+	VALUE_OPTION("output", 'o', &path, "FILE",
+		     "Write here, not to standard output. FILE is replaced only once the export is "
+		     "complete, and never if it is part of the input"),
 	THRESHOLD_OPTION(&threshold),
 	WINDOW_OPTIONS(&window),
 	G_OPTION_ENTRY_NULL,

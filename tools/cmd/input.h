@@ -7,13 +7,15 @@
 #include "engine/analyzer.h"
 #include "render/report.h"
 
-#define THRESHOLD_OPTION(text) \
-	VALUE_OPTION("threshold", 0, text, "TIME", "The least excess that makes an outlier (100us)")
+#define THRESHOLD_OPTION(text)                                                              \
+	VALUE_OPTION("threshold", 0, text, "TIME",                                          \
+		     "How much longer than usual something must take to be an outlier; by " \
+		     "default 100us")
 
-#define WINDOW_OPTIONS(window)                                                       \
-	VALUE_OPTION("from", 0, &(window)->from, "TIME",                             \
-		     "Leave out what came before, counted from the first GPU work"), \
-		VALUE_OPTION("to", 0, &(window)->to, "TIME", "Leave out what came after")
+#define WINDOW_OPTIONS(window)                                                            \
+	VALUE_OPTION("from", 0, &(window)->from, "TIME",                                  \
+		     "Leave out what came before TIME, counted from the first GPU work"), \
+		VALUE_OPTION("to", 0, &(window)->to, "TIME", "Leave out what came after TIME")
 
 struct window_texts {
 	char *from, *to;

@@ -14,14 +14,24 @@ static struct window_texts window;
 static gboolean json, details;
 
 static const GOptionEntry options[] = {
-	FLAG_OPTION("details", &details, "Add distributions, outliers and all that was not seen"),
-	FLAG_OPTION("json", &json, "Print JSON"),
-	VALUE_OPTION("html", 0, &html, "FILE", "Write one self-contained page"),
-	VALUE_OPTION("top", 0, &top, "N", "List N findings and outliers, or all with 0"),
+	FLAG_OPTION("details", &details,
+		    "Add every finding, the slow steps, the distributions, every group of "
+		    "outliers, what tracing cost and all that could not be seen"),
+	FLAG_OPTION("json", &json, "Print JSON, with times in nanoseconds"),
+	VALUE_OPTION("html", 0, &html, "FILE",
+		     "Write one page that works offline. An existing FILE is replaced only if it "
+		     "is a page too"),
+	VALUE_OPTION("top", 0, &top, "N",
+		     "List N findings and outliers, or all with 0. By default: what fits one "
+		     "screen; 10 with --by; 100 on a page; all with --details and in JSON"),
 	THRESHOLD_OPTION(&threshold),
 	WINDOW_OPTIONS(&window),
-	VALUE_OPTION("by", 0, &by, RANKINGS, "The order of outliers (lost); implies --details"),
-	VALUE_OPTION("fail-over", 0, &fail_over, "TIME", "Exit with 1 if one stall lost more"),
+	VALUE_OPTION("by", 0, &by, RANKINGS,
+		     "Order outliers by time lost (the default, which groups repeats), by time "
+		     "queued or by time in the call. In text it implies --details"),
+	VALUE_OPTION("fail-over", 0, &fail_over, "TIME",
+		     "Exit with 1 if any one stall lost more than TIME. A limit under the default "
+		     "threshold lowers that too"),
 	G_OPTION_ENTRY_NULL,
 };
 

@@ -15,13 +15,21 @@ static char *output, *mode, *sink, *max_size, *graphs;
 static gboolean no_report;
 
 static const GOptionEntry options[] = {
-	VALUE_OPTION("output", 'o', &output, "DIR", "Trace folder (a new dated one here)"),
+	VALUE_OPTION("output", 'o', &output, "DIR",
+		     "The trace folder; by default a new dated one here. Earlier runs in DIR are "
+		     "kept, and left out of this report. Sets CUDALAT_OUTPUT"),
 	VALUE_OPTION("mode", 0, &mode, MODES,
-		     "Device times too, host side only, or dormant (full)"),
-	VALUE_OPTION("sink", 0, &sink, SINKS, "Where events go (auto)"),
-	VALUE_OPTION("max-size", 0, &max_size, "SIZE", "Disk bound per process, or unlimited (1G)"),
-	VALUE_OPTION("graphs", 0, &graphs, GRAPHS, "Time each graph, or each node (auto)"),
-	FLAG_OPTION("no-report", &no_report, "Only record"),
+		     "Record calls and device times (the default), calls alone, or nothing until "
+		     "`cudalat attach`. Sets CUDALAT_MODE"),
+	VALUE_OPTION("sink", 0, &sink, SINKS,
+		     "Where events go; by default to files, and also to LTTng if a session daemon "
+		     "runs. Sets CUDALAT_SINK"),
+	VALUE_OPTION("max-size", 0, &max_size, "SIZE", MAX_SIZE_HELP ". Sets CUDALAT_MAX_SIZE"),
+	VALUE_OPTION(
+		"graphs", 0, &graphs, GRAPHS,
+		"Time each CUDA graph as one operation, or each of its nodes, which costs more; by "
+		"default whole where this CUPTI does that safely. Sets CUDALAT_GRAPHS"),
+	FLAG_OPTION("no-report", &no_report, "Only record: CMD takes the place of cudalat"),
 	G_OPTION_ENTRY_NULL,
 };
 

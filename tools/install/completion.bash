@@ -14,9 +14,9 @@ _cudalat() {
 	done
 	# Bash splits --mode=calls at the sign.
 	[[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
-	help=$("$1" "$verb" --help 2>/dev/null)
+	help=$(COLUMNS=100 "$1" "$verb" --help 2>/dev/null)
 	if [[ $word == -* ]]; then
-		words=$(grep -oE -- '--[a-z][a-z-]*' <<<"$help" | sort -u)
+		words=$(sed -nE 's/^  (-., )?(--[a-z-]+).*/\2/p' <<<"$help")
 	elif [[ $previous == --* && $help =~ "$previous="([^[:space:]]+) ]]; then
 		[[ ${BASH_REMATCH[1]} != *"|"* ]] || words=${BASH_REMATCH[1]//|/ }
 	elif [[ $verb == attach && $previous != -? ]]; then

@@ -1,13 +1,20 @@
 # The tool finds the library at ../lib from itself, so the folders under PREFIX are fixed.
 PREFIX ?= /usr/local
-INSTALLED = $(DESTDIR)$(PREFIX)
+# Many shells leave the ~ in PREFIX=~/.local to us.
+home_in = $(filter ~%,$(firstword $(subst /, /,$(1))))
+expand_home = $(if $(home_in),$(patsubst $(home_in)%,$(or $(wildcard $(home_in)), \
+	$(error there is no home folder $(home_in)))%,$(1)),$(1))
+INSTALLED = $(call expand_home,$(DESTDIR))$(call expand_home,$(PREFIX))
 DIST_NAME = cudalat-$(VERSION)-$(shell uname -m)
 # The libunwind.so.8 for the tarball. The system's needs as new a glibc as the system has.
 CONDA_LIBUNWIND := .deps/libunwind/lib/libunwind.so.8
 DIST_LIBUNWIND ?= $(if $(shell command -v micromamba),$(CONDA_LIBUNWIND),$(shell \
 	$(CC) -print-file-name=libunwind.so.8))
 
-.PHONY: install dist
+.PHONY: manual install dist
+manual: $(TOOL)
+	python3 tools/install/manual.py $(TOOL)
+
 install: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE)
 	install -D -m 755 -t '$(INSTALLED)/bin' $(TOOL)
 	install -D -m 644 -t '$(INSTALLED)/lib' $(LIBRARY)
@@ -32,3 +39,4 @@ dist: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE) $(DIST_LIBUNWIND)
 	$(MAKE) install DESTDIR= PREFIX=$(BUILD)/dist/$(DIST_NAME)
 	tools/install/bundle $(BUILD)/dist/$(DIST_NAME) '$(DIST_LIBUNWIND)'
 	tar -C $(BUILD)/dist --owner=0 --group=0 -czf $(BUILD)/$(DIST_NAME).tar.gz $(DIST_NAME)
+	echo $(BUILD)/$(DIST_NAME).tar.gz

@@ -85,8 +85,9 @@ static void admit(struct backlog *backlog, const struct detector *detector,
 	context->model = detector->order->model;
 	context->process = &context->model->process;
 
-	const struct backlog_entry entry = { job_time(context->process, candidate->during.end),
-					     context };
+	const struct backlog_entry entry = {
+		.end_ns = job_time(context->process, candidate->during.end), .context = context
+	};
 	size_t at = backlog_count_before(backlog, entry.end_ns + 1);
 
 	while (at && backlog_entry(backlog, at - 1)->end_ns == entry.end_ns &&

@@ -18,6 +18,7 @@ struct backlog {
 struct backlog_entry {
 	int64_t end_ns; /* in job time */
 	struct stall_context *context;
+	bool had_first_verdict, is_announced; /* in a live analysis */
 };
 
 void backlog_init(struct backlog *backlog, bool draws_timelines);

@@ -104,6 +104,8 @@ struct analyzer *analyzer_new(const struct sources *sources, const struct analys
 		.collectives = &analyzer->collectives,
 		.threshold_ns = options->threshold_ns > 0 ? options->threshold_ns
 							  : ANALYSIS_DEFAULT_THRESHOLD_NS,
+		.on_stall = options->on_stall,
+		.context = options->context,
 	};
 	summary_init(&analyzer->summary, options->timelines);
 	return analyzer;
@@ -130,7 +132,9 @@ static bool take(struct analyzer *analyzer, struct pipeline *pipeline,
 		return model_take_operation(&pipeline->model, &event->operation);
 	if (event->type != CUDALAT_EVENT_COLLECTIVE)
 		return order_take(&pipeline->order, event);
-	collectives_note(&analyzer->collectives, pipeline->model.process.index, &event->collective);
+	if (!analyzer->options.on_stall)
+		collectives_note(&analyzer->collectives, pipeline->model.process.index,
+				 &event->collective);
 	return true;
 }
 
@@ -230,7 +234,7 @@ static bool settle_batch(struct analyzer *analyzer, struct pipeline *pipeline)
 		bool is_reported = !order->has_window || is_in_window(order, &launch);
 
 		detector_measure(&pipeline->detector, &launch);
-		if (launch.on_gpu && is_reported)
+		if (launch.on_gpu && is_reported && !options->on_stall)
 			collectives_add(&analyzer->collectives, process->index, &launch);
 		if (options->by_name && is_reported)
 			summary_count_by_name(&launch, order->has_window);
@@ -379,6 +383,16 @@ enum step analyzer_step(struct analyzer *analyzer)
 	if (analyzer->options.on_progress && analyzer->steps % analyzer->pipelines->len == 0)
 		report_progress(analyzer);
 	return STEP_MORE;
+}
+
+int64_t analyzer_time(const struct analyzer *analyzer)
+{
+	return summary_trace_time(&analyzer->summary);
+}
+
+void analyzer_announce(struct analyzer *analyzer, int64_t job_ns)
+{
+	summary_announce(&analyzer->summary, job_ns - VERDICT_DELAY_NS);
 }
 
 struct analysis *analyzer_snapshot(struct analyzer *analyzer)

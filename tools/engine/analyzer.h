@@ -33,6 +33,11 @@ struct analysis_options {
 	void (*on_call)(const struct call_row *row, void *context);
 	void (*on_operation)(const struct operation_row *row, void *context);
 	void (*on_progress)(double done, void *context); /* often; from 0 to 1 */
+	/*
+	 * Makes the analysis live, as for a job that runs for weeks. Each stall comes here once,
+	 * as first judged. Snapshots then have `statuses`, few outliers and no stragglers.
+	 */
+	stall_function *on_stall;
 	void *context;
 };
 
@@ -50,6 +55,11 @@ void analyzer_free(struct analyzer *analyzer);
 
 /* Takes on any new sources, and moves the process that is furthest behind on by one batch. */
 enum step analyzer_step(struct analyzer *analyzer);
+
+/* How far the furthest process has been analysed, in job time. */
+int64_t analyzer_time(const struct analyzer *analyzer);
+/* Gives `on_stall` all that is due by the time `job_ns`. Steps and snapshots may give it more. */
+void analyzer_announce(struct analyzer *analyzer, int64_t job_ns);
 
 /* Taking one changes no later one. Release it with analysis_free(). */
 struct analysis *analyzer_snapshot(struct analyzer *analyzer);

@@ -203,9 +203,9 @@ static void write_site(yajl_gen json, const char *key, const struct report *repo
 	json_text(json, key, site);
 }
 
-static void write_outlier(yajl_gen json, const struct report *report, const struct outlier *outlier)
+void json_outlier(yajl_gen json, const struct report *report, const struct outlier *outlier)
 {
-	json_count(json, "id", outlier->id);
+	write_id(json, "id", outlier->id);
 	json_text(json, "phase", phase_name(outlier->phase));
 	json_text(json, "role", role_name(outlier->role));
 	json_bool(json, "warm_up", outlier->role == ROLE_WARM_UP);
@@ -255,7 +255,7 @@ static void write_outliers(yajl_gen json, const struct report *report)
 	json_array(json, "outliers");
 	for (size_t i = 0; i < MIN(report->top, analysis->outlier_count); i++) {
 		json_object(json, NULL);
-		write_outlier(json, report, analysis->outliers[i]);
+		json_outlier(json, report, analysis->outliers[i]);
 		json_end_object(json);
 	}
 	json_end_array(json);
@@ -585,7 +585,7 @@ void json_explanation(FILE *file, const struct report *report, const struct outl
 	yajl_gen json = json_begin(file, true);
 
 	json_count(json, "schema", JSON_SCHEMA);
-	write_outlier(json, report, outlier);
+	json_outlier(json, report, outlier);
 	write_tracing_cost(json, report->analysis);
 	json_array(json, "suspects");
 	for (size_t i = 0; i < outlier->suspect_count; i++) {

@@ -27,6 +27,8 @@ void text_explanation(FILE *file, const struct report *report, const struct outl
 
 /* The keys "totals" and "warnings". */
 void json_overview(yajl_gen json, const struct analysis *analysis);
+/* The keys of an outlier. It needs only the report's symbols. */
+void json_outlier(yajl_gen json, const struct report *report, const struct outlier *outlier);
 void json_report(FILE *file, const struct report *report);
 void json_explanation(FILE *file, const struct report *report, const struct outlier *outlier);
 

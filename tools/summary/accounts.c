@@ -4,6 +4,8 @@
 
 /* So many timelines beyond those wanted are dropped together, since that takes a sort. */
 #define SPARE_TIMELINES 2048
+/* A live view hands each stall on, and its snapshots are frequent. */
+#define MAX_LIVE_OUTLIERS 256
 
 void accounts_init(struct accounts *accounts, size_t most_timelines)
 {
@@ -87,14 +89,19 @@ static int compare_outliers(const void *a, const void *b)
 	return order ? order : COMPARE(left->process->index, right->process->index);
 }
 
+static size_t most_outliers(const struct accounts *accounts)
+{
+	return accounts->is_live ? MAX_LIVE_OUTLIERS : ANALYSIS_MAX_OUTLIERS;
+}
+
 void accounts_rank(struct accounts *accounts)
 {
 	GPtrArray *kept = accounts->kept;
 
 	/* It is stable, so those that tie stay in the backlog's order. */
 	g_ptr_array_sort(kept, compare_outliers);
-	if (kept->len > ANALYSIS_MAX_OUTLIERS) {
-		g_ptr_array_set_size(kept, ANALYSIS_MAX_OUTLIERS);
+	if (kept->len > most_outliers(accounts)) {
+		g_ptr_array_set_size(kept, (int)most_outliers(accounts));
 		accounts->mildest = kept->pdata[kept->len - 1];
 	}
 	/* A copy shares its outliers with the original, which may still want their timelines. */
@@ -106,7 +113,7 @@ void accounts_rank(struct accounts *accounts)
 static struct outlier *keep(struct accounts *accounts, const struct stall_context *context,
 			    enum cause cause, enum role role, int64_t lost_idle_ns)
 {
-	if (accounts->kept->len == ANALYSIS_MAX_OUTLIERS + ANALYSIS_MAX_OUTLIERS / 2 ||
+	if (accounts->kept->len == most_outliers(accounts) * 3 / 2 ||
 	    accounts->timelines == SPARE_TIMELINES)
 		accounts_rank(accounts);
 	/* Formatting is slow, so skip it for an outlier that is sure to be dropped. */
@@ -147,12 +154,15 @@ static int64_t count_lost(struct accounts *accounts, const struct stall_context 
 
 	accounts->lost_idle_ns += MIN((int64_t)((double)fresh * idle), fresh);
 	gpu->lost_idle_ns += MIN((int64_t)((double)fresh_on_gpu * idle), fresh_on_gpu);
+	gpu->stalls[cause]++;
 	gpu->span.start = MIN(gpu->span.start, lost->items[0].start);
 	gpu->span.end = MAX(gpu->span.end, context->stall.during.end);
 	cover_in_job_time(&accounts_gpu(accounts, process->index, ALL_GPUS)->lost, process, lost);
 	accounts->causes[cause].stalls++;
 	accounts->causes[cause].lost_ns += fresh;
-	series_point(series, job_time(process, context->stall.during.end))->lost_ns += fresh;
+	if (series)
+		series_point(series, job_time(process, context->stall.during.end))->lost_ns +=
+			fresh;
 	return fresh_on_gpu;
 }
 
@@ -217,7 +227,7 @@ struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *
 			 MAX(accounts->last_stalls->len, context->process->index + 1));
 	waits_find(accounts->last_stalls, context);
 
-	struct verdict_entry entry = { .cause = find_cause(context) };
+	struct verdict_entry entry = { .cause = find_cause(context), .by_gpu = accounts->is_live };
 
 	entry.waiting = find_waiting(context, entry.cause, steady);
 	if (entry.waiting) {

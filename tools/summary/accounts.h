@@ -5,9 +5,6 @@
 #include "analysis.h"
 #include "sums.h"
 
-/* Stands for a GPU's ordinal in the account of a whole process. */
-#define ALL_GPUS (-2)
-
 /* What one process lost on one GPU. */
 struct gpu_account {
 	size_t process;
@@ -15,6 +12,7 @@ struct gpu_account {
 	struct coverage lost;
 	int64_t lost_idle_ns;
 	struct interval span; /* from its first stall to its last */
+	uint32_t stalls[CAUSE_COUNT];
 };
 
 /* Coverages are in job time. */
@@ -32,6 +30,7 @@ struct accounts {
 	const struct outlier *mildest; /* the last that made the cut, once some have been dropped */
 	size_t most_timelines, timelines;
 	bool is_copy;
+	bool is_live; /* it keeps few outliers, and the sums say on which GPUs they fell */
 };
 
 void accounts_init(struct accounts *accounts, size_t most_timelines);
@@ -39,7 +38,10 @@ void accounts_clear(struct accounts *accounts);
 /* Entries into the copy leave the original as it is. */
 struct accounts accounts_copy(const struct accounts *accounts);
 
-/* Uses up the context, which must be a copy. Returns the outlier if it is kept, or else NULL. */
+/*
+ * Uses up the context, which must be a copy. Returns the outlier if it is kept, or else NULL.
+ * `series` may be NULL.
+ */
 struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *context,
 			       const struct steady *steady, struct series *series);
 

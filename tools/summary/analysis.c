@@ -38,8 +38,13 @@ void analysis_free(struct analysis *analysis)
 		timeline_unref(analysis->outliers[i]->timeline);
 		g_free(analysis->outliers[i]);
 	}
-	for (size_t i = 0; i < analysis->finding_count; i++)
+	for (size_t i = 0; i < analysis->finding_count; i++) {
 		g_free(analysis->findings[i].frames);
+		g_clear_pointer(&analysis->findings[i].shares, g_array_unref);
+	}
+	for (size_t i = 0; analysis->statuses && i < analysis->process_count; i++)
+		status_clear(&analysis->statuses[i]);
+	g_free(analysis->statuses);
 	g_free(analysis->findings);
 	stragglers_clear(&analysis->stragglers);
 	g_free(analysis->processes);

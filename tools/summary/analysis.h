@@ -10,6 +10,7 @@
 #include "ledger.h"
 #include "order/steps.h"
 #include "ranks/stragglers.h"
+#include "status.h"
 #include "warnings.h"
 
 /* Only the worst are kept. Counts and time lost cover all. */
@@ -79,6 +80,7 @@ struct analysis {
 	size_t slow_step_count;
 	struct usage usage;
 	struct silence silence;
+	struct process_status *statuses; /* for each process; NULL unless the analysis is live */
 
 	/*
 	 * wall_ns is the time in which some process was between its first launch and its last call
@@ -124,6 +126,9 @@ struct analysis {
 	GStringChunk *own_texts;
 	GPtrArray *originals;
 };
+
+/* `texts` holds the strings of the outlier's stacks and processes. Take references to keep them. */
+typedef void stall_function(struct outlier *outlier, GHashTable *texts, void *context);
 
 enum ranking {
 	RANK_BY_LOST,

@@ -161,6 +161,7 @@ static void merge(struct merger *merger, const struct sum *sum)
 	finding->count += sum->count;
 	accumulate(&finding->cost_ns, sum->cost_ns);
 	accumulate(&finding->idle_ns, sum->idle_ns);
+	shares_merge(&finding->shares, sum->shares);
 	/* All ranks make the same steps. */
 	finding->steps = worst->process->index == finding->process->index
 				 ? finding->steps + sum->steps
@@ -194,6 +195,8 @@ static void join_recurring(void *key, void *number, void *pointer)
 	kept->steps += gone->steps;
 	accumulate(&kept->cost_ns, gone->cost_ns);
 	accumulate(&kept->idle_ns, gone->idle_ns);
+	shares_merge(&kept->shares, gone->shares);
+	g_clear_pointer(&gone->shares, g_array_unref);
 	g_clear_pointer(&gone->frames, g_free);
 }
 

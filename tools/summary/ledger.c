@@ -111,6 +111,8 @@ static void add_short_gaps(struct analysis *analysis, const struct summary *summ
 							    gaps.count };
 		accumulate(&finding.cost_ns, gaps.ns);
 		finding.count += gaps.count;
+		if (summary->on_stall)
+			shares_add(&finding.shares, (struct gpu_share){ i, ALL_GPUS, gaps.ns });
 		if (gaps.ns > most_ns) {
 			most_ns = gaps.ns;
 			most = process->detector;
@@ -118,8 +120,10 @@ static void add_short_gaps(struct analysis *analysis, const struct summary *summ
 		}
 	}
 	finding.cost_ns = finding.idle_ns = enter(&analysis->ledger, kind, finding.cost_ns);
-	if (!most || !finding.cost_ns)
+	if (!most || !finding.cost_ns) {
+		g_clear_pointer(&finding.shares, g_array_unref);
 		return;
+	}
 
 	g_autoptr(GPtrArray) actions = id_table_records(&most->loop.actions);
 

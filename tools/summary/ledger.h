@@ -45,6 +45,8 @@ struct finding {
 	int64_t idle_ns; /* the part of the cost that the ledger has in the account `kind` */
 	uint64_t steps;	 /* in how many of the `of_steps` steady steps; both 0 without a loop */
 	uint64_t of_steps;
+	GArray *shares;	 /* in a live snapshot, how `idle_ns` divides among the GPUs; or NULL */
+	bool is_silence; /* it is the time since its process's last work */
 
 	const struct outlier *worst;   /* among the analysis's outliers, or NULL */
 	int64_t worst_ns;	       /* the cost of the worst instance */

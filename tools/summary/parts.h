@@ -19,6 +19,13 @@ void steps_summarize(struct analysis *analysis, const struct summary *summary,
 void ledger_close(struct analysis *analysis, const struct summary *summary,
 		  const struct accounts *accounts);
 
+/* The steps of a process's main loop, or NULL. */
+const struct step_series *steps_of_loop(const struct process_summary *process,
+					const struct accounts *accounts);
+/* Needs the closed ledger. Candidates that end after `due_ns` have had no verdict. */
+void statuses_summarize(struct analysis *analysis, const struct summary *summary,
+			const struct accounts *accounts, int64_t due_ns);
+
 /* An array of struct finding, in the order of their worst instances. */
 GArray *findings_merge(struct analysis *analysis, const struct summary *summary,
 		       const struct accounts *accounts);

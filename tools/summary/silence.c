@@ -62,6 +62,7 @@ static void add_finding(struct analysis *analysis, const struct summary *summary
 	const struct action *last = detector->loop.last_placed;
 
 	finding.cause = CAUSE_UNEXPLAINED;
+	finding.is_silence = true;
 	finding.count = finding.steps = 1;
 	finding.cost_ns = MAX(finding.idle_ns, finding.worst_ns);
 	finding.culprit = silence.in_call ? silence.api : NULL;

@@ -8,8 +8,8 @@
 #define MIN_STEPS 3
 
 /* A range is the step if it covers half of the time of the steps that were inferred. */
-static const struct step_series *main_series(const struct process_summary *process,
-					     const struct accounts *accounts)
+const struct step_series *steps_of_loop(const struct process_summary *process,
+					const struct accounts *accounts)
 {
 	const struct marks *marks = &process->detector->order->marks;
 	int64_t end_ns = process->steady.warm_up.end_ns, best_ns = 0;
@@ -207,7 +207,7 @@ void steps_summarize(struct analysis *analysis, const struct summary *summary,
 
 	for (size_t i = 0; i < summary->processes->len; i++) {
 		const struct process_summary *process = summary->processes->pdata[i];
-		const struct step_series *series = main_series(process, accounts);
+		const struct step_series *series = steps_of_loop(process, accounts);
 		const struct order *order = process->detector->order;
 		g_autoptr(GList) marked = g_hash_table_get_values(order->marks.series);
 

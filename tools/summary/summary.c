@@ -22,12 +22,15 @@ void summary_init(struct summary *summary, size_t timelines)
 	summary->processes = g_ptr_array_new_with_free_func(free_process);
 	summary->symbols = symbols_new();
 	accounts_init(&summary->accounts, timelines);
+	accounts_init(&summary->early, 0);
+	summary->accounts.is_live = summary->on_stall;
 }
 
 void summary_clear(struct summary *summary)
 {
 	g_ptr_array_unref(summary->processes);
 	accounts_clear(&summary->accounts);
+	accounts_clear(&summary->early);
 	symbols_free(summary->symbols);
 }
 
@@ -64,9 +67,42 @@ static struct outlier *judge(const struct summary *summary, size_t index, struct
 	struct stall_context context = backlog_peek(summary->backlog, index);
 	const struct process_summary *process = summary->processes->pdata[context.process->index];
 	struct outlier *outlier = accounts_enter(accounts, &context, &process->steady, series);
+	struct backlog_entry *entry = backlog_entry(summary->backlog, index);
 
 	backlog_release(summary->backlog, index, &context);
+	if (summary->on_stall && outlier && outlier->role == ROLE_STALL && !entry->is_announced) {
+		entry->is_announced = true;
+		summary->on_stall(outlier, summary->model->names.texts, summary->context);
+	}
 	return outlier;
+}
+
+/* The other accounts keep only the worst outliers, and so cannot announce every stall. */
+static void give_first_verdict(struct summary *summary, size_t index)
+{
+	struct backlog_entry *entry = backlog_entry(summary->backlog, index);
+
+	if (!summary->on_stall || entry->had_first_verdict)
+		return;
+	entry->had_first_verdict = true;
+	if (entry->context->stall.is_usual)
+		return;
+	update_steady(summary->processes->pdata[entry->context->process->index], false);
+	judge(summary, index, &summary->early, NULL);
+	g_ptr_array_set_size(summary->early.kept, 0);
+	g_hash_table_remove_all(summary->early.sums);
+}
+
+static bool is_due(const struct backlog_entry *entry, int64_t due_ns)
+{
+	return entry->end_ns <= due_ns || entry->context->model->pending.settled_ns == END_OF_TIME;
+}
+
+void summary_announce(struct summary *summary, int64_t due_ns)
+{
+	for (size_t i = 0; i < summary->backlog->entries->len; i++)
+		if (is_due(backlog_entry(summary->backlog, i), due_ns))
+			give_first_verdict(summary, i);
 }
 
 void summary_advance(struct summary *summary, int64_t job_ns)
@@ -82,16 +118,16 @@ void summary_advance(struct summary *summary, int64_t job_ns)
 	for (size_t i = 0; i < count; i++) {
 		size_t process = backlog_entry(backlog, i)->context->process->index;
 
+		give_first_verdict(summary, i);
 		update_steady(summary->processes->pdata[process], false);
 		judge(summary, i, &summary->accounts, summary->series);
 	}
 	backlog_drop_first(backlog, count);
 }
 
-/* How far the trace has come, in job time. The furthest process sets it, so none can hold it back.
- */
-static int64_t trace_time(const struct job_model *job)
+int64_t summary_trace_time(const struct summary *summary)
 {
+	const struct job_model *job = summary->model;
 	int64_t furthest_ns = 0;
 
 	for (size_t i = 0; i < job->models->len; i++) {
@@ -106,14 +142,10 @@ static int64_t trace_time(const struct job_model *job)
 }
 
 static void judge_backlog(const struct summary *summary, struct accounts *accounts,
-			  struct series *series, bool is_final)
+			  struct series *series, int64_t due_ns, bool is_final)
 {
-	int64_t due_ns = trace_time(summary->model) - VERDICT_DELAY_NS;
-
 	for (size_t i = 0; i < summary->backlog->entries->len; i++) {
-		const struct backlog_entry *entry = backlog_entry(summary->backlog, i);
-		bool has_ended = entry->context->model->pending.settled_ns == END_OF_TIME;
-		struct outlier *outlier = has_ended || entry->end_ns <= due_ns
+		struct outlier *outlier = is_due(backlog_entry(summary->backlog, i), due_ns)
 						  ? judge(summary, i, accounts, series)
 						  : NULL;
 
@@ -180,6 +212,7 @@ struct analysis *summary_snapshot(struct summary *summary, bool is_final)
 {
 	struct analysis *analysis = g_new0(struct analysis, 1);
 	struct accounts accounts = accounts_copy(&summary->accounts);
+	int64_t due_ns = summary_trace_time(summary) - VERDICT_DELAY_NS;
 
 	analysis->threshold_ns = summary->threshold_ns;
 	analysis->texts = g_hash_table_ref(summary->model->names.texts);
@@ -187,7 +220,7 @@ struct analysis *summary_snapshot(struct summary *summary, bool is_final)
 	analysis->series = *summary->series;
 	for (size_t i = 0; i < summary->processes->len; i++)
 		update_steady(summary->processes->pdata[i], true);
-	judge_backlog(summary, &accounts, &analysis->series, is_final);
+	judge_backlog(summary, &accounts, &analysis->series, due_ns, is_final);
 
 	analysis->lost_ns = accounts.lost.total;
 	analysis->lost_idle_ns = accounts.lost_idle_ns;
@@ -200,6 +233,8 @@ struct analysis *summary_snapshot(struct summary *summary, bool is_final)
 	list_outliers(analysis, &accounts);
 	steps_summarize(analysis, summary, &accounts);
 	ledger_close(analysis, summary, &accounts);
+	if (summary->on_stall)
+		statuses_summarize(analysis, summary, &accounts, due_ns);
 	accounts_clear(&accounts);
 
 	groups_form(analysis);

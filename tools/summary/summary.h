@@ -34,9 +34,12 @@ struct summary {
 	struct backlog *backlog;
 	struct collectives *collectives;
 	int64_t threshold_ns;
+	stall_function *on_stall; /* if it is set, the analysis is live */
+	void *context;
 
 	GPtrArray *processes; /* of struct process_summary */
 	struct accounts accounts;
+	struct accounts early; /* for first verdicts, which count for nothing */
 	struct symbols *symbols;
 };
 
@@ -53,6 +56,11 @@ void summary_count_by_name(const struct launch *launch, bool has_window);
 
 /* Makes the oldest verdicts final, so that the backlog stays bounded. */
 void summary_advance(struct summary *summary, int64_t job_ns);
+
+/* How far the trace has come, in job time. The furthest process sets it, so none holds it back. */
+int64_t summary_trace_time(const struct summary *summary);
+/* Hands the stalls that ended by `due_ns` to `on_stall`, without the cost of a snapshot. */
+void summary_announce(struct summary *summary, int64_t due_ns);
 
 /* `is_final` says that all input has ended. Release the result with analysis_free(). */
 struct analysis *summary_snapshot(struct summary *summary, bool is_final);

@@ -8,6 +8,7 @@ static void free_sum(void *pointer)
 
 	outlier_unref(sum->worst);
 	stack_unref(sum->thread_place);
+	g_clear_pointer(&sum->shares, g_array_unref);
 	g_free(sum);
 }
 
@@ -22,6 +23,8 @@ static void copy_sum(G_GNUC_UNUSED void *key, void *original, void *sums)
 
 	outlier_ref(sum->worst);
 	stack_ref(sum->thread_place);
+	if (sum->shares)
+		sum->shares = g_array_copy(sum->shares);
 	g_hash_table_insert(sums, &sum->key, sum);
 }
 
@@ -109,6 +112,10 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 	sum->count += 1 + repeats->count;
 	accumulate(&sum->idle_ns, idle_ns + repeats->ns);
 	accumulate(&sum->cost_ns, cost_ns + repeats->ns);
+	if (entry.by_gpu)
+		shares_add(&sum->shares,
+			   (struct gpu_share){ context->process->index, stall->gpu->device->ordinal,
+					       idle_ns + repeats->ns });
 	cost_ns = MAX(cost_ns, repeats->longest_ns);
 	if (sum->worst && cost_ns <= sum->worst_ns)
 		return;

@@ -3,6 +3,7 @@
 #define SUMMARY_SUMS_H
 
 #include "roles.h"
+#include "status.h"
 
 struct sum {
 	uint64_t key;
@@ -18,6 +19,7 @@ struct sum {
 	const struct stack *thread_place; /* where its thread was, or NULL */
 	const char *os_call;		  /* and in which call to the OS, or NULL */
 	bool in_loader;
+	GArray *shares; /* of `idle_ns`, for entries `by_gpu`; or NULL */
 };
 
 struct verdict_entry {
@@ -26,6 +28,7 @@ struct verdict_entry {
 	enum cause cause;
 	int64_t late_ns;	 /* what it lost, whether or not the GPU was idle */
 	struct outlier *outlier; /* if it was kept as one, or NULL */
+	bool by_gpu;
 };
 
 /* Of struct sum. Release both with g_hash_table_unref(). */

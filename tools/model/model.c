@@ -106,21 +106,23 @@ bool model_take_call(struct model *model, const struct cudalat_call *event)
 		return true;
 	}
 
-	const struct entry *entry = pending_add_call(
-		&model->pending, (struct call){
-					 .enter_ns = event->enter_ns,
-					 .exit_ns = event->exit_ns,
-					 .correlation = event->correlation,
-					 .value = event->value,
-					 .api = api,
-					 .kernel = catalog_kernel(&model->catalog, event->kernel),
-					 .tid = event->tid,
-					 .stream = event->stream,
-					 .result = event->result,
-					 .flags = event->flags,
-				 });
+	struct kernel *kernel = catalog_kernel(&model->catalog, event->kernel);
+	struct entry *entry = pending_next_entry(&model->pending);
 	const struct call *call = &entry->call;
 
+	entry->call = (struct call){
+		.enter_ns = event->enter_ns,
+		.exit_ns = event->exit_ns,
+		.correlation = event->correlation,
+		.value = event->value,
+		.api = api,
+		.kernel = kernel,
+		.tid = event->tid,
+		.stream = event->stream,
+		.result = event->result,
+		.flags = event->flags,
+	};
+	pending_add_call(&model->pending, entry);
 	widen_run(&model->process, call->enter_ns, call->exit_ns);
 	if (!model->launch_seen && call_is(call, LAUNCH_CLASSES))
 		end_start_up(model);
@@ -137,8 +139,9 @@ static struct name *name_of(struct model *model, const struct cudalat_operation 
 	const struct kernel *kernel = NULL;
 
 	if (event->kind == CUDALAT_OPERATION_KERNEL)
-		kernel = event->kernel ? catalog_kernel(&model->catalog, event->kernel)
-				       : call->kernel;
+		kernel = !event->kernel || (call->kernel && call->kernel->id == event->kernel)
+				 ? call->kernel
+				 : catalog_kernel(&model->catalog, event->kernel);
 	return kernel ? kernel->name : model->job->names.kinds[event->kind];
 }
 
@@ -163,12 +166,13 @@ static struct entry *add_callless_entry(struct model *model, const struct cudala
 					bool timed)
 {
 	int64_t ns = timed ? event->start_ns : model->pending.settled_ns;
-	struct entry *entry = pending_add_call(
-		&model->pending,
-		(struct call){ .enter_ns = ns, .exit_ns = ns, .correlation = event->correlation });
+	struct entry *entry = pending_next_entry(&model->pending);
 	bool has_queue = event->flags & CUDALAT_OPERATION_PAIRED &&
 			 event->queue_ns > -END_OF_TIME && event->queue_ns < END_OF_TIME;
 
+	entry->call =
+		(struct call){ .enter_ns = ns, .exit_ns = ns, .correlation = event->correlation };
+	pending_add_call(&model->pending, entry);
 	entry->queue_ns = has_queue ? event->queue_ns : UNKNOWN_NS;
 	return entry;
 }

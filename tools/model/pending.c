@@ -29,7 +29,7 @@ void pending_mark(const struct pending *pending)
 	for (uint64_t number = pending->head; number < pending->tail; number++) {
 		const struct entry *entry = pending_entry(pending, number);
 
-		if (entry->done)
+		if (entry->work_count == ENTRY_DONE)
 			continue;
 		mark_kernel(entry->call.kernel);
 		for (uint32_t i = 0; i < entry->work_count; i++)
@@ -48,6 +48,14 @@ void pending_add_page(struct pending *pending)
 	pending->slots = g_new0(uint64_t, pending_slot_count(pending));
 	for (uint64_t i = pending->head; i < pending->tail; i++)
 		pending_index(pending, pending_entry(pending, i), i);
+}
+
+void pending_drop_done(struct pending *pending)
+{
+	while (pending->head < pending->tail &&
+	       pending_entry(pending, pending->head)->work_count == ENTRY_DONE)
+		if (++pending->head % PAGE_ENTRIES == 0)
+			g_free(*RING_AT(&pending->pages, struct entry *, pending->pages.head++));
 }
 
 struct work *pending_add_more_work(struct entry *entry)

@@ -9,6 +9,9 @@
 #include "util/prefetch.h"
 #include "util/ring.h"
 
+/* The `work_count` of an entry that has left. */
+#define ENTRY_DONE UINT32_MAX
+
 /* An operation whose call was not seen gets an entry too, with no api and its start as exit. */
 struct entry {
 	struct call call;
@@ -18,8 +21,7 @@ struct entry {
 	};
 	int64_t queue_ns; /* only where there is no call; or UNKNOWN_NS */
 	uint32_t work_count;
-	uint32_t same_slot : 31; /* how far back the last entry in its slot lies, or 0 */
-	uint32_t done : 1;
+	uint32_t same_slot; /* how far back the last entry in its slot lies, or 0 */
 };
 
 /* Entries are most of a report's memory. Pages are freed as they empty; a ring never shrinks. */
@@ -46,6 +48,7 @@ void pending_mark(const struct pending *pending);
 void pending_add_page(struct pending *pending);
 struct work *pending_add_more_work(struct entry *entry);
 void pending_sort(struct pending *pending);
+void pending_drop_done(struct pending *pending);
 
 static inline struct entry *pending_entry(const struct pending *pending, uint64_t number)
 {
@@ -76,26 +79,27 @@ static inline void pending_index(struct pending *pending, struct entry *entry, u
 	*slot = number;
 }
 
-static inline struct entry *pending_add_call(struct pending *pending, struct call call)
+/* Fill in its call, and then give it to pending_add_call(). */
+static inline struct entry *pending_next_entry(struct pending *pending)
 {
-	struct ring *order = &pending->order;
-
 	if (pending->tail / PAGE_ENTRIES == pending->pages.tail)
 		pending_add_page(pending);
+	return pending_entry(pending, pending->tail);
+}
 
+static inline void pending_add_call(struct pending *pending, struct entry *entry)
+{
+	struct ring *order = &pending->order;
 	uint64_t number = pending->tail++;
-	struct entry *entry = pending_entry(pending, number);
 
 	prefetch_ahead(entry);
-	entry->call = call;
-	entry->work_count = entry->same_slot = entry->done = 0;
+	entry->work_count = entry->same_slot = 0;
 	pending_index(pending, entry, number);
-	if (call.exit_ns > pending->latest_exit_ns) {
-		pending->latest_exit_ns = call.exit_ns;
+	if (entry->call.exit_ns > pending->latest_exit_ns) {
+		pending->latest_exit_ns = entry->call.exit_ns;
 		pending->sorted += pending->sorted == order->tail;
 	}
 	*RING_PUSH(order, uint64_t) = number;
-	return entry;
 }
 
 /* NULL if no such call waits. */
@@ -111,7 +115,7 @@ static inline struct entry *pending_find(const struct pending *pending, uint64_t
 		struct entry *entry = pending_entry(pending, number);
 
 		prefetch_ahead(entry);
-		if (entry->call.correlation == correlation && !entry->done)
+		if (entry->call.correlation == correlation && entry->work_count != ENTRY_DONE)
 			return entry;
 		number = entry->same_slot ? number - entry->same_slot : 0;
 	}
@@ -143,11 +147,15 @@ static inline void pending_pop(struct pending *pending, struct entry *entry)
 	if (entry->work_count > 1)
 		g_free(entry->all_work);
 	pending->work_count -= entry->work_count;
-	entry->done = true;
+	entry->work_count = ENTRY_DONE;
 	pending->order.head++;
-	while (pending->head < pending->tail && pending_entry(pending, pending->head)->done)
-		if (++pending->head % PAGE_ENTRIES == 0)
-			g_free(*RING_AT(&pending->pages, struct entry *, pending->pages.head++));
+	/* Mostly they leave as they came, and then this is the only one that is done. */
+	if (pending->tail - pending->head == ring_count(&pending->order) + 1 &&
+	    *RING_AT(&pending->order, uint64_t, pending->order.head - 1) == pending->head &&
+	    (pending->head + 1) % PAGE_ENTRIES)
+		pending->head++;
+	else
+		pending_drop_done(pending);
 }
 
 static inline bool pending_is_full(const struct pending *pending)

@@ -78,17 +78,20 @@ static bool is_launch(const struct call *call)
 
 static void find_work(const struct entry *entry, struct launch *launch)
 {
-	for (uint32_t i = 0; i < entry->work_count; i++) {
-		const struct work *work = &entry_work(entry)[i];
+	const struct work *work = entry_work(entry), *first = NULL;
+	int64_t end_ns = 0;
 
+	for (uint32_t left = entry->work_count; left; left--, work++) {
 		if (!work_is_timed(work)) {
 			launch->bad_times = true;
 			continue;
 		}
-		if (!launch->work || work->start_ns < launch->work->start_ns)
-			launch->work = work;
-		launch->work_end_ns = MAX(launch->work_end_ns, work->end_ns);
+		if (!first || work->start_ns < first->start_ns)
+			first = work;
+		end_ns = MAX(end_ns, work->end_ns);
 	}
+	launch->work = first;
+	launch->work_end_ns = end_ns;
 }
 
 static void wait_if_before(const struct work *other, const struct work *work, int64_t *ready_ns)
@@ -138,7 +141,7 @@ static void find_ready(struct order *order, struct launch *launch)
 	int64_t exit_ns = launch->call->exit_ns;
 
 	launch->turn = stream_turn(launch->stream, work->start_ns);
-	if (launch->stream)
+	if (launch->stream && launch->turn.ns > launch->stream->end_ns)
 		count_legacy_wait(order, launch);
 	/* In an import, the first node seen of a graph may not be its first. */
 	if (order->model->process.imported && work->flags & CUDALAT_OPERATION_GRAPH_NODE &&
@@ -199,9 +202,10 @@ static void file_work(struct order *order, const struct entry *entry, const stru
 		coverage_add(&gpu->busy, launch->work->start_ns, launch->work_end_ns);
 		gpu->unseen_nodes = true;
 	}
-	for (uint32_t i = 0; i < entry->work_count; i++) {
-		const struct work *work = &entry_work(entry)[i];
 
+	const struct work *work = entry_work(entry);
+
+	for (uint32_t left = entry->work_count; left; left--, work++) {
 		if (!work_is_timed(work))
 			continue;
 		if (!work_is_on_gpu(work)) {
@@ -310,7 +314,8 @@ static void begin_call(struct order *order, struct launch *launch)
 		launch->unseen_work = graphs_has_unseen_work(
 			&order->model->graphs, &order->model->pending, &order->model->catalog,
 			launch->ready_ns == UNKNOWN_NS ? 0 : work->start_ns - launch->ready_ns);
-	marks_advance(&order->marks, call->enter_ns);
+	if (ring_count(&order->marks.waiting))
+		marks_advance(&order->marks, call->enter_ns);
 	history_add_call(&order->history, call, thread->last_api);
 
 	launch->measurable = work || !(call->flags & CUDALAT_CALL_NESTED);
@@ -369,6 +374,8 @@ static void finish_call(struct order *order, const struct launch *launch)
 		if (launch->on_gpu && !(work->flags & CUDALAT_OPERATION_GRAPH_NODE))
 			launch->stream->number = work->stream;
 	}
+	if (work && !launch->bad_times && !launch->unseen_work)
+		return;
 	if ((missing || launch->bad_times || launch->unseen_work) && launch->stream)
 		stream_doubt(launch->stream, DOUBT_WORK);
 	else if (missing || launch->bad_times)
@@ -394,9 +401,9 @@ bool order_begin(struct order *order, bool forced, struct launch *launch)
 
 	if (!entry || (!forced && !is_complete(order->model, entry)))
 		return false;
-	/* In halves, since gcc clears a struct of this size with a slow string instruction. */
-	memset(launch, 0, sizeof(*launch) / 2);
-	memset((char *)launch + sizeof(*launch) / 2, 0, sizeof(*launch) / 2);
+	/* In two parts, since gcc clears a struct of this size with a slow string instruction. */
+	memset(launch, 0, 64);
+	memset((char *)launch + 64, 0, sizeof(*launch) - 64);
 	launch->ready_ns = UNKNOWN_NS;
 	launch->entry = entry;
 	launch->call = &entry->call;

@@ -92,7 +92,7 @@ void streams_forget(struct streams *streams)
 	streams->forgotten = true;
 }
 
-static void set_doubt(struct stream *stream, enum doubt doubt)
+void stream_set_doubt(struct stream *stream, enum doubt doubt)
 {
 	struct context *context = stream->context;
 
@@ -103,11 +103,11 @@ static void set_doubt(struct stream *stream, enum doubt doubt)
 
 void stream_doubt(struct stream *stream, enum doubt doubt)
 {
-	set_doubt(stream, MAX(stream->doubt, doubt));
+	stream_set_doubt(stream, MAX(stream->doubt, doubt));
 }
 
-struct stream *streams_find(struct streams *streams, const struct call *call,
-			    const struct work *work)
+struct stream *streams_find_any(struct streams *streams, const struct call *call,
+				const struct work *work)
 {
 	uint64_t id = call->stream;
 
@@ -123,7 +123,7 @@ struct stream *streams_find(struct streams *streams, const struct call *call,
 	if (stream->generation != stream->context->generation) {
 		stream->generation = stream->context->generation;
 		stream->doubt = DOUBT_NONE;
-		set_doubt(stream, stream->context->forgotten ? DOUBT_WAIT : DOUBT_NONE);
+		stream_set_doubt(stream, stream->context->forgotten ? DOUBT_WAIT : DOUBT_NONE);
 	}
 	return stream;
 }
@@ -144,7 +144,7 @@ static void perhaps_wait_for(struct position *turn, const struct context *contex
 	turn->unsure |= context->doubted[kind] > 0 || (end_ns > turn->ns && end_ns <= start_ns);
 }
 
-struct position stream_turn(const struct stream *stream, int64_t start_ns)
+struct position stream_turn_any(const struct stream *stream, int64_t start_ns)
 {
 	if (!stream)
 		return unknown;
@@ -169,21 +169,6 @@ struct position stream_turn(const struct stream *stream, int64_t start_ns)
 		break;
 	}
 	return turn;
-}
-
-static void advance(struct stream *stream, int64_t ns)
-{
-	int64_t *of_kind = &stream->context->end_ns[stream->kind];
-
-	stream->end_ns = MAX(stream->end_ns, ns);
-	*of_kind = MAX(*of_kind, ns);
-}
-
-void stream_ran(struct stream *stream, int64_t end_ns)
-{
-	advance(stream, end_ns);
-	if (stream->doubt)
-		set_doubt(stream, DOUBT_NONE);
 }
 
 static void record_event(struct streams *streams, uint64_t handle, struct position position)
@@ -213,7 +198,7 @@ static struct position mark_stream(struct stream *stream, struct position awaite
 	turn.ns = MAX(turn.ns, awaited.ns);
 	turn.unsure |= awaited.unsure;
 	if (stream) {
-		advance(stream, turn.ns);
+		stream_advance(stream, turn.ns);
 		if (turn.unsure)
 			stream_doubt(stream, DOUBT_WAIT);
 	}
@@ -273,11 +258,11 @@ struct position streams_follow(struct streams *streams, const struct call *call,
 	case CUDALAT_CLASS_STREAM_CREATE:
 	case CUDALAT_CLASS_STREAM_QUERY:
 		if (stream)
-			set_doubt(stream, DOUBT_NONE);
+			stream_set_doubt(stream, DOUBT_NONE);
 		break;
 	case CUDALAT_CLASS_STREAM_DESTROY:
 		if (stream)
-			set_doubt(stream, MIN(stream->doubt, DOUBT_WAIT));
+			stream_set_doubt(stream, MIN(stream->doubt, DOUBT_WAIT));
 		id_table_remove(&streams->by_id, call->stream);
 		break;
 	default:

@@ -52,15 +52,46 @@ bool streams_define(struct streams *streams, const struct cudalat_event *event);
 /* From here on anything may be under way unseen: after an attach or a loss. */
 void streams_forget(struct streams *streams);
 
+struct stream *streams_find_any(struct streams *streams, const struct call *call,
+				const struct work *work);
+struct position stream_turn_any(const struct stream *stream, int64_t start_ns);
+void stream_set_doubt(struct stream *stream, enum doubt doubt);
+/* Never lowers it. */
+void stream_doubt(struct stream *stream, enum doubt doubt);
+
 /* NULL if the call has none, or there are too many. `work` is the call's, or NULL. */
-struct stream *streams_find(struct streams *streams, const struct call *call,
-			    const struct work *work);
+static inline struct stream *streams_find(struct streams *streams, const struct call *call,
+					  const struct work *work)
+{
+	struct stream *stream = call->stream ? id_table_find(&streams->by_id, call->stream) : NULL;
+
+	if (stream && stream->context && stream->generation == stream->context->generation)
+		return stream;
+	return streams_find_any(streams, call, work);
+}
 
 /* What work put into the stream now waits for. It started at `start_ns`, or END_OF_TIME. */
-struct position stream_turn(const struct stream *stream, int64_t start_ns);
+static inline struct position stream_turn(const struct stream *stream, int64_t start_ns)
+{
+	if (stream && stream->kind == CUDALAT_STREAM_NON_BLOCKING)
+		return (struct position){ stream->end_ns, stream->doubt != DOUBT_NONE };
+	return stream_turn_any(stream, start_ns);
+}
 
-void stream_ran(struct stream *stream, int64_t end_ns);
-void stream_doubt(struct stream *stream, enum doubt doubt);
+static inline void stream_advance(struct stream *stream, int64_t ns)
+{
+	int64_t *of_kind = &stream->context->end_ns[stream->kind];
+
+	stream->end_ns = MAX(stream->end_ns, ns);
+	*of_kind = MAX(*of_kind, ns);
+}
+
+static inline void stream_ran(struct stream *stream, int64_t end_ns)
+{
+	stream_advance(stream, end_ns);
+	if (stream->doubt)
+		stream_set_doubt(stream, DOUBT_NONE);
+}
 
 /* Follows a call that started no work. For a synchronize it returns what was awaited. */
 struct position streams_follow(struct streams *streams, const struct call *call,

@@ -50,7 +50,7 @@ void partition_forget(uintptr_t handle)
 
 unsigned partition_capacity(uint8_t partition, unsigned device, unsigned device_capacity)
 {
-	unsigned all = query_multiprocessors(device);
+	unsigned all = query_limits(device)->multiprocessors;
 
 	return all ? device_capacity / all * partitions[partition].multiprocessors : 0;
 }

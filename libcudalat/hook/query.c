@@ -21,13 +21,10 @@
 
 struct driver driver;
 
-/* What limits the blocks on one multiprocessor. */
-struct device_limits {
+static struct {
 	_Atomic bool claimed, known;
-	unsigned multiprocessors, threads, blocks, registers, shared_bytes, shared_reserved;
-};
-
-static struct device_limits limits[CUDALAT_NO_DEVICE];
+	struct gpu_limits limits;
+} devices[CUDALAT_NO_DEVICE];
 static _Atomic bool device_recorded[CUDALAT_NO_DEVICE];
 
 /* Rises whenever a context may have changed, so that every thread describes its own again. */
@@ -140,10 +137,12 @@ unsigned query_green_multiprocessors(uintptr_t green_context)
 		       : 0;
 }
 
-unsigned query_multiprocessors(unsigned device)
+const struct gpu_limits *query_limits(unsigned device)
 {
-	return device < CUDALAT_NO_DEVICE && limits[device].known ? limits[device].multiprocessors
-								  : 0;
+	static const struct gpu_limits unknown;
+
+	return device < CUDALAT_NO_DEVICE && devices[device].known ? &devices[device].limits
+								   : &unknown;
 }
 
 static int attribute(CUdevice device, CUdevice_attribute which)
@@ -155,9 +154,9 @@ static int attribute(CUdevice device, CUdevice_attribute which)
 
 static void learn_limits(CUdevice device)
 {
-	struct device_limits *own = &limits[device];
+	struct gpu_limits *own = &devices[device].limits;
 
-	if (atomic_exchange(&own->claimed, true))
+	if (atomic_exchange(&devices[device].claimed, true))
 		return;
 	own->multiprocessors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 	own->threads = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
@@ -167,30 +166,7 @@ static void learn_limits(CUdevice device)
 		attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
 	own->shared_reserved =
 		attribute(device, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK);
-	own->known = true;
-}
-
-/* `blocks`, or fewer if only that many have their `share` of `total`. */
-static unsigned fit(unsigned blocks, unsigned total, unsigned share)
-{
-	return total && share && total / share < blocks ? total / share : blocks;
-}
-
-unsigned query_capacity(unsigned device, unsigned threads, unsigned registers_per_thread,
-			unsigned shared_bytes)
-{
-	if (device >= CUDALAT_NO_DEVICE || !limits[device].known || !limits[device].threads ||
-	    !threads)
-		return 0;
-
-	/* Threads come in warps of 32, and their registers in eights. */
-	const struct device_limits *own = &limits[device];
-	unsigned warp_threads = (threads + 31) & ~31U;
-	unsigned blocks = fit(own->threads / warp_threads, own->blocks, 1);
-
-	blocks = fit(blocks, own->registers, warp_threads * ((registers_per_thread + 7) & ~7U));
-	blocks = fit(blocks, own->shared_bytes, shared_bytes + own->shared_reserved);
-	return (blocks ? blocks : 1) * own->multiprocessors;
+	devices[device].known = true;
 }
 
 static void record_device(CUdevice id)

@@ -4,6 +4,7 @@
 
 #include <cuda.h>
 
+#include "common/occupancy.h"
 #include "record/api.h"
 #include "record/ring.h"
 #include "record/words.h"
@@ -55,11 +56,7 @@ void query_new_objects(struct raw_call *call, const word words[MAX_WORDS]);
 uintptr_t query_green_context(uintptr_t stream);
 unsigned query_green_multiprocessors(uintptr_t green_context);
 
-/* Of a device that a call has used, or 0. */
-unsigned query_multiprocessors(unsigned device);
-
-/* How many blocks of such a kernel a device holds at once, or 0 if that is not known. */
-unsigned query_capacity(unsigned device, unsigned threads, unsigned registers_per_thread,
-			unsigned shared_bytes);
+/* All zeros until a call has used the device. */
+const struct gpu_limits *query_limits(unsigned device);
 
 #endif

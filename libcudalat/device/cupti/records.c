@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client.h"
+#include "common/cupti_kinds.h"
 #include "evidence/text.h"
 #include "hook/query.h"
 #include "interface.h"
@@ -97,59 +98,16 @@ static void add_span(struct cudalat_span span)
 static struct cudalat_operation from_kernel(const CUpti_ActivityKernel9 *record)
 {
 	struct cudalat_operation operation = OPERATION_OF(record);
-	unsigned capacity =
-		query_capacity(record->deviceId, record->blockX * record->blockY * record->blockZ,
-			       record->registersPerThread,
-			       record->staticSharedMemory + record->dynamicSharedMemory);
 
 	NOTE_NODE_AND_CHANNEL(operation, record);
 	operation.kind = CUDALAT_OPERATION_KERNEL;
 	operation.kernel = kernel_name_keep(record->name);
 	operation.size = (uint64_t)record->gridX * record->gridY * record->gridZ;
-	operation.capacity = capacity < UINT16_MAX ? capacity : UINT16_MAX;
+	operation.capacity = occupancy(query_limits(record->deviceId),
+				       record->blockX * record->blockY * record->blockZ,
+				       record->registersPerThread,
+				       record->staticSharedMemory + record->dynamicSharedMemory);
 	return operation;
-}
-
-static enum cudalat_memory memory_of(unsigned kind)
-{
-	switch (kind) {
-	case CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE:
-		return CUDALAT_MEMORY_PAGEABLE;
-	case CUPTI_ACTIVITY_MEMORY_KIND_PINNED:
-		return CUDALAT_MEMORY_PINNED;
-	case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE:
-	case CUPTI_ACTIVITY_MEMORY_KIND_ARRAY:
-	case CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC:
-		return CUDALAT_MEMORY_DEVICE;
-	case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED:
-	case CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC:
-		return CUDALAT_MEMORY_MANAGED;
-	default:
-		return CUDALAT_MEMORY_UNKNOWN;
-	}
-}
-
-static enum cudalat_operation_kind direction_of(unsigned kind)
-{
-	switch (kind) {
-	case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
-	case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA:
-		return CUDALAT_OPERATION_COPY_HTOD;
-	case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
-	case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
-		return CUDALAT_OPERATION_COPY_DTOH;
-	case CUPTI_ACTIVITY_MEMCPY_KIND_DTOD:
-	case CUPTI_ACTIVITY_MEMCPY_KIND_ATOA:
-	case CUPTI_ACTIVITY_MEMCPY_KIND_ATOD:
-	case CUPTI_ACTIVITY_MEMCPY_KIND_DTOA:
-		return CUDALAT_OPERATION_COPY_DTOD;
-	case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH:
-		return CUDALAT_OPERATION_COPY_HTOH;
-	case CUPTI_ACTIVITY_MEMCPY_KIND_PTOP:
-		return CUDALAT_OPERATION_COPY_PTOP;
-	default:
-		return CUDALAT_OPERATION_COPY_OTHER;
-	}
 }
 
 #define DEFINE_FROM_COPY(name, type)                                       \

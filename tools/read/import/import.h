@@ -5,6 +5,7 @@
 #ifndef READ_IMPORT_H
 #define READ_IMPORT_H
 
+#include "libcudalat/common/occupancy.h"
 #include "read/formats.h"
 #include "util/interval.h"
 
@@ -106,7 +107,7 @@ struct import_orphan {
 /* The limits are those of one multiprocessor, and 0 where unknown. */
 struct import_device {
 	const char *name, *uuid;
-	uint32_t multiprocessors, threads, registers, shared_bytes, blocks;
+	struct gpu_limits limits;
 };
 
 struct import {

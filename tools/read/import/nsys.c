@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 
 #include "import.h"
+#include "libcudalat/common/cupti_kinds.h"
 
 #define MAX_PROCESSES 4096
 #define MAX_VALUE_BYTES (4 << 20)
@@ -204,32 +205,20 @@ static uint8_t translate(const uint8_t *table, size_t size, sqlite3_stmt *row, i
 	return index < size && !is_null(row, column) ? table[index] : otherwise;
 }
 
-/* By ENUM_CUDA_MEM_KIND. */
+/* ENUM_CUDA_MEM_KIND lacks CUPTI's first kind, unknown. */
 static uint8_t memory(sqlite3_stmt *row, int column)
 {
-	static const uint8_t kinds[] = { CUDALAT_MEMORY_PAGEABLE, CUDALAT_MEMORY_PINNED,
-					 CUDALAT_MEMORY_DEVICE,	  CUDALAT_MEMORY_DEVICE,
-					 CUDALAT_MEMORY_MANAGED,  CUDALAT_MEMORY_DEVICE,
-					 CUDALAT_MEMORY_MANAGED };
-
-	return translate(kinds, sizeof(kinds), row, column, CUDALAT_MEMORY_UNKNOWN);
+	return memory_of(is_null(row, column) ? 0 : (uint64_t)number(row, column) + 1);
 }
 
 static void read_copy(struct nsys *nsys, sqlite3_stmt *row)
 {
-	/* By ENUM_CUDA_MEMCPY_OPER, with arrays as device memory. */
-	static const uint8_t kinds[] = { CUDALAT_OPERATION_COPY_OTHER, CUDALAT_OPERATION_COPY_HTOD,
-					 CUDALAT_OPERATION_COPY_DTOH,  CUDALAT_OPERATION_COPY_HTOD,
-					 CUDALAT_OPERATION_COPY_DTOH,  CUDALAT_OPERATION_COPY_DTOD,
-					 CUDALAT_OPERATION_COPY_DTOD,  CUDALAT_OPERATION_COPY_DTOD,
-					 CUDALAT_OPERATION_COPY_DTOD,  CUDALAT_OPERATION_COPY_HTOH,
-					 CUDALAT_OPERATION_COPY_PTOP };
 	uint64_t kind = number(row, OWN + 1);
 
 	/* The later kinds are migrations of managed memory, which are work of no stream. */
-	if (kind < sizeof(kinds))
+	if (kind <= LAST_CUPTI_COPY_KIND)
 		add_operation(nsys, row,
-			      (struct import_operation){ .kind = kinds[kind],
+			      (struct import_operation){ .kind = direction_of(kind),
 							 .size = number(row, OWN),
 							 .source_memory = memory(row, OWN + 2),
 							 .target_memory = memory(row, OWN + 3) });
@@ -412,11 +401,11 @@ static void read_gpu(struct nsys *nsys, sqlite3_stmt *row)
 {
 	struct import_device gpu = { .name = text(nsys, row, 1),
 				     .uuid = text(nsys, row, 2),
-				     .multiprocessors = number(row, 3),
-				     .threads = (uint32_t)number(row, 4) * 32,
-				     .registers = number(row, 5),
-				     .shared_bytes = number(row, 6),
-				     .blocks = number(row, 7) };
+				     .limits.multiprocessors = number(row, 3),
+				     .limits.threads = (uint32_t)number(row, 4) * 32,
+				     .limits.registers = number(row, 5),
+				     .limits.shared_bytes = number(row, 6),
+				     .limits.blocks = number(row, 7) };
 
 	g_hash_table_insert(nsys->gpus, GSIZE_TO_POINTER(number(row, 0)),
 			    g_memdup2(&gpu, sizeof(gpu)));

@@ -257,9 +257,10 @@ void pytorch_add_device(struct pytorch_trace *trace, const struct fields *device
 {
 	*import_device(trace->import, device_of(device)) = (struct import_device){
 		.name = import_text(trace->import, field_text(device, FIELD_NAME)),
-		.multiprocessors = field_number(device, FIELD_MULTIPROCESSORS, UINT16_MAX, 0),
-		.threads = field_number(device, FIELD_THREADS, UINT32_MAX, 0),
-		.registers = field_number(device, FIELD_REGISTERS, UINT32_MAX, 0),
-		.shared_bytes = field_number(device, FIELD_SHARED_BYTES, UINT32_MAX, 0),
+		.limits.multiprocessors =
+			field_number(device, FIELD_MULTIPROCESSORS, UINT16_MAX, 0),
+		.limits.threads = field_number(device, FIELD_THREADS, UINT32_MAX, 0),
+		.limits.registers = field_number(device, FIELD_REGISTERS, UINT32_MAX, 0),
+		.limits.shared_bytes = field_number(device, FIELD_SHARED_BYTES, UINT32_MAX, 0),
 	};
 }

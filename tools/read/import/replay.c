@@ -5,8 +5,6 @@
 #define CALLS_PER_WATERMARK 1024
 /* Sooner where places are dense, so that the analysis uses them before it has to drop any. */
 #define MAX_EVENTS_PER_WATERMARK 8192
-#define WARP_THREADS 32u
-#define USUAL_BLOCK_LIMIT 32u
 
 struct replay {
 	struct source source;
@@ -81,7 +79,7 @@ static void queue_definitions(struct replay *replay)
 		if (!defined[ordinal]) {
 			QUEUE(replay, DEVICE, device,
 			      { .id = ordinal,
-				.multiprocessors = device->multiprocessors,
+				.multiprocessors = device->limits.multiprocessors,
 				.numa_node = -1,
 				.uuid = device->uuid ?: "",
 				.name = device->name ?: "" });
@@ -119,22 +117,6 @@ static void queue_losses(struct replay *replay)
 			"records without a usable time were left out" });
 }
 
-/* How many of the kernel's blocks the device holds at once, or 0. */
-static uint16_t capacity(const struct import_device *device, const struct import_operation *kernel)
-{
-	uint32_t threads = (kernel->threads + WARP_THREADS - 1) / WARP_THREADS * WARP_THREADS;
-	uint32_t blocks = device->blocks ?: USUAL_BLOCK_LIMIT;
-
-	if (!threads)
-		return 0;
-	blocks = MIN(blocks, device->threads / threads);
-	if (kernel->registers && device->registers)
-		blocks = MIN(blocks, device->registers / threads / kernel->registers);
-	if (kernel->shared_bytes && device->shared_bytes)
-		blocks = MIN(blocks, device->shared_bytes / kernel->shared_bytes);
-	return MIN((uint64_t)blocks * device->multiprocessors, UINT16_MAX);
-}
-
 static void queue_collective(struct replay *replay, const struct import_operation *operation,
 			     const struct import_call *call)
 {
@@ -162,7 +144,9 @@ static void queue_operation(struct replay *replay, const struct import_operation
 		.size = operation->size,
 		.kernel = operation->kernel,
 		.device_stream = operation->device_stream,
-		.capacity = capacity(import_device(replay->import, operation->device), operation),
+		.capacity = occupancy(&import_device(replay->import, operation->device)->limits,
+				      operation->threads, operation->registers,
+				      operation->shared_bytes),
 		.channel = CUDALAT_NO_CHANNEL,
 		.device = operation->device,
 		.kind = operation->kind,

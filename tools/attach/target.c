@@ -11,18 +11,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "util/safe.h"
+
 char *target_read(const struct target *target, const char *format, ...)
 {
-	char path[64], piece[4096];
-	va_list arguments;
+	g_autofree char *path = FORMATTED(format);
+	int file = openat(target->folder, path, O_RDONLY | O_CLOEXEC), code;
+	char piece[4096];
 	GString *text;
 	ssize_t bytes;
-	int file, code;
 
-	va_start(arguments, format);
-	vsnprintf(path, sizeof(path), format, arguments);
-	va_end(arguments);
-	file = openat(target->folder, path, O_RDONLY | O_CLOEXEC);
 	if (file < 0)
 		return NULL;
 	text = g_string_new(NULL);

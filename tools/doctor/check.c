@@ -1,5 +1,7 @@
 #include "check.h"
 
+#include "util/safe.h"
+
 static void clear_check(void *item)
 {
 	struct check *check = item;
@@ -18,21 +20,14 @@ GArray *checks_new(void)
 
 void add_check(GArray *checks, const char *subject, enum verdict verdict, const char *format, ...)
 {
-	struct check check = { .subject = subject, .verdict = verdict };
-	va_list values;
+	struct check check = { .subject = subject,
+			       .verdict = verdict,
+			       .finding = FORMATTED(format) };
 
-	va_start(values, format);
-	check.finding = g_strdup_vprintf(format, values);
-	va_end(values);
 	g_array_append_val(checks, check);
 }
 
 void add_remedy(GArray *checks, const char *format, ...)
 {
-	va_list values;
-
-	va_start(values, format);
-	g_array_index(checks, struct check, checks->len - 1).remedy =
-		g_strdup_vprintf(format, values);
-	va_end(values);
+	g_array_index(checks, struct check, checks->len - 1).remedy = FORMATTED(format);
 }

@@ -1,6 +1,5 @@
 #include "markup.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 #include "util/safe.h"
@@ -20,14 +19,9 @@ static char *escape(const char *text)
 
 void element(GString *page, const char *tag, const char *format, ...)
 {
-	g_autofree char *text = NULL;
-	g_autofree char *escaped = NULL;
-	va_list values;
+	g_autofree char *text = FORMATTED(format);
+	g_autofree char *escaped = escape(text);
 
-	va_start(values, format);
-	text = g_strdup_vprintf(format, values);
-	va_end(values);
-	escaped = escape(text);
 	markup(page, "<%s>%s</%.*s>", tag, escaped, (int)strcspn(tag, " "), tag);
 }
 

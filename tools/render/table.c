@@ -1,7 +1,5 @@
 #include "table.h"
 
-#include <stdarg.h>
-
 #include "model/process.h"
 #include "util/safe.h"
 #include "words.h"
@@ -54,22 +52,12 @@ void table_free(struct table *table)
 	g_free(table);
 }
 
-G_GNUC_PRINTF(3, 0)
-static void add_formatted(struct table *table, enum tone tone, const char *format, va_list values)
+void add_cell(struct table *table, enum tone tone, const char *format, ...)
 {
-	g_autofree char *text = g_strdup_vprintf(format, values);
+	g_autofree char *text = FORMATTED(format);
 	struct cell cell = { .text = safe_text(text), .tone = tone };
 
 	g_array_append_val(table->cells, cell);
-}
-
-void add_cell(struct table *table, enum tone tone, const char *format, ...)
-{
-	va_list values;
-
-	va_start(values, format);
-	add_formatted(table, tone, format, values);
-	va_end(values);
 }
 
 void add_text(struct table *table, const char *text)
@@ -107,12 +95,10 @@ void add_bar(struct table *table, int64_t part, int64_t whole, int hue)
 
 void add_fact(struct table *facts, enum tone tone, const char *label, const char *format, ...)
 {
-	va_list values;
+	g_autofree char *text = FORMATTED(format);
 
 	add_cell(facts, tone == TONE_WARNING ? tone : TONE_QUIET, "%s", label);
-	va_start(values, format);
-	add_formatted(facts, tone, format, values);
-	va_end(values);
+	add_cell(facts, tone, "%s", text);
 }
 
 void add_abridged(struct table *facts, const char *label, const char *text)

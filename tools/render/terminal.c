@@ -1,7 +1,6 @@
 #include "terminal.h"
 
 #include <math.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -205,16 +204,11 @@ void print_items(struct terminal *terminal, size_t indent, const char *separator
 void print_heading(struct terminal *terminal, const char *title, const char *format, ...)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	g_autofree char *text = NULL;
-	g_autofree char *safe = NULL;
+	g_autofree char *text = FORMATTED(format);
+	g_autofree char *safe = safe_text(text);
 	size_t used = strlen(title) + GUTTER;
 	bool cramped = used + LEAST_TEXT_WIDTH > terminal->width;
-	va_list values;
 
-	va_start(values, format);
-	text = g_strdup_vprintf(format, values);
-	va_end(values);
-	safe = safe_text(text);
 	if (terminal->lines)
 		print_blank_line(terminal);
 	append(terminal, line, TONE_STRONG, title, strlen(title));

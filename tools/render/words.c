@@ -1,6 +1,5 @@
 #include "words.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -189,11 +188,7 @@ char *subject_name(const struct outlier *outlier)
 
 void append_item(GString *list, const char *format, ...)
 {
-	va_list values;
+	g_autofree char *item = FORMATTED(format);
 
-	if (list->len)
-		g_string_append(list, ", ");
-	va_start(values, format);
-	g_string_append_vprintf(list, format, values);
-	va_end(values);
+	g_string_append_printf(list, "%s%s", list->len ? ", " : "", item);
 }

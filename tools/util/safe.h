@@ -2,6 +2,18 @@
 #ifndef UTIL_SAFE_H
 #define UTIL_SAFE_H
 
+#include <glib.h>
+
+/* In a function like printf(): its arguments as text, not yet safe. Free it with g_free(). */
+#define FORMATTED(format)                                           \
+	({                                                          \
+		va_list values;                                     \
+		va_start(values, format);                           \
+		char *formatted = g_strdup_vprintf(format, values); \
+		va_end(values);                                     \
+		formatted;                                          \
+	})
+
 /*
  * Valid UTF-8 on one line. Stray bytes, controls and invisible formatting characters are spelt out,
  * as \x1b or \u202e. Free it with g_free().

@@ -8,8 +8,8 @@
 #include "render/terminal.h"
 
 static const struct verb *const verbs[] = {
-	&run_verb,  &report_verb, &explain_verb, &export_verb,
-	&diff_verb, &attach_verb, &doctor_verb,
+	&run_verb,   &report_verb, &explain_verb, &export_verb, &diff_verb,
+	&watch_verb, &top_verb,	   &attach_verb,  &doctor_verb,
 };
 
 static void print_help(void)

@@ -10,7 +10,7 @@ import pytest
 from paths import ROOT
 from profiles import three_stalls
 
-VERBS = ["run", "report", "explain", "export", "diff", "attach", "doctor"]
+VERBS = ["run", "report", "explain", "export", "diff", "watch", "top", "attach", "doctor"]
 REFERENCE = (ROOT / "docs/reference.md").read_text()
 
 

@@ -9,6 +9,8 @@
 #include "attach/attachment.h"
 #include "attach/container.h"
 #include "cmd.h"
+#include "commentary.h"
+#include "endings.h"
 #include "libcudalat/common/clock.h"
 #include "libcudalat/common/size.h"
 #include "read/source.h"
@@ -44,6 +46,7 @@ static const GOptionEntry options[] = {
 struct recording {
 	GPtrArray *attachments;
 	int signals;
+	struct commentary *commentary; /* or NULL */
 };
 
 static void clear_progress(void)
@@ -114,6 +117,17 @@ static bool await_starts(struct recording *recording)
 	return true;
 }
 
+static struct commentary *comment_on(const struct recording *recording)
+{
+	g_autoptr(GPtrArray) folders = g_ptr_array_new();
+
+	for (guint i = 0; i < recording->attachments->len; i++)
+		g_ptr_array_add(
+			folders,
+			((struct attachment *)recording->attachments->pdata[i])->folder.path);
+	return commentary_start((char **)folders->pdata, folders->len);
+}
+
 /* A `duration_ns` of 0 is until a signal or the end of all processes. */
 static void record(struct recording *recording, int64_t duration_ns)
 {
@@ -126,6 +140,8 @@ static void record(struct recording *recording, int64_t duration_ns)
 		return;
 	complain("recording %u process%s%s%s; Ctrl-C ends it", count, count == 1 ? "" : "es",
 		 duration_ns ? " for " : "", duration_ns ? duration : "");
+	if (!no_report)
+		recording->commentary = comment_on(recording);
 	while (now_ns() < end && receive(recording, end) &&
 	       count_in(recording, ATTACHMENT_RECORDING))
 		show_progress(recording, now_ns() - began);
@@ -210,22 +226,17 @@ static GPtrArray *attach_to(const GArray *pids, const struct attach_options *wan
 			    int64_t duration_ns)
 {
 	g_autoptr(GPtrArray) attachments = g_ptr_array_new();
-	struct recording recording = { attachments, -1 };
+	struct recording recording = { .attachments = attachments };
 	GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
-	sigset_t endings;
 
-	sigemptyset(&endings);
-	sigaddset(&endings, SIGINT);
-	sigaddset(&endings, SIGTERM);
-	sigprocmask(SIG_BLOCK, &endings, NULL);
-	recording.signals = signalfd(-1, &endings, SFD_NONBLOCK | SFD_CLOEXEC);
+	recording.signals = take_over_endings();
 	reach(&recording, pids, wanted);
 	request(&recording);
 	if (await_starts(&recording))
 		record(&recording, duration_ns);
 	detach(&recording);
-	close(recording.signals);
-	sigprocmask(SIG_UNBLOCK, &endings, NULL);
+	g_clear_pointer(&recording.commentary, commentary_stop);
+	give_back_endings(recording.signals);
 	for (guint i = 0; i < attachments->len; i++) {
 		struct attachment *attachment = attachments->pdata[i];
 		char *folder;

@@ -38,7 +38,7 @@ struct verb {
 #define MAX_SIZE_HELP "The disk bound for each process: at least 4M, or unlimited; by default 1G"
 
 extern const struct verb run_verb, report_verb, explain_verb, export_verb, diff_verb;
-extern const struct verb attach_verb, doctor_verb;
+extern const struct verb watch_verb, top_verb, attach_verb, doctor_verb;
 
 /* Each complains of a bad `text`. If it is NULL, the option was not given and the result stays. */
 bool option_duration(const char *option, const char *text, int64_t *ns);

@@ -26,6 +26,8 @@ install: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE)
 	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat' README.md
 	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat/docs' docs/*.*
 	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat/examples' examples/README.md
+	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat/examples/monitoring' \
+		examples/monitoring/*
 	install -D -m 644 tools/install/completion.bash \
 		'$(INSTALLED)/share/bash-completion/completions/cudalat'
 	sed 's/@VERSION@/$(VERSION)/' tools/install/cudalat.pc.in | \

@@ -230,6 +230,17 @@ void marks_advance(struct marks *marks, int64_t ns)
 		apply_next(marks);
 }
 
+bool marks_end_idle(const struct marks *marks)
+{
+	for (uint64_t i = marks->waiting.tail; i > marks->waiting.head; i--) {
+		const struct mark *mark = ring_at(&marks->waiting, i - 1);
+
+		if (mark->kind == CUDALAT_MARK_IDLE_BEGIN || mark->kind == CUDALAT_MARK_IDLE_END)
+			return mark->kind == CUDALAT_MARK_IDLE_BEGIN;
+	}
+	return marks->idle_since_ns;
+}
+
 struct pieces marks_idle_within(const struct marks *marks, struct interval interval)
 {
 	const struct coverage *idle = &marks->idle;

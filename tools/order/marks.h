@@ -35,6 +35,9 @@ bool marks_note(struct marks *marks, const struct cudalat_mark *mark);
 /* Applies the marks made up to `ns`. */
 void marks_advance(struct marks *marks, int64_t ns);
 
+/* Whether the program is idle by its latest mark, even one that no call has followed yet. */
+bool marks_end_idle(const struct marks *marks);
+
 /* The parts of an interval that has just ended in which the program said that it was idle. */
 struct pieces marks_idle_within(const struct marks *marks, struct interval interval);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <cudalat/packet.h>
 
@@ -224,8 +225,12 @@ static bool open_folder(struct search *search, const char *folder)
 	forget_finds(search);
 	if (search->roots)
 		g_ptr_array_add(search->roots, g_strdup(folder));
-	if (!search_folder(search, folder, 0))
-		return false;
+	if (!search_folder(search, folder, 0)) {
+		/* One job's folder must not keep a watcher from all the others. */
+		if (!search->roots || is_followed(search, folder) || access(folder, R_OK))
+			return false;
+		g_ptr_array_add(search->left_out, g_strdup(search->error->text));
+	}
 	for (unsigned i = 0; i < search->lttng->len; i++)
 		if (!lttng_open(search->sources, search->lttng->pdata[i], search->error))
 			return false;
@@ -376,6 +381,11 @@ bool sources_follow(struct sources *sources, char *const paths[], size_t count, 
 	return open_paths(sources, paths, count, true, error);
 }
 
+static gboolean was_removed(void *path, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *unused)
+{
+	return access(path, F_OK) && errno == ENOENT;
+}
+
 bool sources_refresh(struct sources *sources, struct error *error)
 {
 	struct search *search = sources->search;
@@ -386,6 +396,7 @@ bool sources_refresh(struct sources *sources, struct error *error)
 	search->sources = g_ptr_array_new();
 	search->error = error;
 	g_hash_table_remove_all(search->visited);
+	g_hash_table_foreach_remove(search->followed, was_removed, NULL);
 	forget_finds(search);
 	for (unsigned i = 0; i < search->roots->len; i++)
 		good &= search_folder(search, search->roots->pdata[i], 0);

@@ -31,7 +31,7 @@ struct source {
 struct sources {
 	struct source **items;
 	size_t count;
-	char **left_out; /* why, for each file in a folder that was cut off too early to be read */
+	char **left_out; /* why, for each file or followed trace in a folder that cannot be read */
 	struct search *search; /* private to sources_refresh() */
 };
 
@@ -44,7 +44,7 @@ bool sources_open(struct sources *sources, char *const paths[], size_t count, st
 
 /*
  * The same, but cudalat's own traces are followed as they grow, and a folder may still be empty.
- * A source ends when its recording does, or when its process is known to be gone.
+ * A source ends when its recording does, or when its process is gone: see ctf/liveness.h.
  */
 bool sources_follow(struct sources *sources, char *const paths[], size_t count,
 		    struct error *error);
@@ -52,6 +52,7 @@ bool sources_follow(struct sources *sources, char *const paths[], size_t count,
 /*
  * After sources_follow(): appends the processes that have appeared since. `items` may move, but the
  * sources do not, and another thread may be reading them. They all stay valid after an error.
+ * To take them over, set `count` to 0.
  */
 bool sources_refresh(struct sources *sources, struct error *error);
 

@@ -105,7 +105,7 @@ bool silence_find(struct analysis *analysis, const struct summary *summary, GArr
 
 	if (!since_ns || ns <= 0)
 		return false;
-	if (is_idle && (order->marks.idle_since_ns ||
+	if (is_idle && (marks_end_idle(&order->marks) ||
 			ns / HABIT_FACTOR < longest_of(findings, ACCOUNT_WAITING)))
 		finding.kind = ACCOUNT_WAITING;
 	else if (ns < SHORTEST_SILENCE_NS ||

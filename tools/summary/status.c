@@ -77,11 +77,11 @@ static void describe(struct process_status *status, const struct process *proces
 	const struct order *order = detector->order;
 	const struct step_series *steps = steps_of_loop(summary, accounts);
 	int64_t end_ns = silence_end(detector, process);
-	int64_t worked_ns = MAX(order->progress.end_ns, order->last_launch_ns);
 
 	status->has_ended = order->model->pending.settled_ns == END_OF_TIME;
 	status->heard_ns = MAX(end_ns, process->last_ns);
-	status->silent_ns = worked_ns ? MAX(end_ns - worked_ns, 0) : 0;
+	status->worked_ns = MAX(order->progress.end_ns, order->last_launch_ns);
+	status->silent_ns = status->worked_ns ? MAX(end_ns - status->worked_ns, 0) : 0;
 	histogram_merge(&status->queues, &order->model->queues);
 	if (steps)
 		histogram_merge(&status->steps, &steps->duration);

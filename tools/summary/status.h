@@ -30,7 +30,8 @@ struct process_status {
 	GArray *gpus;			/* of struct gpu_status; empty until the first launch */
 	struct histogram queues, steps; /* the steps are those of its main loop */
 	int64_t heard_ns;		/* how far its trace goes */
-	int64_t silent_ns;		/* from its last work until then */
+	int64_t worked_ns;		/* when its last work ended; 0 if it has had none */
+	int64_t silent_ns;		/* for how long after that it is known to have had none */
 	const struct finding *silence;	/* if that is a hang, or waiting; else NULL */
 	bool has_ended;
 };

@@ -94,6 +94,12 @@ static bool list_chunks(struct reader *reader, uint64_t first, uint64_t last)
 
 static void list_new_chunks(struct reader *reader)
 {
+	/* Over weeks there are too many to keep. was_recycled() looks at the last two. */
+	if (reader->opened > 2) {
+		g_array_remove_range(reader->numbers, 0, reader->opened - 2);
+		reader->opened = 2;
+	}
+
 	unsigned known = reader->numbers->len;
 	uint64_t first = known ? number_at(reader, known - 1) + 1ull : 0, last;
 
@@ -147,7 +153,8 @@ static bool find_more(struct reader *reader)
 
 	if (reader->may_grow && reader->opened + 1 >= reader->numbers->len) {
 		/* In this order, so that the listing has all that was written before the end. */
-		reader->may_grow = !reader->saw_last && !liveness_is_gone(&reader->liveness);
+		reader->may_grow = !reader->saw_last &&
+				   !liveness_is_gone(&reader->liveness, reader->folder, chunk->fd);
 		list_new_chunks(reader);
 	}
 	if (chunk->may_grow) {
@@ -225,7 +232,7 @@ static void note_progress(struct reader *reader, const struct cudalat_progress *
 
 static void watch_for_end(struct reader *reader, const struct cudalat_event *event)
 {
-	if (event->type == CUDALAT_EVENT_PROCESS && !reader->liveness.pid)
+	if (event->type == CUDALAT_EVENT_PROCESS && !reader->liveness.is_described)
 		reader->liveness = liveness_of(&event->process);
 	else if (event->type == CUDALAT_EVENT_PROGRESS)
 		reader->saw_last = event->progress.last;

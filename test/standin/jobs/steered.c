@@ -1,0 +1,56 @@
+/* A steady loop that a test disturbs when it likes. */
+#include <poll.h>
+#include <unistd.h>
+
+#include <cudalat/mark.h>
+
+#include "job.h"
+
+#define STEP_LAUNCHES 4
+
+/* False at the end of input. */
+static bool obey(char order, CUstream stream)
+{
+	char ignored;
+
+	if (order == 'd') {
+		LAUNCH(tick, stream, .delay_ns = 300 * MS);
+		CHECK(cuStreamSynchronize(stream));
+	}
+	if (order == 's')
+		standin_sleep(300 * MS);
+	if (order == 'i')
+		cudalat_idle_begin();
+	if ((order == 'h' || order == 'i') && read(STDIN_FILENO, &ignored, 1) != 1)
+		return false;
+	if (order == 'i')
+		cudalat_idle_end();
+	return true;
+}
+
+/*
+ * PAUSE_NS: the pause in each step. Each letter of input is an order: `d` delays a kernel and `s`
+ * sleeps, for 300 ms; `h` hangs and `i` idles, until the next letter. The end of input ends it.
+ */
+SCENARIO(steered)
+{
+	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+	char order;
+
+	start_cuda();
+
+	CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+
+	for (uint64_t step = 0;; step++) {
+		cudalat_step("step", step);
+		for (int i = 0; i < STEP_LAUNCHES; i++)
+			LAUNCH(tick, stream, .run_ns = MS);
+		CHECK(cuStreamSynchronize(stream));
+		standin_sleep(numbers[0]);
+		if (step == 50)
+			tell_test("ready");
+		if (step > 50 && poll(&input, 1, 0) > 0 &&
+		    (read(STDIN_FILENO, &order, 1) != 1 || !obey(order, stream)))
+			return;
+	}
+}

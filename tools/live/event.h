@@ -1,0 +1,49 @@
+/* Something that has just been judged. It stands alone, and is a counted reference. */
+#ifndef LIVE_EVENT_H
+#define LIVE_EVENT_H
+
+#include "summary/ledger.h"
+
+enum event_kind {
+	EVENT_STARTED,
+	EVENT_STALL,
+	EVENT_HANG,
+	EVENT_RESUMED,
+	EVENT_ENDED,
+};
+
+/* Its text comes from the trace and is not sanitised. */
+struct live_event {
+	enum event_kind kind;
+	struct process process; /* without its lists; `index` counts all that were followed */
+	int64_t wall_ns;	/* or UNKNOWN_NS */
+
+	struct outlier stall;
+
+	struct hang {
+		int64_t silent_ns; /* so far */
+		enum cause cause;
+		char *culprit, *place, *step, *advice; /* each may be NULL */
+		char *evidence;
+	} hang;
+
+	/* What the pointers above lead into. */
+	struct process culprit_process;
+	struct outlier *original;
+	GHashTable *texts;
+};
+
+/* `texts` holds the process's strings, and `ns` is on its clock. */
+struct live_event *event_new(enum event_kind kind, const struct process *process, size_t number,
+			     GHashTable *texts, int64_t ns);
+void event_set_stall(struct live_event *event, struct outlier *outlier);
+/* `silence` is NULL if all that is known is that the trace has stopped growing. */
+void event_set_hang(struct live_event *event, const struct finding *silence, int64_t silent_ns);
+
+struct live_event *event_ref(struct live_event *event);
+void event_unref(struct live_event *event);
+
+/* As users see them: "stall", "resumed" and so on. */
+const char *event_name(enum event_kind kind);
+
+#endif

@@ -1,0 +1,173 @@
+#include "events.h"
+
+#include "explanation.h"
+#include "json_writer.h"
+#include "model/place.h"
+#include "util/safe.h"
+#include "words.h"
+
+/* The symbols of so many ended processes are dropped together, with those of the living. */
+#define MAX_ENDED 32
+#define CULPRIT_CHARACTERS 60
+#define PLACE_CHARACTERS 100
+
+void event_printer_clear(struct event_printer *printer)
+{
+	g_clear_pointer(&printer->symbols, symbols_free);
+	printer->ended = 0;
+}
+
+void event_printer_note(struct event_printer *printer, const struct live_event *event)
+{
+	if (event->kind == EVENT_ENDED && ++printer->ended == MAX_ENDED)
+		event_printer_clear(printer);
+}
+
+static struct report report_of(struct event_printer *printer)
+{
+	if (!printer->symbols)
+		printer->symbols = symbols_new();
+	return (struct report){ .symbols = printer->symbols };
+}
+
+static void append_abridged(GString *line, const char *before, const char *text, size_t most)
+{
+	g_autofree char *part = text && *text ? abridge(text, most) : NULL;
+
+	if (part)
+		g_string_append_printf(line, "%s%s", before, part);
+}
+
+static void say_stall(GString *line, struct symbols *symbols, const struct outlier *stall)
+{
+	g_autofree char *name = subject_name(stall);
+	g_autofree char *place =
+		stall->culprit_stack
+			? place_text(symbols, culprit_process(stall), stall->culprit_stack)
+			: place_text(symbols, stall->process, stall->stack);
+
+	g_string_append_printf(line, "%s  %s", format_duration(stall->lost_ns).text,
+			       cause_name(stall->cause));
+	append_abridged(line, ": ", stall->culprit, CULPRIT_CHARACTERS);
+	append_abridged(line, ", at ", place ? place : name, PLACE_CHARACTERS);
+	append_abridged(line, ", in ", stall->step, CULPRIT_CHARACTERS);
+}
+
+static void say_hang(GString *line, const struct hang *hang)
+{
+	g_string_append_printf(line, "silent for %s", format_duration(hang->silent_ns).text);
+	if (hang->cause != CAUSE_UNEXPLAINED)
+		g_string_append_printf(line, "  %s", cause_name(hang->cause));
+	append_abridged(line, ": ", hang->culprit, CULPRIT_CHARACTERS);
+	append_abridged(line, ", at ", hang->place, PLACE_CHARACTERS);
+	append_abridged(line, ", in ", hang->step, CULPRIT_CHARACTERS);
+	g_string_append_printf(line, "; %s", hang->evidence);
+}
+
+char *event_line(struct event_printer *printer, const struct live_event *event)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	g_autofree char *description = NULL;
+
+	g_string_printf(line, "%s  %-7s  %s  ", time_of_day(event->wall_ns).text,
+			event_name(event->kind), process_label(&event->process).text);
+	switch (event->kind) {
+	case EVENT_STARTED:
+		g_string_append(line, description = process_description(&event->process));
+		break;
+	case EVENT_STALL:
+		say_stall(line, report_of(printer).symbols, &event->stall);
+		break;
+	case EVENT_HANG:
+		say_hang(line, &event->hang);
+		break;
+	case EVENT_RESUMED:
+		g_string_append(line, "no longer hangs");
+		break;
+	case EVENT_ENDED:
+		g_string_append(line, counted(event->process.totals.operations, "operation").text);
+		if (!event->process.clean_end && !event->process.imported)
+			g_string_append(line, "; it was killed, or its trace breaks off");
+		break;
+	}
+	return safe_text(line->str);
+}
+
+static void write_hang(yajl_gen json, const struct hang *hang)
+{
+	json_ns(json, "silent_ns", hang->silent_ns);
+	json_text(json, "cause", cause_name(hang->cause));
+	json_text(json, "culprit", hang->culprit);
+	json_text(json, "place", hang->place);
+	json_text(json, "step", hang->step);
+	json_text(json, "evidence", hang->evidence);
+	json_text(json, "advice", hang->advice);
+}
+
+void event_json(struct event_printer *printer, FILE *file, const struct live_event *event)
+{
+	const struct process *process = &event->process;
+	const struct report report = report_of(printer);
+	yajl_gen json = json_begin(file, false);
+
+	json_text(json, "event", event_name(event->kind));
+	json_text(json, "program", process->program);
+	json_text(json, "host", process->host);
+	json_text(json, "container", process->container);
+	json_text(json, "path", process->path);
+	if (event->kind == EVENT_STALL) {
+		json_outlier(json, &report, &event->stall);
+	} else {
+		json_count(json, "process", process->index);
+		json_index(json, "pid", process->pid);
+		json_index(json, "rank", process->rank);
+		json_ns(json, "time_ns", event->wall_ns);
+	}
+	if (event->kind == EVENT_HANG)
+		write_hang(json, &event->hang);
+	if (event->kind == EVENT_ENDED)
+		json_bool(json, "clean_end", process->clean_end);
+	json_finish(json);
+	fputc('\n', file);
+}
+
+static void print_hang(struct terminal *terminal, const struct live_event *event)
+{
+	const struct hang *hang = &event->hang;
+	g_autofree char *description = process_description(&event->process);
+	struct table *facts = facts_new();
+
+	print_heading(terminal, "Hang", "silent for at least %s, since %s",
+		      format_duration(hang->silent_ns).text, date_and_time(event->wall_ns).text);
+	add_fact(facts, TONE_PLAIN, "cause", "%s: %s", cause_name(hang->cause), hang->evidence);
+	if (hang->culprit)
+		add_abridged(facts, "culprit", hang->culprit);
+	if (hang->place)
+		add_abridged(facts, "at", hang->place);
+	if (hang->step)
+		add_abridged(facts, "in", hang->step);
+	if (hang->advice)
+		add_fact(facts, TONE_PLAIN, "try", "%s", hang->advice);
+	add_abridged(facts, "process", description);
+	print_table(terminal, facts);
+}
+
+void event_details(struct event_printer *printer, struct terminal *terminal,
+		   const struct live_event *event)
+{
+	const struct outlier *stall = &event->stall;
+	const struct report report = report_of(printer);
+	g_autofree char *headline = NULL;
+
+	if (event->kind == EVENT_HANG) {
+		print_hang(terminal, event);
+		return;
+	}
+	headline = outlier_headline(stall);
+	print_heading(terminal, "Stall", "%s", headline);
+	print_table(terminal, cause_facts(&report, stall));
+	print_table_apart(terminal, part_table(stall));
+	print_table_apart(terminal, suspect_table(stall));
+	print_table_apart(terminal, place_facts(stall));
+	print_table_apart(terminal, stack_facts(&report, stall));
+}

@@ -168,6 +168,7 @@ static void a_straggler_shows_though_every_gpu_was_busy(void **state)
 	job.analysis.process_count = 2;
 	job.analysis.stragglers.rows = rows;
 	job.analysis.stragglers.row_count = 2;
+	job.analysis.stragglers.group = (struct late_group){ &rows[1], 1, .cost_ns = 200 * MS };
 	expect("The GPUs were busy for 100% of the run; rank 1 kept the others waiting for "
 	       "200.0 ms.");
 }

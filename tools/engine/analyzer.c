@@ -18,6 +18,7 @@ struct pipeline {
 	struct model model;
 	struct order order;
 	struct detector detector;
+	struct collective_log *collectives; /* NULL in a live analysis */
 	int64_t settled_job_ns;
 	bool awaits_window; /* the user asked for one, and the first GPU work is still to come */
 	bool has_begun;	    /* it has been read up to its first watermark, so its clock is known */
@@ -60,6 +61,9 @@ static void add_pipeline(struct analyzer *analyzer, struct source *source)
 		      analyzer->summary.threshold_ns);
 	backlog_add_process(&analyzer->backlog, &pipeline->detector);
 	summary_add_process(&analyzer->summary, &pipeline->detector);
+	if (!analyzer->options.on_stall)
+		pipeline->collectives = collectives_add_process(&analyzer->collectives,
+								pipeline->model.process.index);
 	pipeline->wants_input = true;
 	pipeline->order.has_window = pipeline->awaits_window = has_window(&analyzer->options);
 	if (analyzer->options.from_ns)
@@ -95,7 +99,7 @@ struct analyzer *analyzer_new(const struct sources *sources, const struct analys
 	job_model_init(&analyzer->model, options->by_name && !has_window(options));
 	job_order_init(&analyzer->order);
 	backlog_init(&analyzer->backlog, options->timelines > 0);
-	collectives_init(&analyzer->collectives);
+	collectives_init(&analyzer->collectives, NULL);
 	analyzer->summary = (struct summary){
 		.model = &analyzer->model,
 		.order = &analyzer->order,
@@ -123,8 +127,7 @@ void analyzer_free(struct analyzer *analyzer)
 	g_free(analyzer);
 }
 
-static bool take(struct analyzer *analyzer, struct pipeline *pipeline,
-		 const struct cudalat_event *event)
+static bool take(struct pipeline *pipeline, const struct cudalat_event *event)
 {
 	if (event->type == CUDALAT_EVENT_CALL)
 		return model_take_call(&pipeline->model, &event->call);
@@ -132,9 +135,8 @@ static bool take(struct analyzer *analyzer, struct pipeline *pipeline,
 		return model_take_operation(&pipeline->model, &event->operation);
 	if (event->type != CUDALAT_EVENT_COLLECTIVE)
 		return order_take(&pipeline->order, event);
-	if (!analyzer->options.on_stall)
-		collectives_note(&analyzer->collectives, pipeline->model.process.index,
-				 &event->collective);
+	if (pipeline->collectives)
+		numbering_note(&pipeline->collectives->numbering, &event->collective);
 	return true;
 }
 
@@ -142,7 +144,7 @@ static bool take(struct analyzer *analyzer, struct pipeline *pipeline,
  * Reads up to the next watermark, or until the window is full. False if the source runs dry before.
  * Nothing is settled meanwhile, so the sizes of the pieces in which input comes change no result.
  */
-static bool read_events(struct analyzer *analyzer, struct pipeline *pipeline)
+static bool read_events(struct pipeline *pipeline)
 {
 	struct model *model = &pipeline->model;
 
@@ -154,7 +156,7 @@ static bool read_events(struct analyzer *analyzer, struct pipeline *pipeline)
 				model->complete_ns = END_OF_TIME;
 			return pipeline->feed.has_ended;
 		}
-		if (!take(analyzer, pipeline, event))
+		if (!take(pipeline, event))
 			model->process.totals.invalid++;
 		if (event->type == CUDALAT_EVENT_PROGRESS)
 			break;
@@ -234,8 +236,8 @@ static bool settle_batch(struct analyzer *analyzer, struct pipeline *pipeline)
 		bool is_reported = !order->has_window || is_in_window(order, &launch);
 
 		detector_measure(&pipeline->detector, &launch);
-		if (launch.on_gpu && is_reported && !options->on_stall)
-			collectives_add(&analyzer->collectives, process->index, &launch);
+		if (pipeline->collectives)
+			collective_log_add(pipeline->collectives, process, &launch, is_reported);
 		if (options->by_name && is_reported)
 			summary_count_by_name(&launch, order->has_window);
 		if (wants_rows && is_reported)
@@ -313,7 +315,7 @@ static void advance(struct analyzer *analyzer, struct pipeline *pipeline)
 		backlog_add_settled(&analyzer->backlog, process->index);
 	}
 	if (pipeline->wants_input)
-		pipeline->is_starved = pipeline->wants_input = !read_events(analyzer, pipeline);
+		pipeline->is_starved = pipeline->wants_input = !read_events(pipeline);
 	pipeline->settled_job_ns = job_time(process, pipeline->model.pending.settled_ns);
 	if (pipeline->is_starved)
 		return;

@@ -29,6 +29,15 @@ bool share_a_host(const struct process *a, const struct process *b)
 	return *a->boot_id ? a->boot_id == b->boot_id : *a->host && a->host == b->host;
 }
 
+char *host_key(const char *boot_id, const char *host, size_t index)
+{
+	if (boot_id && *boot_id)
+		return g_strconcat("boot ", boot_id, NULL);
+	if (boot_id && host && *host)
+		return g_strconcat("host ", host, NULL);
+	return g_strdup_printf("process %zu", index);
+}
+
 const struct stack *stack_ref(const struct stack *stack)
 {
 	if (stack)

@@ -149,6 +149,8 @@ const char *capability_name(enum cudalat_capability capability);
 
 /* False also if the traces do not say. */
 bool share_a_host(const struct process *a, const struct process *b);
+/* Equal for the processes that do; one with no host has its `index`. Release it with g_free(). */
+char *host_key(const char *boot_id, const char *host, size_t index);
 
 static inline int64_t job_time(const struct process *process, int64_t ns)
 {

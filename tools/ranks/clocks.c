@@ -3,17 +3,18 @@
  * a broadcast does not, and is never used.
  */
 #include <stdlib.h>
-#include <string.h>
 
-#include "collectives.h"
+#include "ranks.h"
 #include "util/median.h"
 
+/* A rank's numbered all-reduces are thinned out to this many, and the others cut off there. */
+#define MAX_SAMPLES 65536
 /* Without sequence numbers, each of VOTERS kernels votes for its offset to the nearby ends. */
-#define VOTERS 256
+#define VOTERS 64
 #define NEIGHBOURS 64
 #define VOTE_WIDTH_NS (100 * US)
 #define MIN_VOTES 4
-/* How many pairs of ranks are tried for each rank that is not aligned. */
+/* How many pairs of ranks vote for each host that numbers do not align. */
 #define MAX_TRIES 16
 
 /* What to add to a rank's job time to get the aligned time. */
@@ -21,14 +22,45 @@ struct offset {
 	int64_t ns, error_ns;
 };
 
-static bool is_all_reduce(const struct collective *collective)
+/* An all-reduce. */
+struct sample {
+	uint64_t sequence;
+	int64_t end_ns, run_ns; /* the end is aligned, if its rank is */
+	const char *name;
+};
+
+struct aligner {
+	const struct ranks *ranks;
+	GPtrArray **hosts;   /* for each rank, those that share its clock */
+	GHashTable *visited; /* communicators */
+	GPtrArray *aligned;  /* the ranks that have the current clock, in the order found */
+	size_t followed;     /* how many of them have led on to others */
+	size_t clock;
+};
+
+/* Those of one communicator and a multiple of `stride`; with a stride of 0, the unnumbered. */
+static GArray *take_samples(const struct aligner *aligner, const struct rank *rank,
+			    uint64_t communicator, uint64_t stride)
 {
-	return strstr(collective->name->raw, "AllReduce");
+	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	struct track_reader reader;
+
+	track_reader_init(&reader, rank->track, aligner->ranks->spill);
+	for (const struct collective *it;
+	     samples->len < MAX_SAMPLES && (it = track_reader_next(&reader));) {
+		const struct sample sample = { it->sequence, aligned_time(rank, it->end_ns),
+					       it->end_ns - it->start_ns, it->name };
+
+		if (it->is_all_reduce && it->numbered == (stride > 0) &&
+		    (!stride || (it->communicator == communicator && it->sequence % stride == 0)))
+			g_array_append_val(samples, sample);
+	}
+	return samples;
 }
 
-static int64_t difference(const struct collective *known, const struct collective *other)
+static const struct sample *sample_at(const GArray *samples, size_t index)
 {
-	return aligned_end(known) - job_time(other->rank->row.process, other->end_ns);
+	return &g_array_index(samples, struct sample, index);
 }
 
 /* The error is the spread of the differences, less the odd one out in twenty on either side. */
@@ -40,67 +72,54 @@ static struct offset offset_from(int64_t *differences, size_t count)
 	return (struct offset){ median, clamp_time(MAX(median - low, high - median)) };
 }
 
-static int compare_numbered(const void *a, const void *b)
+static int compare_sequences(const void *a, const void *b)
 {
-	return compare_numbers_of(*(struct collective *const *)a, *(struct collective *const *)b);
+	return COMPARE(((const struct sample *)a)->sequence, ((const struct sample *)b)->sequence);
 }
 
-static bool offset_by_numbers(const struct rank *known, const struct rank *other,
-			      struct offset *offset)
+/* `known` is sorted by sequence. */
+static bool offset_by_numbers(const GArray *known, const GArray *other, struct offset *offset)
 {
-	GPtrArray *numbered = g_ptr_array_new();
-	GArray *differences = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	g_autofree int64_t *differences = g_new(int64_t, other->len);
 	int64_t shortest_ns = END_OF_TIME;
+	size_t count = 0;
 
-	for (size_t i = 0; i < known->count; i++)
-		if (known->collectives[i].numbered && is_all_reduce(&known->collectives[i]))
-			g_ptr_array_add(numbered, &known->collectives[i]);
-	g_ptr_array_sort(numbered, compare_numbered);
-	for (size_t i = 0; numbered->len && i < other->count; i++) {
-		const struct collective *theirs = &other->collectives[i];
-		struct collective **ours = bsearch(&theirs, numbered->pdata, numbered->len,
-						   sizeof(void *), compare_numbered);
+	for (size_t i = 0; known->len && i < other->len; i++) {
+		const struct sample *theirs = sample_at(other, i);
+		const struct sample *ours =
+			bsearch(theirs, known->data, known->len, sizeof(*ours), compare_sequences);
 
-		if (!theirs->numbered || !ours)
+		if (!ours)
 			continue;
-		g_array_append_vals(differences, &(int64_t){ difference(*ours, theirs) }, 1);
-		shortest_ns = MIN(shortest_ns, MIN((*ours)->end_ns - (*ours)->start_ns,
-						   theirs->end_ns - theirs->start_ns));
+		differences[count++] = ours->end_ns - theirs->end_ns;
+		shortest_ns = MIN(shortest_ns, MIN(ours->run_ns, theirs->run_ns));
 	}
-
-	size_t count = differences->len;
-
 	if (count)
-		*offset = offset_from((int64_t *)differences->data, count);
+		*offset = offset_from(differences, count);
 	/* Too few to show a spread, so bound the error by the shortest collective. */
 	if (count && count < MIN_VOTES)
 		accumulate(&offset->error_ns, shortest_ns);
-	g_array_unref(differences);
-	g_ptr_array_unref(numbered);
 	return count;
 }
 
 /* Returns how many samples voted. */
-static size_t cast_votes(const struct rank *known, const struct rank *other, GArray *votes)
+static size_t cast_votes(const GArray *known, const GArray *other, GArray *votes)
 {
-	size_t voters = 0, near = 0, stride = other->count / VOTERS + 1;
+	size_t voters = 0, near = 0;
 
-	for (size_t i = 0, next = 0; i < other->count; i++) {
-		const struct collective *theirs = &other->collectives[i];
+	for (size_t i = 0; i < other->len; i += other->len / VOTERS + 1) {
+		const struct sample *theirs = sample_at(other, i);
 
-		if (i < next || theirs->numbered || !is_all_reduce(theirs))
-			continue;
-		next = i + stride;
 		voters++;
-		while (near < known->count && difference(&known->collectives[near], theirs) < 0)
+		while (near < known->len && sample_at(known, near)->end_ns < theirs->end_ns)
 			near++;
 		for (size_t j = near - MIN(near, NEIGHBOURS);
-		     j < MIN(near + NEIGHBOURS, known->count); j++)
-			if (known->collectives[j].name == theirs->name)
-				g_array_append_vals(
-					votes,
-					&(int64_t){ difference(&known->collectives[j], theirs) },
-					1);
+		     j < MIN(near + NEIGHBOURS, known->len); j++) {
+			int64_t vote = sample_at(known, j)->end_ns - theirs->end_ns;
+
+			if (sample_at(known, j)->name == theirs->name)
+				g_array_append_val(votes, vote);
+		}
 	}
 	return voters;
 }
@@ -151,76 +170,148 @@ static bool count_votes(int64_t *votes, size_t count, size_t voters, struct offs
 	return nearest_ns <= rival_ns / 3;
 }
 
-static bool offset_by_votes(const struct rank *known, const struct rank *other,
-			    struct offset *offset)
+static bool offset_by_votes(const struct aligner *aligner, const struct rank *known,
+			    const struct rank *other, struct offset *offset)
 {
-	GArray *votes = g_array_new(FALSE, FALSE, sizeof(int64_t));
-	size_t voters = cast_votes(known, other, votes);
-	bool found = votes->len && count_votes((int64_t *)votes->data, votes->len, voters, offset);
+	g_autoptr(GArray) ours = take_samples(aligner, known, 0, 0);
+	g_autoptr(GArray) theirs = take_samples(aligner, other, 0, 0);
+	g_autoptr(GArray) votes = g_array_new(FALSE, FALSE, sizeof(int64_t));
+	size_t voters = cast_votes(ours, theirs, votes);
 
-	g_array_unref(votes);
-	return found;
+	return votes->len && count_votes((int64_t *)votes->data, votes->len, voters, offset);
 }
 
-static bool is_aligned(const struct rank *rank)
+/* Gives the host of `one` the current clock. `known` is the rank that the offset is from, or NULL.
+ */
+static void align_host(struct aligner *aligner, const struct rank *one, const struct rank *known,
+		       struct offset offset)
 {
-	return rank->row.clock_error_ns != UNKNOWN_NS;
-}
+	const GPtrArray *host = aligner->hosts[one->index];
 
-static void align_host(GPtrArray *ranks, const struct rank *one, struct offset offset)
-{
-	for (size_t i = 0; i < ranks->len; i++) {
-		struct rank *rank = ranks->pdata[i];
+	accumulate(&offset.error_ns, known ? known->error_ns : CLOCK_SLACK_NS);
+	for (size_t i = 0; i < host->len; i++) {
+		struct rank *rank = host->pdata[i];
 
-		if (!is_aligned(rank) && (rank->row.process == one->row.process ||
-					  share_a_host(rank->row.process, one->row.process))) {
-			rank->row.clock_shift_ns = offset.ns;
-			rank->row.clock_error_ns = offset.error_ns;
-		}
+		rank->clock = aligner->clock;
+		rank->error_ns = offset.error_ns;
+		rank->row.clock_shift_ns = offset.ns;
+		rank->row.clock_error_ns = aligner->clock == 1 ? offset.error_ns : UNKNOWN_NS;
+		g_ptr_array_add(aligner->aligned, rank);
 	}
 }
 
-static bool align_rank(GPtrArray *ranks, const struct rank *rank)
+static void align_communicator(struct aligner *aligner, const struct rank *known, void *id)
 {
-	size_t tries = 0;
+	const GPtrArray *members = g_hash_table_lookup(aligner->ranks->communicators, id);
+	size_t all_reduces = GPOINTER_TO_SIZE(g_hash_table_lookup(known->track->communicators, id));
+	uint64_t stride = 2 * all_reduces / MAX_SAMPLES + 1;
+	g_autoptr(GArray) ours = NULL;
 
-	for (size_t i = 0; i < ranks->len && tries < MAX_TRIES; i++) {
-		const struct rank *known = ranks->pdata[i];
+	if (!all_reduces || !g_hash_table_add(aligner->visited, id))
+		return;
+	for (size_t i = 0; i < members->len; i++) {
+		const struct rank *other = members->pdata[i];
 		struct offset offset;
 
-		if (!is_aligned(known))
+		if (other->clock)
 			continue;
-		tries++;
-		if (offset_by_numbers(known, rank, &offset) ||
-		    offset_by_votes(known, rank, &offset)) {
-			accumulate(&offset.error_ns, known->row.clock_error_ns);
-			align_host(ranks, rank, offset);
-			return true;
+		if (!ours) {
+			ours = take_samples(aligner, known, (uintptr_t)id, stride);
+			g_array_sort(ours, compare_sequences);
+		}
+
+		g_autoptr(GArray) theirs = take_samples(aligner, other, (uintptr_t)id, stride);
+
+		if (offset_by_numbers(ours, theirs, &offset))
+			align_host(aligner, other, known, offset);
+	}
+}
+
+/* Spreads the current clock through the communicators of the ranks that have it. */
+static void align_by_numbers(struct aligner *aligner)
+{
+	while (aligner->followed < aligner->aligned->len) {
+		const struct rank *known = aligner->aligned->pdata[aligner->followed++];
+		g_autoptr(GList) ids = g_hash_table_get_keys(known->track->communicators);
+
+		for (const GList *link = ids; link; link = link->next)
+			align_communicator(aligner, known, link->data);
+	}
+}
+
+static bool can_vote(const struct rank *rank)
+{
+	return rank->track->all_reduces > rank->track->numbered_all_reduces;
+}
+
+/* Ranks in the same place on their hosts are the likeliest to share a collective. */
+static void align_by_votes(struct aligner *aligner, const GPtrArray *host)
+{
+	for (size_t i = 0; i < MIN(MAX(aligner->aligned->len, host->len), MAX_TRIES); i++) {
+		const struct rank *known = aligner->aligned->pdata[i % aligner->aligned->len];
+		const struct rank *other = host->pdata[i % host->len];
+		struct offset offset;
+
+		if (can_vote(known) && can_vote(other) &&
+		    offset_by_votes(aligner, known, other, &offset)) {
+			align_host(aligner, other, known, offset);
+			align_by_numbers(aligner);
+			return;
 		}
 	}
-	return false;
 }
 
-static bool names_no_host(const struct rank *rank)
+static void start_clock(struct aligner *aligner, const struct rank *first)
 {
-	return !share_a_host(rank->row.process, rank->row.process);
+	aligner->clock++;
+	aligner->followed = 0;
+	g_ptr_array_set_size(aligner->aligned, 0);
+	align_host(aligner, first, NULL, (struct offset){ 0 });
+	align_by_numbers(aligner);
 }
 
-void ranks_align(GPtrArray *ranks)
+static GHashTable *list_hosts(const GPtrArray *ranks, GPtrArray **hosts)
 {
-	const struct offset same_clock = { 0, CLOCK_SLACK_NS };
+	GHashTable *by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+						    (GDestroyNotify)g_ptr_array_unref);
 
-	align_host(ranks, ranks->pdata[0], same_clock);
-	for (bool progress = true; progress;) {
-		progress = false;
-		for (size_t i = 0; i < ranks->len; i++)
-			if (!is_aligned(ranks->pdata[i]))
-				progress |= align_rank(ranks, ranks->pdata[i]);
+	for (size_t i = 0; i < ranks->len; i++) {
+		const struct process *process = ((struct rank *)ranks->pdata[i])->row.process;
+		char *name = host_key(process->boot_id, process->host, process->index);
+
+		hosts[i] = g_hash_table_lookup(by_name, name);
+		if (hosts[i])
+			g_free(name);
+		else
+			g_hash_table_insert(by_name, name, hosts[i] = g_ptr_array_new());
+		g_ptr_array_add(hosts[i], ranks->pdata[i]);
 	}
+	return by_name;
+}
+
+void ranks_align(const struct ranks *ranks)
+{
+	struct rank **all = (struct rank **)ranks->all->pdata;
+	size_t count = ranks->all->len;
+	g_autofree GPtrArray **hosts = g_new(GPtrArray *, count);
+	g_autoptr(GHashTable) by_name G_GNUC_UNUSED = list_hosts(ranks->all, hosts);
+	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) aligned = g_ptr_array_new();
+	struct aligner aligner = { ranks, hosts, visited, aligned, 0, 0 };
+
+	start_clock(&aligner, all[0]);
+	for (size_t i = 0; i < count; i++)
+		if (!all[i]->clock && hosts[i]->pdata[0] == all[i])
+			align_by_votes(&aligner, hosts[i]);
 	/* Traces that name no host, and give nothing to align on, are taken at their word. */
-	for (size_t i = 0; i < ranks->len; i++)
-		if (!is_aligned(ranks->pdata[i]) && names_no_host(ranks->pdata[i])) {
-			align_host(ranks, ranks->pdata[i], same_clock);
-			((struct rank *)ranks->pdata[i])->row.clock_assumed = true;
+	for (size_t i = 0; i < count; i++) {
+		if (!all[i]->clock && !share_a_host(all[i]->row.process, all[i]->row.process)) {
+			align_host(&aligner, all[i], NULL, (struct offset){ 0 });
+			all[i]->row.clock_assumed = true;
 		}
+	}
+	/* The rest, such as another stage of a pipeline, can still be compared among themselves. */
+	for (size_t i = 0; i < count; i++)
+		if (!all[i]->clock)
+			start_clock(&aligner, all[i]);
 }

@@ -1,235 +1,255 @@
-/* Collects each process's collective kernels, and gives them the numbers that the trace has. */
 #include "collectives.h"
 
-#include <stdlib.h>
+#include <string.h>
 
-/* In all processes together, and as many notes. */
-#define MAX_COLLECTIVES 400000
+/* Past these, a collective is matched by its end, and a kernel that ran longer is not named. */
+#define MAX_COMMUNICATORS 4096
+#define MAX_LONGEST_NAMES 4096
 
-struct collective_log {
-	GArray *kernels, *notes;
-	GArray *computes; /* by device */
-};
-
-static void clear_compute(void *compute)
+static void free_track(struct track *track)
 {
-	g_clear_pointer(&((struct compute *)compute)->longest, g_ref_string_release);
+	g_clear_pointer(&track->compute.longest, g_ref_string_release);
+	g_hash_table_unref(track->communicators);
+	g_array_unref(track->tail);
+	g_free(track);
 }
 
-static void clear_log(void *pointer)
+static void free_log(void *pointer)
 {
 	struct collective_log *log = pointer;
 
-	for (size_t i = 0; i < log->kernels->len; i++)
-		clear_compute(&g_array_index(log->kernels, struct collective, i).before);
-	g_array_unref(log->computes);
-	g_array_unref(log->kernels);
-	g_array_unref(log->notes);
+	for (size_t i = 0; i < log->track_count; i++)
+		g_clear_pointer(&log->tracks[i], free_track);
+	g_free(log->tracks);
+	numbering_clear(&log->numbering);
+	g_hash_table_unref(log->kernels);
+	g_hash_table_unref(log->longest);
+	g_free(log);
 }
 
-void collectives_init(struct collectives *all)
+void collectives_init(struct collectives *all, const struct collectives *others)
 {
-	all->logs = g_array_new(FALSE, FALSE, sizeof(struct collective_log));
-	g_array_set_clear_func(all->logs, clear_log);
+	all->logs = g_ptr_array_new_with_free_func(free_log);
+	all->spill = others ? spill_ref(others->spill) : spill_new(sizeof(struct collective_block));
 }
 
 void collectives_clear(struct collectives *all)
 {
-	g_array_unref(all->logs);
+	g_ptr_array_unref(all->logs);
+	spill_unref(all->spill);
 }
 
-static struct collective_log *log_of(struct collectives *all, size_t process)
+struct collective_log *collectives_add_process(struct collectives *all, size_t process)
 {
-	while (all->logs->len <= process) {
-		const struct collective_log log = {
-			g_array_new(FALSE, FALSE, sizeof(struct collective)),
-			g_array_new(FALSE, FALSE, sizeof(struct cudalat_collective)),
-			g_array_new(FALSE, TRUE, sizeof(struct compute)),
-		};
+	struct collective_log *log = g_new0(struct collective_log, 1);
 
-		g_array_set_clear_func(log.computes, clear_compute);
-		g_array_append_val(all->logs, log);
+	log->process = process;
+	log->spill = all->spill;
+	log->kernels = g_hash_table_new(NULL, NULL);
+	log->longest =
+		g_hash_table_new_full(NULL, NULL, (GDestroyNotify)g_ref_string_release, NULL);
+	numbering_init(&log->numbering);
+	g_ptr_array_add(all->logs, log);
+	return log;
+}
+
+void collectives_move(struct collectives *into, struct collectives *from, const size_t *indexes)
+{
+	while (from->logs->len) {
+		struct collective_log *log = g_ptr_array_steal_index_fast(from->logs, 0);
+
+		log->process = indexes[log->process];
+		numbering_clear(&log->numbering);
+		g_ptr_array_add(into->logs, log);
 	}
-	return &g_array_index(all->logs, struct collective_log, process);
 }
 
-static void add_compute(struct compute *compute, const struct work *work)
+static struct track *track_for(struct collective_log *log, const struct process *process,
+			       const struct work *work)
 {
-	int64_t ns = work->end_ns - work->start_ns;
+	if (work->device >= log->track_count)
+		log->tracks = g_renew(struct track *, log->tracks, work->device + 1);
+	while (log->track_count <= work->device)
+		log->tracks[log->track_count++] = NULL;
+	if (!log->tracks[work->device]) {
+		struct track *track = log->tracks[work->device] = g_new0(struct track, 1);
 
-	accumulate(&compute->ns, ns);
-	if (ns <= compute->longest_ns)
+		/* A job that was joined in mid-run has no start-up. */
+		track->busy_until_ns = track->first_work_ns =
+			process->attached ? process->first_ns : work->start_ns;
+		track->communicators = g_hash_table_new(NULL, NULL);
+		track->tail = g_array_new(FALSE, FALSE, sizeof(struct collective));
+	}
+	return log->tracks[work->device];
+}
+
+void track_set_longest(struct track *track, const struct work *work)
+{
+	g_clear_pointer(&track->compute.longest, g_ref_string_release);
+	track->compute.longest = g_ref_string_acquire((char *)name_brief(work->name));
+	track->compute.longest_ns = work->end_ns - work->start_ns;
+}
+
+/* The log then holds its name. */
+static struct compute take_compute(struct collective_log *log, struct track *track)
+{
+	struct compute compute = track->compute;
+
+	track->compute = (struct compute){ 0 };
+	if (compute.longest && g_hash_table_contains(log->longest, compute.longest))
+		g_ref_string_release(compute.longest);
+	else if (compute.longest && g_hash_table_size(log->longest) < MAX_LONGEST_NAMES)
+		g_hash_table_add(log->longest, compute.longest);
+	else
+		g_clear_pointer(&compute.longest, g_ref_string_release);
+	return compute;
+}
+
+/* Each host has names of its own. Interning takes a lock, so it is done once. */
+static const char *intern(struct collective_log *log, struct name *name)
+{
+	const char *text = g_hash_table_lookup(log->kernels, name);
+
+	if (!text) {
+		text = g_intern_string(name->raw);
+		g_hash_table_insert(log->kernels, name, (char *)text);
+	}
+	return text;
+}
+
+static void unnumber_last(struct collective_log *log)
+{
+	struct track *track = log->last_numbered.track;
+
+	for (size_t i = 0; track && i < track->tail->len; i++) {
+		struct collective *collective = &g_array_index(track->tail, struct collective, i);
+
+		if (collective->numbered &&
+		    collective->correlation == log->last_numbered.correlation) {
+			collective->numbered = false;
+			track->numbered_all_reduces -= collective->is_all_reduce;
+		}
+	}
+}
+
+static void number(struct collective_log *log, struct track *track, const struct call *call,
+		   const struct work *work, struct collective *collective)
+{
+	struct note note;
+	enum numbered numbered = numbering_take(&log->numbering, call, work->name, &note);
+
+	if (numbered == NUMBERED_IN_DOUBT)
+		unnumber_last(log);
+	if (numbered != NUMBERED)
 		return;
-	clear_compute(compute);
-	compute->longest = g_ref_string_acquire((char *)name_brief(work->name));
-	compute->longest_ns = ns;
+
+	void *key = (void *)note.communicator, *all_reduces = NULL;
+
+	if (!g_hash_table_lookup_extended(track->communicators, key, NULL, &all_reduces) &&
+	    g_hash_table_size(track->communicators) == MAX_COMMUNICATORS)
+		return;
+	g_hash_table_insert(
+		track->communicators, key,
+		GSIZE_TO_POINTER(GPOINTER_TO_SIZE(all_reduces) + collective->is_all_reduce));
+	track->numbered_all_reduces += collective->is_all_reduce;
+	collective->numbered = true;
+	collective->communicator = note.communicator;
+	collective->sequence = note.sequence;
+	log->last_numbered.track = track;
+	log->last_numbered.correlation = collective->correlation;
 }
 
-static void add_collective(struct collective_log *log, const struct call *call,
-			   const struct work *work, struct compute *compute)
+static void spill_block(struct collective_log *log, struct track *track)
 {
-	const struct collective collective = {
+	struct collective_block block = { .next = spill_reserve(log->spill) };
+
+	if (!track->blocks)
+		track->first_block = track->next_block = spill_reserve(log->spill);
+	memcpy(block.items, track->tail->data, sizeof(block.items));
+	g_array_remove_range(track->tail, 0, BLOCK_COLLECTIVES);
+	if (!spill_write(log->spill, track->next_block, &block)) {
+		log->left_out += BLOCK_COLLECTIVES;
+		track->count -= BLOCK_COLLECTIVES;
+		return;
+	}
+	track->next_block = block.next;
+	track->blocks++;
+}
+
+/* Kernels of different streams end out of turn, so a block's worth stays behind to be sorted. */
+static void append(struct collective_log *log, struct track *track,
+		   const struct collective *collective)
+{
+	size_t at = track->tail->len;
+
+	while (at &&
+	       g_array_index(track->tail, struct collective, at - 1).end_ns > collective->end_ns)
+		at--;
+	g_array_insert_vals(track->tail, at, collective, 1);
+	track->count++;
+	track->all_reduces += collective->is_all_reduce;
+	if (track->tail->len == 2 * BLOCK_COLLECTIVES)
+		spill_block(log, track);
+}
+
+static void add_collective(struct collective_log *log, struct track *track,
+			   const struct launch *launch, const struct work *work)
+{
+	struct collective collective = {
 		.start_ns = work->start_ns,
 		.end_ns = work->end_ns,
-		.enter_ns = call->enter_ns,
-		.correlation = call->correlation,
-		.name = work->name,
-		.before = *compute,
-		.tid = call->tid,
-		.device = work->device,
+		.correlation = launch->call->correlation,
+		.name = intern(log, work->name),
+		.before = take_compute(log, track),
+		.is_all_reduce = strstr(work->name->raw, "AllReduce"),
 	};
 
-	g_array_append_val(log->kernels, collective);
-	*compute = (struct compute){ 0 };
+	if (!(work->flags & CUDALAT_OPERATION_GRAPH_NODE))
+		number(log, track, launch->call, work, &collective);
+	append(log, track, &collective);
 }
 
-void collectives_add(struct collectives *all, size_t process, const struct launch *launch)
+void collective_log_add_any(struct collective_log *log, const struct process *process,
+			    const struct launch *launch, bool is_reported)
 {
-	struct collective_log *log = log_of(all, process);
-
-	for (uint32_t i = 0; i < launch->entry->work_count; i++) {
+	if (numbering_has_notes(&log->numbering))
+		numbering_advance(&log->numbering, launch->call);
+	for (uint32_t i = 0; is_reported && i < launch->entry->work_count; i++) {
 		const struct work *work = &entry_work(launch->entry)[i];
 
-		if (!work_is_timed(work) || work->kind > CUDALAT_OPERATION_GRAPH)
+		if (!work_is_timed(work) || !work_is_on_gpu(work))
 			continue;
-		if (work->device >= log->computes->len)
-			g_array_set_size(log->computes, work->device + 1);
 
-		struct compute *compute =
-			&g_array_index(log->computes, struct compute, work->device);
+		struct track *track = track_for(log, process, work);
 
-		if (!work->name->collective) {
-			add_compute(compute, work);
-		} else if (all->count == MAX_COLLECTIVES) {
-			all->left_out++;
-		} else {
-			all->count++;
-			add_collective(log, launch->call, work, compute);
-		}
+		log->whole_graphs += work->kind == CUDALAT_OPERATION_GRAPH;
+		if (track_add_work(track, launch->call, work))
+			track_set_longest(track, work);
+		if (work->name->collective)
+			add_collective(log, track, launch, work);
 	}
 }
 
-void collectives_note(struct collectives *all, size_t process,
-		      const struct cudalat_collective *event)
+void track_reader_init(struct track_reader *reader, const struct track *track, struct spill *spill)
 {
-	/* A communicator of one rank launches no kernel. */
-	if (event->ranks != 1 && all->note_count < MAX_COLLECTIVES) {
-		all->note_count++;
-		g_array_append_vals(log_of(all, process)->notes, event, 1);
-	}
+	reader->track = track;
+	reader->spill = spill;
+	reader->taken = 0;
+	reader->block.next = track->first_block;
 }
 
-static int compare_correlations(const void *a, const void *b)
+const struct collective *track_reader_next(struct track_reader *reader)
 {
-	return COMPARE(((const struct collective *)a)->correlation,
-		       ((const struct collective *)b)->correlation);
-}
+	const struct track *track = reader->track;
+	uint64_t spilled = track->blocks * BLOCK_COLLECTIVES;
 
-static int compare_launches(const void *a, const void *b)
-{
-	const struct collective *left = a, *right = b;
-
-	return left->tid != right->tid ? COMPARE(left->tid, right->tid)
-				       : COMPARE(left->enter_ns, right->enter_ns);
-}
-
-static int compare_ends(const void *a, const void *b)
-{
-	const struct collective *left = a, *right = b;
-
-	return left->device != right->device ? COMPARE(left->device, right->device)
-					     : COMPARE(left->end_ns, right->end_ns);
-}
-
-/* The first that is not before `key`, or NULL. */
-static struct collective *first_from(GArray *all, const struct collective *key,
-				     GCompareFunc compare)
-{
-	size_t low = 0, high = all->len;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (compare(&g_array_index(all, struct collective, middle), key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < all->len ? &g_array_index(all, struct collective, low) : NULL;
-}
-
-static void apply_notes(struct collective_log *log, bool by_correlation)
-{
-	GCompareFunc compare = by_correlation ? compare_correlations : compare_launches;
-
-	g_array_sort(log->kernels, compare);
-	for (size_t i = 0; i < log->notes->len; i++) {
-		const struct cudalat_collective *note =
-			&g_array_index(log->notes, struct cudalat_collective, i);
-		const struct collective key = { .correlation = note->correlation,
-						.tid = note->tid,
-						.enter_ns = note->at_ns };
-		struct collective *found = by_correlation == (note->correlation != 0)
-						   ? first_from(log->kernels, &key, compare)
-						   : NULL;
-
-		if (!found || (by_correlation ? found->correlation != key.correlation
-					      : found->tid != key.tid))
-			continue;
-		/* A kernel may run a group of collectives, and some start none: the last names it.
-		 */
-		if (found->numbered && found->communicator == note->communicator &&
-		    found->sequence > note->sequence)
-			continue;
-		found->numbered = true;
-		found->communicator = note->communicator;
-		found->sequence = note->sequence;
-	}
-}
-
-static void add_ranks(struct collective_log *log, const struct process *process, GPtrArray *ranks)
-{
-	struct rank *rank = NULL;
-
-	if (log->notes->len) {
-		apply_notes(log, false);
-		apply_notes(log, true);
-	}
-	g_array_sort(log->kernels, compare_ends);
-	for (size_t i = 0; i < log->kernels->len; i++) {
-		struct collective *collective = &g_array_index(log->kernels, struct collective, i);
-
-		if (!rank || rank->row.device != collective->device) {
-			rank = g_new0(struct rank, 1);
-			rank->row = (struct rank_row){ .process = process,
-						       .device = collective->device,
-						       .clock_error_ns = UNKNOWN_NS };
-			rank->collectives = collective;
-			g_ptr_array_add(ranks, rank);
-		}
-		collective->rank = rank;
-		rank->row.collectives = ++rank->count;
-	}
-}
-
-static int compare_ranks(const void *a, const void *b)
-{
-	const struct rank_row *left = *(struct rank_row *const *)a;
-	const struct rank_row *right = *(struct rank_row *const *)b;
-
-	if (left->process->rank != right->process->rank)
-		return COMPARE((uint32_t)left->process->rank, (uint32_t)right->process->rank);
-	if (left->process != right->process)
-		return COMPARE(left->process->index, right->process->index);
-	return COMPARE(left->device, right->device);
-}
-
-GPtrArray *ranks_list(struct collectives *all, struct process *const processes[])
-{
-	GPtrArray *ranks = g_ptr_array_new_with_free_func(g_free);
-
-	for (size_t i = 0; i < all->logs->len; i++)
-		add_ranks(log_of(all, i), processes[i], ranks);
-	g_ptr_array_sort(ranks, compare_ranks);
-	return ranks;
+	/* What cannot be read back stays unmatched. */
+	if (reader->taken < spilled && reader->taken % BLOCK_COLLECTIVES == 0 &&
+	    !spill_read(reader->spill, reader->block.next, &reader->block))
+		reader->taken = spilled;
+	if (reader->taken < spilled)
+		return &reader->block.items[reader->taken++ % BLOCK_COLLECTIVES];
+	if (reader->taken == track->count)
+		return NULL;
+	return &g_array_index(track->tail, struct collective, reader->taken++ - spilled);
 }

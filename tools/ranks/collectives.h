@@ -1,78 +1,125 @@
-/* The collective kernels of each rank, on clocks that can be compared. */
+/*
+ * Logs each process's collective kernels. They are matched only once all hosts have been read, so
+ * all but the latest go into a spill.
+ */
 #ifndef RANKS_COLLECTIVES_H
 #define RANKS_COLLECTIVES_H
 
+#include "numbering.h"
 #include "order/order.h"
-#include "stragglers.h"
+#include "spill.h"
 
-/* The other kernels that a rank launched since its last collective. */
+#define BLOCK_COLLECTIVES 32
+
+/* What a GPU did since the launch of its last collective. */
 struct compute {
-	int64_t ns, longest_ns;
-	char *longest; /* its name, a GRefString; NULL if there was none */
+	int64_t ns, longest_ns; /* of its other kernels */
+	char *longest;		/* its name, a GRefString; or NULL */
+	int64_t starved_ns;	/* it had nothing to run, since the next launch was still to come */
 };
 
+/* Its pointers last as long as its log. */
 struct collective {
 	int64_t start_ns, end_ns; /* on its process's clock */
-	int64_t enter_ns;	  /* of its call */
 	uint64_t correlation;
 	uint64_t communicator, sequence; /* if `numbered` */
-	struct name *name;
-	struct rank *rank;
+	const char *name;		 /* mangled; equal names have one address */
 	struct compute before;
-	int32_t tid;
-	uint8_t device;
-	bool numbered;
+	bool numbered, is_all_reduce;
+};
+
+struct collective_block {
+	uint64_t next;
+	struct collective items[BLOCK_COLLECTIVES];
 };
 
 /* One process's use of one GPU. */
-struct rank {
-	struct rank_row row;
-	struct collective *collectives; /* by their end */
-	size_t count;
-	int64_t late_by_cause[CAUSE_COUNT];
+struct track {
+	struct compute compute;
+	int64_t first_work_ns, busy_until_ns;
+
+	uint64_t count, all_reduces, numbered_all_reduces;
+	GHashTable *communicators; /* to how many all-reduces each had */
+	/* In order of their end: `blocks` in the spill, and then `tail`. */
+	uint64_t first_block, next_block, blocks;
+	GArray *tail;
+};
+
+struct collective_log {
+	size_t process; /* its index */
+	struct spill *spill;
+	struct track **tracks; /* by device; some may be NULL */
+	size_t track_count;
+	struct numbering numbering;
+	struct {
+		struct track *track;
+		uint64_t correlation;
+	} last_numbered;
+	GHashTable *kernels; /* from a struct name to its text */
+	GHashTable *longest; /* holds the names of struct compute */
+	uint64_t left_out;   /* the spill failed */
+	uint64_t whole_graphs;
 };
 
 /* The fifth stage: those of the whole job. */
 struct collectives {
-	GArray *logs; /* by the index of their process */
-	size_t count, note_count;
-	uint64_t left_out;
+	GPtrArray *logs;
+	struct spill *spill;
 };
 
-void collectives_init(struct collectives *all);
+/* With `others`, which may be NULL, it shares a spill. */
+void collectives_init(struct collectives *all, const struct collectives *others);
 void collectives_clear(struct collectives *all);
+/* The log belongs to `all`. */
+struct collective_log *collectives_add_process(struct collectives *all, size_t process);
+/* Takes over the logs of processes that have ended. `indexes` has the new index of each. */
+void collectives_move(struct collectives *into, struct collectives *from, const size_t *indexes);
 
-/* Takes every launch: it keeps the collective kernels, and sums the others. */
-void collectives_add(struct collectives *all, size_t process, const struct launch *launch);
-void collectives_note(struct collectives *all, size_t process,
-		      const struct cudalat_collective *event);
+void collective_log_add_any(struct collective_log *log, const struct process *process,
+			    const struct launch *launch, bool is_reported);
 
-/* All that ran collectives, by rank. Release the array with g_ptr_array_unref(). */
-GPtrArray *ranks_list(struct collectives *all, struct process *const processes[]);
-
-/* Fills in each row's clock shift and error. */
-void ranks_align(GPtrArray *ranks);
-
-static inline int64_t aligned_time(const struct rank *rank, int64_t ns)
+/* Returns whether it is the longest kernel so far. */
+static inline bool track_add_work(struct track *track, const struct call *call,
+				  const struct work *work)
 {
-	return clamp_time(job_time(rank->row.process, ns) + rank->row.clock_shift_ns);
+	int64_t ns = work->kind <= CUDALAT_OPERATION_GRAPH && !work->name->collective
+			     ? work->end_ns - work->start_ns
+			     : 0;
+
+	track->compute.starved_ns +=
+		MAX(MIN(call->exit_ns, work->start_ns) - track->busy_until_ns, 0);
+	track->busy_until_ns = MAX(track->busy_until_ns, work->end_ns);
+	track->compute.ns = MIN(track->compute.ns + ns, END_OF_TIME);
+	return ns > track->compute.longest_ns;
 }
 
-static inline int64_t aligned_start(const struct collective *collective)
+void track_set_longest(struct track *track, const struct work *work);
+
+/* Takes every settled entry. Nearly all are one ordinary kernel, which is only summed. */
+static inline void collective_log_add(struct collective_log *log, const struct process *process,
+				      const struct launch *launch, bool is_reported)
 {
-	return aligned_time(collective->rank, collective->start_ns);
+	const struct work *work = launch->work;
+	struct track *track =
+		work && work->device < log->track_count ? log->tracks[work->device] : NULL;
+
+	if (!track || !is_reported || work->kind != CUDALAT_OPERATION_KERNEL ||
+	    work->name->collective || launch->entry->work_count > 1)
+		collective_log_add_any(log, process, launch, is_reported);
+	else if (track_add_work(track, launch->call, work))
+		track_set_longest(track, work);
 }
 
-static inline int64_t aligned_end(const struct collective *collective)
-{
-	return aligned_time(collective->rank, collective->end_ns);
-}
+/* Reads a track from its beginning. */
+struct track_reader {
+	const struct track *track;
+	struct spill *spill;
+	uint64_t taken;
+	struct collective_block block;
+};
 
-static inline int compare_numbers_of(const struct collective *left, const struct collective *right)
-{
-	return left->communicator != right->communicator
-		       ? COMPARE(left->communicator, right->communicator)
-		       : COMPARE(left->sequence, right->sequence);
-}
+void track_reader_init(struct track_reader *reader, const struct track *track, struct spill *spill);
+/* Valid until the next call. NULL at the end. */
+const struct collective *track_reader_next(struct track_reader *reader);
 
 #endif

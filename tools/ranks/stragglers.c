@@ -1,156 +1,116 @@
-/* Matches collectives across ranks, and says who came late to each. */
+/* Says who came late to each collective, why, and what that cost the others. */
 #include <stdlib.h>
-#include <string.h>
 
-#include "collectives.h"
+#include "ranks.h"
+#include "read/symbols.h"
 
-/* Matched by their ends, kernels end within this and a tenth of the exchange itself. */
-#define ENDS_APART_NS (20 * US)
-#define MAX_ENDS_APART_NS (2 * MS)
 #define LONGER_KERNELS "longer-kernels"
 
-struct matcher {
+struct judge {
 	int64_t threshold_ns;
 	struct stragglers *found;
-	GPtrArray *stalls; /* the outliers that held up work, by process and end */
-	GArray *late;
+	GPtrArray *stalls;
+	GArray *late; /* the costliest so far; their names are still mangled and not their own */
 };
 
-static int64_t error_of(const struct collective *collective)
+static int64_t trace_start(const struct arrival *arrival)
 {
-	return collective->rank->row.clock_error_ns;
+	return aligned_time(arrival->rank, arrival->rank->track->first_work_ns);
 }
 
-static int compare_stalls(const void *a, const void *b)
+static void compare_compute(struct late_arrival *arrival, const struct arrival *late,
+			    const struct arrival *on_time)
 {
-	const struct outlier *left = *(struct outlier *const *)a,
-			     *right = *(struct outlier *const *)b;
+	const struct compute *its = &late->kernel.before, *usual = &on_time->kernel.before;
 
-	return left->process != right->process
-		       ? COMPARE(left->process->index, right->process->index)
-		       : COMPARE(left->end_ns, right->end_ns);
-}
-
-static int64_t weight_of(const struct outlier *stall)
-{
-	return stall->role == ROLE_WARM_UP ? stall->excess_ns : stall->lost_ns;
-}
-
-/* What holds up a thread holds up all its GPUs; a delay or a gap is one GPU's own. */
-static bool may_hold_up(const struct outlier *stall, const struct collective *late)
-{
-	return stall->device == late->device ||
-	       (stall->phase != PHASE_DELAY && stall->phase != PHASE_GAP);
-}
-
-/*
- * Of the late rank's stalls since the ranks last met, the worst of the cause that lost most, if
- * that cause makes up half of its lateness.
- */
-static const struct outlier *find_stall(const struct matcher *matcher,
-					const struct collective *late, int64_t late_ns)
-{
-	/* A kernel may start before the stalled call that launched it returns. */
-	const struct outlier key = { .process = late->rank->row.process,
-				     .end_ns = late->start_ns + CLOCK_SLACK_NS + late_ns / 10 };
-	const struct outlier *const *stalls = (const struct outlier *const *)matcher->stalls->pdata;
-	const struct outlier *worst[CAUSE_COUNT] = { 0 }, *pointer = &key;
-	int64_t weights[CAUSE_COUNT] = { 0 };
-	enum cause heaviest = CAUSE_UNEXPLAINED;
-	const struct collective *before = late;
-	size_t low = 0, high = matcher->stalls->len;
-
-	while (before > late->rank->collectives && before->end_ns > late->start_ns)
-		before--;
-
-	int64_t since_ns = before->end_ns <= late->start_ns ? before->end_ns : 0;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (compare_stalls(&stalls[middle], &pointer) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	while (low-- && stalls[low]->process == key.process && stalls[low]->end_ns > since_ns) {
-		const struct outlier *stall = stalls[low];
-
-		if (!may_hold_up(stall, late))
-			continue;
-		if (!worst[stall->cause] || weight_of(stall) > weight_of(worst[stall->cause]))
-			worst[stall->cause] = stall;
-		accumulate(&weights[stall->cause], weight_of(stall));
-		if (weights[stall->cause] > weights[heaviest])
-			heaviest = stall->cause;
-	}
-	return weights[heaviest] >= late_ns / 2 ? worst[heaviest] : NULL;
-}
-
-static void compare_compute(struct late_arrival *arrival, const struct compute *late,
-			    const struct compute *on_time)
-{
-	if (late->ns - on_time->ns <= arrival->late_ns / 2)
+	if (its->starved_ns - usual->starved_ns > arrival->late_ns / 2)
+		arrival->starved_ns = its->starved_ns - usual->starved_ns;
+	if (its->ns - usual->ns <= arrival->late_ns / 2)
 		return;
-	arrival->longer_ns = late->ns - on_time->ns;
-	if (late->longest_ns - on_time->longest_ns > arrival->longer_ns / 2)
-		arrival->kernel = late->longest;
+	arrival->longer_ns = its->ns - usual->ns;
+	if (its->longest_ns - usual->longest_ns > arrival->longer_ns / 2)
+		arrival->kernel = its->longest;
 }
 
-static void note_late(struct matcher *matcher, const struct collective *late,
-		      const struct collective *on_time, size_t count, int64_t cost_ns)
+static int compare_costs(const void *a, const void *b)
 {
-	struct rank *rank = late->rank;
-	int64_t wall_offset = rank->row.process->wall_offset_ns;
-	int64_t late_ns = aligned_start(late) - aligned_start(on_time);
+	return COMPARE(((const struct late_arrival *)b)->cost_ns,
+		       ((const struct late_arrival *)a)->cost_ns);
+}
+
+static void keep_costliest(GArray *late)
+{
+	g_array_sort(late, compare_costs);
+	g_array_set_size(late, MIN(late->len, STRAGGLERS_MAX_LISTED));
+}
+
+static void note_late(struct judge *judge, const struct arrival *late,
+		      const struct arrival *on_time, size_t count, int64_t cost_ns)
+{
+	const struct collective *kernel = &late->kernel;
+	struct rank_row *row = &late->rank->row;
+	int64_t wall_offset = row->process->wall_offset_ns;
+	int64_t late_ns = late->start_ns - on_time->start_ns;
+	/* A kernel may start before the stalled call that launched it returns. */
+	struct interval since_met = { late->since_ns,
+				      kernel->start_ns + CLOCK_SLACK_NS + late_ns / 10 };
 	struct late_arrival arrival = {
-		.name = name_brief(late->name),
-		.confidence = late->numbered ? CONFIDENCE_MEASURED : CONFIDENCE_INFERRED,
-		.process = rank->row.process,
-		.device = late->device,
-		.correlation = late->correlation,
-		.start_ns = late->start_ns,
-		.wall_ns = wall_offset == UNKNOWN_NS ? UNKNOWN_NS : late->start_ns + wall_offset,
+		.name = kernel->name,
+		.confidence = kernel->numbered ? CONFIDENCE_MEASURED : CONFIDENCE_INFERRED,
+		.process = row->process,
+		.device = row->device,
+		.correlation = kernel->correlation,
+		.start_ns = kernel->start_ns,
+		.wall_ns = wall_offset == UNKNOWN_NS ? UNKNOWN_NS : kernel->start_ns + wall_offset,
 		.ranks = count,
 		.late_ns = late_ns,
 		.cost_ns = cost_ns,
-		.stall = find_stall(matcher, late, late_ns),
+		.stall = stalls_find(judge->stalls, row->process, row->device, since_met,
+				     late_ns / 2),
 	};
 
-	compare_compute(&arrival, &late->before, &on_time->before);
-	rank->row.times_late++;
-	accumulate(&rank->row.late_ns, late_ns);
-	accumulate(&rank->row.cost_ns, cost_ns);
-	accumulate(&rank->row.longer_ns, arrival.stall ? 0 : arrival.longer_ns);
-	accumulate(&rank->late_by_cause[arrival.stall ? arrival.stall->cause : CAUSE_UNEXPLAINED],
+	compare_compute(&arrival, late, on_time);
+
+	enum manner manner = late_arrival_manner(&arrival);
+
+	row->times_late++;
+	accumulate(&row->late_ns, late_ns);
+	accumulate(&row->cost_ns, cost_ns);
+	accumulate(&row->longer_ns, arrival.stall ? 0 : arrival.longer_ns);
+	accumulate(&row->slow_ns, manner == MANNER_COMPUTED_SLOWLY ? late_ns : 0);
+	accumulate(&row->starved_ns, manner == MANNER_LAUNCHED_LATE ? late_ns : 0);
+	accumulate(&late->rank->late_by_cause[arrival.stall ? arrival.stall->cause
+							    : CAUSE_UNEXPLAINED],
 		   late_ns);
-	g_array_append_val(matcher->late, arrival);
+	if (g_array_append_val(judge->late, arrival)->len == 4 * STRAGGLERS_MAX_LISTED)
+		keep_costliest(judge->late);
 }
 
 static int compare_starts(const void *a, const void *b)
 {
-	return COMPARE(aligned_start(*(struct collective *const *)a),
-		       aligned_start(*(struct collective *const *)b));
+	const struct arrival *left = a, *right = b;
+
+	return left->start_ns != right->start_ns ? COMPARE(left->start_ns, right->start_ns)
+						 : COMPARE(left->rank->index, right->rank->index);
 }
 
 /*
  * Splits the arrivals, sorted by time, at the pause that costs most. Those after it must be closer
  * to each other than it is long. Returns how many were on time, which may be all.
  */
-static size_t count_on_time(const struct matcher *matcher, struct collective *const *members,
-			    size_t count)
+static size_t count_on_time(const struct judge *judge, const struct arrival *all, size_t count)
 {
 	size_t on_time = count;
 	int64_t error_ns = 0;
 	double most = 0;
 
 	for (size_t i = count - 1; i; i--) {
-		int64_t pause_ns = aligned_start(members[i]) - aligned_start(members[i - 1]);
+		int64_t pause_ns = all[i].start_ns - all[i - 1].start_ns;
 
-		error_ns = MAX(error_ns, error_of(members[i]));
-		if (pause_ns > matcher->threshold_ns &&
-		    pause_ns > error_ns + error_of(members[i - 1]) &&
-		    pause_ns > aligned_start(members[count - 1]) - aligned_start(members[i]) &&
+		error_ns = MAX(error_ns, all[i].rank->error_ns);
+		if (pause_ns > judge->threshold_ns &&
+		    pause_ns > error_ns + all[i - 1].rank->error_ns &&
+		    pause_ns > all[count - 1].start_ns - all[i].start_ns &&
 		    (double)pause_ns * (double)i > most) {
 			most = (double)pause_ns * (double)i;
 			on_time = i;
@@ -159,135 +119,122 @@ static size_t count_on_time(const struct matcher *matcher, struct collective *co
 	return on_time;
 }
 
-static int64_t trace_start(const struct collective *collective)
+/* Start-up, or starting a profiler, holds up each rank differently until the ranks first meet. */
+static bool began_late(const struct arrival *late, const struct arrival *on_time)
 {
-	return aligned_time(collective->rank, collective->rank->row.process->first_ns);
-}
-
-/* Starting a profiler holds up a running job, and not each rank alike, until the ranks next meet.
- */
-static bool began_late(const struct collective *late, const struct collective *on_time)
-{
-	const struct collective *first = late->rank->collectives;
-	int64_t late_ns = aligned_start(late) - aligned_start(on_time);
+	int64_t late_ns = late->start_ns - on_time->start_ns;
 	int64_t lag_ns = trace_start(late) - trace_start(on_time);
 
-	return late->rank->row.process->attached && first->end_ns > late->start_ns &&
-	       (trace_start(late) > aligned_start(on_time) || ABS(lag_ns - late_ns) < late_ns / 2);
+	return !late->since_ns &&
+	       (trace_start(late) > on_time->start_ns || ABS(lag_ns - late_ns) < late_ns / 2);
 }
 
-static void judge_arrivals(struct matcher *matcher, struct collective **members, size_t count)
+static void note_company(const struct arrival *late, size_t count, int64_t cost_ns)
+{
+	g_autoptr(GPtrArray) together = g_ptr_array_sized_new(count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct rank *rank = late[i].rank;
+
+		g_ptr_array_add(together, rank);
+		if (rank->late_together && cost_ns <= rank->most_cost_ns)
+			continue;
+		g_clear_pointer(&rank->late_together, g_ptr_array_unref);
+		rank->late_together = g_ptr_array_ref(together);
+		rank->most_cost_ns = cost_ns;
+	}
+}
+
+static void judge_arrivals(struct judge *judge, struct arrival *all, size_t count)
 {
 	int64_t cost_ns = 0;
 
-	qsort(members, count, sizeof(void *), compare_starts);
+	qsort(all, count, sizeof(*all), compare_starts);
 
-	size_t on_time = count_on_time(matcher, members, count);
+	size_t on_time = count_on_time(judge, all, count);
 
+	if (on_time == count)
+		return;
 	for (size_t i = on_time; i < count; i++) {
-		if (began_late(members[i], members[on_time - 1])) {
-			matcher->found->began_late++;
+		if (began_late(&all[i], &all[on_time - 1])) {
+			judge->found->began_late++;
 			return;
 		}
 	}
-	for (size_t i = 0; i < on_time && on_time < count; i++) {
+	for (size_t i = 0; i < on_time; i++) {
 		/* The root of a broadcast may have finished without waiting. */
-		int64_t waited_ns =
-			MIN(aligned_start(members[count - 1]), aligned_end(members[i])) -
-			aligned_start(members[i]);
+		int64_t waited_ns = MIN(all[count - 1].start_ns, all[i].end_ns) - all[i].start_ns;
 
-		accumulate(&members[i]->rank->row.waited_ns, waited_ns);
+		accumulate(&all[i].rank->row.waited_ns, waited_ns);
 		accumulate(&cost_ns, waited_ns);
 	}
 	for (size_t i = on_time; i < count; i++)
-		note_late(matcher, members[i], members[on_time - 1], count,
+		note_late(judge, &all[i], &all[on_time - 1], count,
 			  cost_ns / (int64_t)(count - on_time));
+	note_company(all + on_time, count - on_time, cost_ns);
 }
 
-static int compare_owners(const void *a, const void *b)
+static void take_match(struct arrival *all, size_t count, void *pointer)
 {
-	return COMPARE((uintptr_t)(*(struct collective *const *)a)->rank,
-		       (uintptr_t)(*(struct collective *const *)b)->rank);
-}
-
-/* Takes kernels that seem to be one collective. With two of one rank among them, it is doubtful. */
-static void take_match(struct matcher *matcher, struct collective **members, size_t count)
-{
+	struct judge *judge = pointer;
 	bool aligned = true;
 
-	qsort(members, count, sizeof(void *), compare_owners);
-	for (size_t i = 1; i < count; i++)
-		if (members[i]->rank == members[i - 1]->rank)
-			return;
-	if (count < 2)
-		return;
-	matcher->found->matched++;
-	matcher->found->inferred += !members[0]->numbered;
+	judge->found->matched++;
+	judge->found->inferred += !all->kernel.numbered;
 	for (size_t i = 0; i < count; i++) {
-		members[i]->rank->row.matched++;
-		aligned &= error_of(members[i]) != UNKNOWN_NS;
+		all[i].rank->row.matched++;
+		aligned &= all[i].rank->clock == all->rank->clock;
 	}
 	if (aligned)
-		judge_arrivals(matcher, members, count);
+		judge_arrivals(judge, all, count);
 }
 
-/* The numbered first, by number; then the rest by kernel and end. */
-static int compare_candidates(const void *a, const void *b)
+static int compare_ranks(const void *a, const void *b)
 {
-	const struct collective *left = *(struct collective *const *)a;
-	const struct collective *right = *(struct collective *const *)b;
+	const struct rank_row *left = *(struct rank_row *const *)a;
+	const struct rank_row *right = *(struct rank_row *const *)b;
 
-	if (left->numbered != right->numbered)
-		return COMPARE(right->numbered, left->numbered);
-	if (left->numbered)
-		return compare_numbers_of(left, right);
-	if (left->name != right->name)
-		return strcmp(left->name->raw, right->name->raw);
-	return COMPARE(aligned_end(left), aligned_end(right));
+	if (left->process->rank != right->process->rank)
+		return COMPARE((uint32_t)left->process->rank, (uint32_t)right->process->rank);
+	if (left->process != right->process)
+		return COMPARE(left->process->index, right->process->index);
+	return COMPARE(left->device, right->device);
 }
 
-/* `first` ended first. Ranks of one collective run at the same time, and end together. */
-static bool are_one_collective(const struct collective *first, const struct collective *other,
-			       int64_t *exchange_ns)
+static void free_rank(void *rank)
 {
-	if (first->numbered || other->numbered)
-		return first->numbered && other->numbered && !compare_numbers_of(first, other);
-
-	int64_t error_ns = clamp_time(error_of(first) + error_of(other));
-
-	*exchange_ns = MIN(*exchange_ns, other->end_ns - other->start_ns);
-	return first->name == other->name && aligned_start(other) - error_ns < aligned_end(first) &&
-	       aligned_end(other) - aligned_end(first) - error_ns <=
-		       ENDS_APART_NS + MIN(*exchange_ns / 10, MAX_ENDS_APART_NS);
+	g_clear_pointer(&((struct rank *)rank)->late_together, g_ptr_array_unref);
+	g_free(rank);
 }
 
-static void match_all(struct matcher *matcher, GPtrArray *ranks)
+static void add_ranks(GPtrArray *ranks, const struct collective_log *log,
+		      const struct process *process)
 {
-	GPtrArray *candidates = g_ptr_array_new();
+	for (size_t device = 0; device < log->track_count; device++) {
+		if (!log->tracks[device] || !log->tracks[device]->count)
+			continue;
 
-	for (size_t i = 0; i < ranks->len; i++) {
-		struct rank *rank = ranks->pdata[i];
+		struct rank *rank = g_new0(struct rank, 1);
 
-		for (size_t j = 0; j < rank->count; j++)
-			if (rank->collectives[j].numbered || rank->row.clock_error_ns != UNKNOWN_NS)
-				g_ptr_array_add(candidates, &rank->collectives[j]);
+		rank->track = log->tracks[device];
+		rank->row = (struct rank_row){ .process = process,
+					       .device = (int)device,
+					       .collectives = rank->track->count };
+		g_ptr_array_add(ranks, rank);
 	}
-	g_ptr_array_sort(candidates, compare_candidates);
-
-	struct collective **all = (struct collective **)candidates->pdata;
-
-	for (size_t first = 0, after; first < candidates->len; first = after) {
-		int64_t exchange_ns = all[first]->end_ns - all[first]->start_ns;
-
-		for (after = first + 1; after < candidates->len &&
-					are_one_collective(all[first], all[after], &exchange_ns);)
-			after++;
-		take_match(matcher, all + first, after - first);
-	}
-	g_ptr_array_unref(candidates);
 }
 
-static void list_rows(struct stragglers *found, GPtrArray *ranks)
+static void join_communicator(void *id, G_GNUC_UNUSED void *all_reduces, void *pointer)
+{
+	void **pair = pointer;
+	GPtrArray *members = g_hash_table_lookup(pair[0], id);
+
+	if (!members)
+		g_hash_table_insert(pair[0], id, members = g_ptr_array_new());
+	g_ptr_array_add(members, pair[1]);
+}
+
+static void list_rows(struct stragglers *found, const GPtrArray *ranks)
 {
 	found->rows = g_new(struct rank_row, ranks->len);
 	found->row_count = ranks->len;
@@ -305,41 +252,66 @@ static void list_rows(struct stragglers *found, GPtrArray *ranks)
 	}
 }
 
-static int compare_costs(const void *a, const void *b)
+static void list_late(struct stragglers *found, GArray *late)
 {
-	return COMPARE(((const struct late_arrival *)b)->cost_ns,
-		       ((const struct late_arrival *)a)->cost_ns);
+	keep_costliest(late);
+	found->late_count = late->len;
+	found->late = (struct late_arrival *)g_array_free(late, FALSE);
+	for (size_t i = 0; i < found->late_count; i++) {
+		g_autofree char *name = demangle_short(found->late[i].name);
+
+		found->late[i].name = g_ref_string_new(name);
+		if (found->late[i].kernel)
+			g_ref_string_acquire((char *)found->late[i].kernel);
+	}
 }
 
-struct stragglers stragglers_find(struct collectives *all, struct process *const processes[],
+static void judge_ranks(struct judge *judge, GPtrArray *all, struct spill *spill)
+{
+	g_autoptr(GHashTable) communicators =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	const struct ranks ranks = { all, communicators, spill };
+
+	g_ptr_array_sort(all, compare_ranks);
+	for (size_t i = 0; i < all->len; i++) {
+		struct rank *rank = all->pdata[i];
+
+		rank->index = i;
+		g_hash_table_foreach(rank->track->communicators, join_communicator,
+				     (void *[]){ communicators, rank });
+	}
+	judge->late = g_array_new(FALSE, FALSE, sizeof(struct late_arrival));
+	ranks_align(&ranks);
+	ranks_match(&ranks, take_match, judge);
+	list_rows(judge->found, all);
+	list_late(judge->found, judge->late);
+	late_group_of_ranks(&judge->found->group, all);
+}
+
+struct stragglers stragglers_find(const struct collectives *all, struct process *const processes[],
 				  struct outlier *const outliers[], size_t outlier_count,
 				  int64_t threshold_ns)
 {
-	struct stragglers found = { .left_out = all->left_out };
-	g_autoptr(GPtrArray) ranks = ranks_list(all, processes);
+	struct stragglers found = { 0 };
+	g_autoptr(GPtrArray) ranks = g_ptr_array_new_with_free_func(free_rank);
+	g_autoptr(GPtrArray) stalls = stalls_index(outliers, outlier_count);
+	size_t with_graphs = 0;
 
-	if (ranks->len < 2)
-		return found;
+	for (size_t i = 0; i < all->logs->len; i++) {
+		const struct collective_log *log = all->logs->pdata[i];
+		const struct process *process = processes[log->process];
 
-	struct matcher matcher = { threshold_ns, &found, g_ptr_array_new(),
-				   g_array_new(FALSE, FALSE, sizeof(struct late_arrival)) };
-
-	for (size_t i = 0; i < outlier_count; i++)
-		if (weight_of(outliers[i]))
-			g_ptr_array_add(matcher.stalls, outliers[i]);
-	g_ptr_array_sort(matcher.stalls, compare_stalls);
-	ranks_align(ranks);
-	match_all(&matcher, ranks);
-	list_rows(&found, ranks);
-	g_array_sort(matcher.late, compare_costs);
-	found.late_count = MIN(matcher.late->len, STRAGGLERS_MAX_LISTED);
-	found.late = (struct late_arrival *)g_array_free(matcher.late, FALSE);
-	for (size_t i = 0; i < found.late_count; i++) {
-		g_ref_string_acquire((char *)found.late[i].name);
-		if (found.late[i].kernel)
-			g_ref_string_acquire((char *)found.late[i].kernel);
+		add_ranks(ranks, log, process);
+		found.left_out += log->left_out;
+		found.whole_graphs += process->rank >= 0 ? log->whole_graphs : 0;
+		with_graphs += process->rank >= 0 && log->whole_graphs;
 	}
-	g_ptr_array_unref(matcher.stalls);
+	if (with_graphs < 2)
+		found.whole_graphs = 0;
+	if (ranks->len > 1)
+		judge_ranks(&(struct judge){ threshold_ns, &found, stalls, NULL }, ranks,
+			    all->spill);
+	late_group_of_waits(&found.group, outliers, outlier_count, stalls);
 	return found;
 }
 
@@ -352,11 +324,12 @@ void stragglers_clear(struct stragglers *stragglers)
 	}
 	g_free(stragglers->late);
 	g_free(stragglers->rows);
+	late_group_clear(&stragglers->group);
 }
 
 const char *rank_row_cause(const struct rank_row *row)
 {
-	if (!row->times_late)
+	if (!row->times_late && !row->cost_ns)
 		return NULL;
 	return row->longer_ns > row->late_ns / 2 ? LONGER_KERNELS : cause_name(row->cause);
 }
@@ -366,4 +339,25 @@ const char *late_arrival_cause(const struct late_arrival *late)
 	if (late->stall)
 		return cause_name(late->stall->cause);
 	return late->longer_ns ? LONGER_KERNELS : NULL;
+}
+
+enum manner rank_row_manner(const struct rank_row *row)
+{
+	if (row->slow_ns > row->late_ns / 2)
+		return MANNER_COMPUTED_SLOWLY;
+	return row->starved_ns > row->late_ns / 2 ? MANNER_LAUNCHED_LATE : MANNER_UNKNOWN;
+}
+
+enum manner late_arrival_manner(const struct late_arrival *late)
+{
+	if (late->longer_ns > late->starved_ns)
+		return MANNER_COMPUTED_SLOWLY;
+	return late->starved_ns ? MANNER_LAUNCHED_LATE : MANNER_UNKNOWN;
+}
+
+const char *manner_name(enum manner manner)
+{
+	static const char *const names[] = { NULL, "launched-late", "computed-slowly" };
+
+	return names[manner];
 }

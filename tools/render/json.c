@@ -281,6 +281,31 @@ static void write_outliers(yajl_gen json, const struct report *report)
 	json_end_array(json);
 }
 
+static void write_late_group(yajl_gen json, const struct late_group *group)
+{
+	if (!group->count) {
+		json_text(json, "group", NULL);
+		return;
+	}
+
+	const struct rank_row *worst = &group->members[group->worst];
+
+	json_object(json, "group");
+	json_array(json, "members");
+	for (size_t i = 0; i < group->count; i++) {
+		json_object(json, NULL);
+		write_owner(json, group->members[i].process);
+		json_index(json, "device", group->members[i].device);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_text(json, "shared", group->shared);
+	json_ns(json, "cost_ns", group->cost_ns);
+	json_text(json, "cause", rank_row_cause(worst));
+	json_text(json, "how", manner_name(rank_row_manner(worst)));
+	json_end_object(json);
+}
+
 static void write_stragglers(yajl_gen json, const struct stragglers *stragglers)
 {
 	json_object(json, "stragglers");
@@ -289,6 +314,8 @@ static void write_stragglers(yajl_gen json, const struct stragglers *stragglers)
 	json_count(json, "unmatched", stragglers->unmatched);
 	json_count(json, "left_out", stragglers->left_out);
 	json_count(json, "began_late", stragglers->began_late);
+	json_count(json, "whole_graphs", stragglers->whole_graphs);
+	write_late_group(json, &stragglers->group);
 	json_ns(json, "clock_error_ns",
 		stragglers->clock_assumed ? UNKNOWN_NS : stragglers->clock_error_ns);
 	json_array(json, "ranks");
@@ -305,6 +332,7 @@ static void write_stragglers(yajl_gen json, const struct stragglers *stragglers)
 		json_ns(json, "cost_ns", row->cost_ns);
 		json_ns(json, "waited_ns", row->waited_ns);
 		json_text(json, "cause", rank_row_cause(row));
+		json_text(json, "how", manner_name(rank_row_manner(row)));
 		json_ns(json, "clock_shift_ns", row->clock_shift_ns);
 		json_ns(json, "clock_error_ns",
 			row->clock_assumed ? UNKNOWN_NS : row->clock_error_ns);
@@ -328,6 +356,7 @@ static void write_stragglers(yajl_gen json, const struct stragglers *stragglers)
 		json_ns(json, "cost_ns", late->cost_ns);
 		write_id(json, "outlier", late->stall ? late->stall->id : 0);
 		json_text(json, "cause", late_arrival_cause(late));
+		json_text(json, "how", manner_name(late_arrival_manner(late)));
 		json_ns(json, "longer_ns", late->longer_ns);
 		json_text(json, "kernel", late->kernel);
 		json_end_object(json);

@@ -6,6 +6,7 @@
 #include "words.h"
 
 #define MAX_NAMED 3
+#define SHARED_CHARACTERS 60
 
 /* One row of either table. */
 struct listing {
@@ -162,35 +163,61 @@ static char *longer_text(const struct late_arrival *late)
 			       kernel ?: "", format_duration(late->longer_ns).text);
 }
 
-/* Names the costliest rank, with those that were late as often and cost about as much. */
-static void say_who_was_late(GString *text, const struct stragglers *stragglers,
-			     const struct rank_row *worst)
+static bool is_run_of_ranks(const struct late_group *group)
 {
-	const struct late_arrival *late = stragglers->late;
-	int64_t cost_ns = 0;
-	size_t count = 0;
+	for (size_t i = 0; i < group->count; i++)
+		if (group->members[i].process->rank < 0 ||
+		    group->members[i].process->rank - group->members[0].process->rank != (int64_t)i)
+			return false;
+	return true;
+}
 
-	for (size_t i = 0; i < stragglers->row_count; i++) {
-		const struct rank_row *row = &stragglers->rows[i];
+char *late_group_name(const struct late_group *group)
+{
+	const struct rank_row *members = group->members;
+	GString *text = g_string_new(NULL);
 
-		if (row->times_late != worst->times_late ||
-		    row->cost_ns < worst->cost_ns - worst->cost_ns / 5)
-			continue;
-		accumulate(&cost_ns, row->cost_ns);
-		if (count++ < MAX_NAMED)
-			g_string_append_printf(text, "%s%s", count > 1 ? " and " : "",
-					       process_label(row->process).text);
+	if (group->count > MAX_NAMED && is_run_of_ranks(group)) {
+		g_string_printf(text, "ranks %d to %d", members[0].process->rank,
+				members[group->count - 1].process->rank);
+	} else {
+		for (size_t i = 0; i < MIN(group->count, MAX_NAMED); i++)
+			g_string_append_printf(text, "%s%s", i ? " and " : "",
+					       process_label(members[i].process).text);
+		if (group->count > MAX_NAMED)
+			g_string_append_printf(text, " and %zu more", group->count - MAX_NAMED);
 	}
-	if (count > MAX_NAMED)
-		g_string_append_printf(text, " and %zu more", count - MAX_NAMED);
-	g_string_append_printf(text,
-			       " came last to %s of %s, by %s on average, which cost the others %s",
-			       format_count(worst->times_late).text,
-			       counted(worst->matched, "matched collective").text,
-			       format_duration(worst->late_ns / (int64_t)worst->times_late).text,
-			       format_duration(cost_ns).text);
-	for (size_t i = 0; i < stragglers->late_count && worst->longer_ns > worst->late_ns / 2;
-	     i++) {
+	if (group->shared) {
+		g_autofree char *shared = abridge(group->shared, SHARED_CHARACTERS);
+
+		g_string_append_printf(text, ", which share %s,", shared);
+	}
+	return g_string_free(text, FALSE);
+}
+
+static void say_who_was_late(GString *text, const struct stragglers *stragglers)
+{
+	const struct late_group *group = &stragglers->group;
+	const struct rank_row *worst = &group->members[group->worst];
+	const struct late_arrival *late = stragglers->late;
+	g_autofree char *name = late_group_name(group);
+
+	if (!worst->times_late) {
+		g_string_printf(text, "the other ranks slept for %s while %s stalled",
+				format_duration(group->cost_ns).text, name);
+		return;
+	}
+	g_string_printf(text,
+			"%s came last to %s of %s, by %s on average, which cost the others %s",
+			name, format_count(worst->times_late).text,
+			counted(worst->matched, "matched collective").text,
+			format_duration(worst->late_ns / (int64_t)worst->times_late).text,
+			format_duration(group->cost_ns).text);
+	if (rank_row_manner(worst) == MANNER_LAUNCHED_LATE)
+		g_string_append_printf(text, "; %s launched late",
+				       group->count > 1 ? "they" : "it");
+	for (size_t i = 0;
+	     i < stragglers->late_count && rank_row_manner(worst) == MANNER_COMPUTED_SLOWLY; i++) {
 		if (late[i].process == worst->process && late[i].longer_ns) {
 			g_autofree char *why = longer_text(&late[i]);
 
@@ -203,22 +230,23 @@ static void say_who_was_late(GString *text, const struct stragglers *stragglers,
 
 char *straggler_summary(const struct stragglers *stragglers)
 {
-	const struct rank_row *worst = stragglers->rows;
 	GString *text;
 
-	if (!stragglers->row_count)
+	if (!stragglers->row_count && !stragglers->whole_graphs)
 		return NULL;
-	for (size_t i = 1; i < stragglers->row_count; i++)
-		if (stragglers->rows[i].cost_ns > worst->cost_ns)
-			worst = &stragglers->rows[i];
 	text = g_string_new(NULL);
-	if (worst->times_late)
-		say_who_was_late(text, stragglers, worst);
+	if (stragglers->group.count)
+		say_who_was_late(text, stragglers);
 	else if (stragglers->matched)
 		g_string_printf(text, "no rank was seen late to %s",
 				counted(stragglers->matched, "matched collective").text);
 	else
-		g_string_printf(text, "unknown: no collective could be matched across ranks");
+		g_string_printf(text, "stragglers are unknown: no collective could be matched");
+	if (stragglers->whole_graphs)
+		g_string_append_printf(text,
+				       "; any collectives inside %s are unseen, unless traced with "
+				       "CUDALAT_GRAPHS=nodes",
+				       counted(stragglers->whole_graphs, "graph").text);
 	if (stragglers->began_late)
 		g_string_append_printf(text, "; %s left out, since a rank's trace began later",
 				       counted(stragglers->began_late, "collective").text);
@@ -241,8 +269,8 @@ char *straggler_summary(const struct stragglers *stragglers)
 
 struct table *straggler_table(const struct stragglers *stragglers, size_t most)
 {
-	struct table *table =
-		table_new("process|>GPU|>matched|>times late|>late by|>cost others|>waited|cause");
+	struct table *table = table_new(
+		"process|>GPU|>matched|>times late|>late by|>cost others|>waited|how|cause");
 	g_autoptr(GArray) listings = g_array_new(FALSE, FALSE, sizeof(struct listing));
 
 	for (size_t i = 0; i < stragglers->row_count && stragglers->late_count; i++) {
@@ -262,6 +290,7 @@ struct table *straggler_table(const struct stragglers *stragglers, size_t most)
 		add_duration(table, row->late_ns);
 		add_duration(table, row->cost_ns);
 		add_duration(table, row->waited_ns);
+		add_text(table, manner_name(rank_row_manner(row)) ?: "-");
 		add_text(table, rank_row_cause(row) ?: "-");
 	}
 	return table;

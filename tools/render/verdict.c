@@ -1,5 +1,6 @@
 #include "verdict.h"
 
+#include "ranks.h"
 #include "words.h"
 
 /* A loss is named from one part in this many of the time after warm-up. */
@@ -86,6 +87,19 @@ bool verdict_accuses(const struct analysis *analysis)
 		first->worst_ns / NOTABLE_STEPS >= analysis->loop.usual_ns);
 }
 
+static void say_cause(GString *text, const struct finding *finding)
+{
+	g_string_append(text, finding->cause == CAUSE_UNEXPLAINED ? "an unknown cause"
+								  : cause_name(finding->cause));
+	/* What merely remains has no culprit that says more than its place. */
+	if (finding->culprit && !cause_has(finding->cause, TRAIT_REMAINDER)) {
+		append_abridged(text, " (", finding->culprit, CULPRIT_CHARACTERS);
+		g_string_append_c(text, ')');
+	}
+	g_string_append_printf(text, " in %s", how_often(finding).text);
+	append_abridged(text, ", at ", finding->place, PLACE_CHARACTERS);
+}
+
 static void say_finding(GString *text, const struct analysis *analysis,
 			const struct finding *finding)
 {
@@ -110,50 +124,64 @@ static void say_finding(GString *text, const struct analysis *analysis,
 		g_string_append(text, "short gaps, as the host cannot launch fast enough");
 		return;
 	}
-	g_string_append(text, finding->cause == CAUSE_UNEXPLAINED ? "an unknown cause"
-								  : cause_name(finding->cause));
-	/* What merely remains has no culprit that says more than its place. */
-	if (finding->culprit && !cause_has(finding->cause, TRAIT_REMAINDER)) {
-		append_abridged(text, " (", finding->culprit, CULPRIT_CHARACTERS);
-		g_string_append_c(text, ')');
-	}
-	g_string_append_printf(text, " in %s", how_often(finding).text);
-	append_abridged(text, ", at ", finding->place, PLACE_CHARACTERS);
+	say_cause(text, finding);
 	if (analysis->process_count > 1 && finding->process)
 		g_string_append_printf(text, ", worst on %s", process_label(finding->process).text);
 }
 
-static const struct rank_row *worst_straggler(const struct stragglers *stragglers)
+static bool is_member(const struct late_group *group, const struct process *process)
 {
-	const struct rank_row *worst = NULL;
+	for (size_t i = 0; i < group->count; i++)
+		if (group->members[i].process == process)
+			return true;
+	return false;
+}
 
-	for (size_t i = 0; i < stragglers->row_count; i++)
-		if (stragglers->rows[i].cost_ns > (worst ? worst->cost_ns : 0))
-			worst = &stragglers->rows[i];
-	return worst;
+/* The costliest finding that has the cause of the late ranks, and was worst on one; or NULL. */
+static const struct finding *finding_of_stragglers(const struct analysis *analysis)
+{
+	const struct late_group *group = &analysis->stragglers.group;
+	enum cause cause = group->members[group->worst].cause;
+
+	for (size_t i = 0; i < analysis->finding_count && analysis->findings[i].accuses; i++) {
+		const struct finding *finding = &analysis->findings[i];
+
+		if (cause != CAUSE_UNEXPLAINED && finding->cause == cause && finding->worst &&
+		    is_member(group, finding->process))
+			return finding;
+	}
+	return NULL;
+}
+
+/* What the others waited is in no finding that accuses, so it is set against the first here. */
+static bool stragglers_lead(const struct analysis *analysis)
+{
+	const struct late_group *group = &analysis->stragglers.group;
+	const struct finding *own = finding_of_stragglers(analysis), *first = analysis->findings;
+
+	if (!verdict_accuses(analysis))
+		return true;
+	if (own)
+		return own == first || own->cost_ns + group->cost_ns > first->cost_ns;
+	return group->cost_ns > first->cost_ns && !is_member(group, first->process);
 }
 
 /* A rank that waits inside a collective keeps its GPU busy, so the ledger does not show it. */
-static void say_straggler(GString *text, const struct analysis *analysis,
-			  const struct rank_row *worst)
+static void say_stragglers(GString *text, const struct late_group *group,
+			   const struct finding *finding)
 {
-	const struct stragglers *stragglers = &analysis->stragglers;
-	size_t others = 0;
-	int64_t cost_ns = 0;
+	enum manner manner = rank_row_manner(&group->members[group->worst]);
+	g_autofree char *name = late_group_name(group);
 
-	for (size_t i = 0; i < stragglers->row_count; i++) {
-		const struct rank_row *row = &stragglers->rows[i];
-
-		if (row->cost_ns > worst->cost_ns / 2) {
-			others += row != worst;
-			cost_ns += row->cost_ns;
-		}
+	g_string_append_printf(text, "; %s kept the others waiting for %s", name,
+			       format_duration(group->cost_ns).text);
+	if (finding) {
+		g_string_append(text, " through ");
+		say_cause(text, finding);
+	} else if (manner) {
+		g_string_append(text, manner == MANNER_LAUNCHED_LATE ? " by launching late"
+								     : " by computing slowly");
 	}
-	g_string_append_printf(text, "; %s", process_label(worst->process).text);
-	if (others)
-		g_string_append_printf(text, " and %zu more", others);
-	g_string_append_printf(text, " kept the others waiting for %s",
-			       format_duration(cost_ns).text);
 }
 
 /* Where most of the idle time went, if there is much and that is nobody's fault. */
@@ -194,25 +222,30 @@ static void say_small_losses(GString *text, const struct analysis *analysis)
 char *verdict_sentence(const struct analysis *analysis)
 {
 	const struct ledger *ledger = &analysis->ledger;
-	const struct rank_row *straggler = worst_straggler(&analysis->stragglers);
-	bool straggles = straggler && is_notable(ledger, straggler->cost_ns);
+	const struct late_group *group = &analysis->stragglers.group;
+	bool straggles = group->count && is_notable(ledger, group->cost_ns);
 	GString *text = g_string_new(NULL);
 
 	if (analysis->silence.process) {
 		say_silence(text, analysis);
 	} else if (!ledger->span_ns) {
 		g_string_append(text, "No work was seen to run on a GPU");
+	} else if (straggles && stragglers_lead(analysis)) {
+		if (idle_time(ledger) > ledger->ns[ACCOUNT_BUSY])
+			say_use(text, analysis, "idle", idle_time(ledger));
+		else
+			say_use(text, analysis, "busy", ledger->ns[ACCOUNT_BUSY]);
+		say_stragglers(text, group, finding_of_stragglers(analysis));
 	} else if (verdict_accuses(analysis)) {
 		say_finding(text, analysis, analysis->findings);
+		if (straggles)
+			say_stragglers(text, group, NULL);
 	} else {
 		say_use(text, analysis, "busy", ledger->ns[ACCOUNT_BUSY]);
 		if (ledger->ns[ACCOUNT_BUSY])
 			say_harmless_idleness(text, ledger);
-		if (!straggles)
-			say_small_losses(text, analysis);
+		say_small_losses(text, analysis);
 	}
-	if (straggles && !analysis->silence.process)
-		say_straggler(text, analysis, straggler);
 	g_string_append_c(text, '.');
 	return g_string_free(text, FALSE);
 }

@@ -39,13 +39,13 @@ static int compare_members(const void *a, const void *b)
 	return COMPARE(left->id, right->id);
 }
 
-/* Four in five of the intervals lie within a tenth of their median. */
-static int64_t find_period(struct outlier *const *members, size_t count, int64_t *scratch)
+/* For one process: four in five of the intervals lie within a tenth of their median. */
+static int64_t find_own_period(struct outlier *const *members, size_t count, int64_t *scratch)
 {
 	size_t intervals = 0, regular = 0;
 	int64_t last = start_of(members[0]);
 
-	/* Stalls of several streams or ranks at one moment are one event. */
+	/* Stalls of several streams at one moment are one event. */
 	for (size_t i = 1; i < count; i++) {
 		if (start_of(members[i]) - last >
 		    (members[i - 1]->end_ns - members[i - 1]->start_ns) / 2) {
@@ -61,6 +61,42 @@ static int64_t find_period(struct outlier *const *members, size_t count, int64_t
 	for (size_t i = 0; i < intervals; i++)
 		regular += ABS(scratch[i] - median) <= median / 10;
 	return regular * 5 >= intervals * 4 ? median : 0;
+}
+
+static int compare_owners(const void *a, const void *b)
+{
+	const struct outlier *left = *(struct outlier *const *)a,
+			     *right = *(struct outlier *const *)b;
+
+	return COMPARE(left->process->index, right->process->index) ?: compare_members(a, b);
+}
+
+/*
+ * The period that most of the stalls keep, each in its own process. Taken together, the random
+ * stalls of many ranks fill every step, and look regular.
+ */
+static int64_t find_period(struct outlier *const *members, size_t count, int64_t *scratch)
+{
+	g_autofree struct outlier **sorted = g_memdup2(members, count * sizeof(void *));
+	g_autofree int64_t *periods = g_new(int64_t, count);
+	size_t alike = 0;
+
+	qsort(sorted, count, sizeof(void *), compare_owners);
+	for (size_t first = 0, after = 0; first < count; first = after) {
+		while (after < count && sorted[after]->process == sorted[first]->process)
+			after++;
+
+		int64_t period_ns = find_own_period(sorted + first, after - first, scratch);
+
+		for (size_t i = first; i < after; i++)
+			periods[i] = period_ns;
+	}
+
+	int64_t median = sort_for_median(periods, count);
+
+	for (size_t i = 0; i < count; i++)
+		alike += ABS(periods[i] - median) <= median / 10;
+	return alike * 2 > count ? median : 0;
 }
 
 /* Growth: the thirds' medians rise, and the last third's range lies above the first's. */

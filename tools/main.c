@@ -6,6 +6,7 @@
 #include "cmd/cmd.h"
 #include "cmd/output.h"
 #include "render/terminal.h"
+#include "spawn/job.h"
 
 static const struct verb *const verbs[] = {
 	&run_verb,   &report_verb, &explain_verb, &export_verb, &diff_verb,
@@ -18,7 +19,9 @@ static void print_help(void)
 	     "Tells where a CUDA job's GPU time went, what was late, and why.\n");
 	for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
 		printf("  %-8s %-28s %s\n", verbs[i]->name, verbs[i]->operands, verbs[i]->summary);
-	puts("\nStart with `cudalat run -- ./app`. `cudalat VERB --help` lists a verb's options.");
+	puts("\nStart with `cudalat run -- ./app`. `cudalat VERB --help` lists a verb's options.\n"
+	     "`cudalat --library` prints the path for LD_PRELOAD, and `cudalat --version` the "
+	     "version.");
 }
 
 /* GLib's own help does not wrap its lines. */
@@ -72,6 +75,17 @@ static int run_with_options(const struct verb *verb, int argc, char **argv)
 	return verb->run(argv + first, (size_t)(argc - first));
 }
 
+static int print_library(void)
+{
+	struct error error;
+	g_autofree char *library = library_path(&error);
+
+	if (!library)
+		return complain("%s", error.text);
+	puts(library);
+	return finish_standard_output();
+}
+
 static const struct verb *find_verb(const char *name)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
@@ -94,6 +108,8 @@ int main(int argc, char **argv)
 		return run_with_options(verb, argc - 1, argv + 1);
 	if (strcmp(argv[1], "--version") == 0)
 		puts("cudalat " CUDALAT_VERSION);
+	else if (strcmp(argv[1], "--library") == 0)
+		return print_library();
 	else if (g_strv_contains((const char *const[]){ "--help", "-h", "help", NULL }, argv[1]))
 		print_help();
 	else

@@ -3,6 +3,8 @@
 #include <glob.h>
 #include <string.h>
 
+#include "util/installed.h"
+
 #define FIRST_DRIVER_OF_CUDA_13 580
 
 static const char *const folders[] = {
@@ -29,10 +31,14 @@ static char *find_library(const char *name)
 {
 	const char *search = g_getenv("LD_LIBRARY_PATH");
 	g_auto(GStrv) own = g_strsplit(search ? search : "", ":", -1);
+	/* Installed by pip, the tool's tree is a folder of site-packages. */
+	g_autofree char *wheels = installed_path("../nvidia/*/lib");
 	char *path = NULL;
 
 	for (char **folder = own; *folder && !path; folder++)
 		path = first_match(*folder, name);
+	if (!path && wheels)
+		path = first_match(wheels, name);
 	for (size_t i = 0; i < G_N_ELEMENTS(folders) && !path; i++)
 		path = first_match(folders[i], name);
 	return path;

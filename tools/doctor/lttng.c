@@ -8,9 +8,8 @@
  * As ldd does: the machine's own loader lists what the provider needs, and runs none of it.
  * Returns that list, or NULL if something is missing.
  */
-static char *list_provider_needs(const struct lab *lab)
+static char *list_provider_needs(const struct lab *lab, const char *provider)
 {
-	g_autofree char *provider = g_build_filename(lab->companions, PROVIDER_FILE, NULL);
 	const char *search = g_getenv("LD_LIBRARY_PATH");
 	/* By name, since LD_PRELOAD cannot hold a path with a space. */
 	g_autofree char *folders = g_strjoin(":", lab->companions, search, NULL);
@@ -84,7 +83,8 @@ static void check_socket(GArray *checks, struct ust_traits ust)
 
 void check_lttng(GArray *checks, const struct lab *lab)
 {
-	g_autofree char *needs = list_provider_needs(lab);
+	g_autofree char *provider = g_build_filename(lab->companions, PROVIDER_FILE, NULL);
+	g_autofree char *needs = list_provider_needs(lab, provider);
 
 	if (needs) {
 		check_socket(checks, read_ust_traits(needs));
@@ -92,6 +92,8 @@ void check_lttng(GArray *checks, const struct lab *lab)
 	}
 	add_check(checks, "LTTng", VERDICT_NOTE,
 		  PROVIDER_FILE " cannot be loaded, so traces go only to files");
-	add_remedy(checks,
-		   "for LTTng, install LTTng-UST 2.13 or later (apt install liblttng-ust1)");
+	add_remedy(checks, "for LTTng, %s",
+		   g_file_test(provider, G_FILE_TEST_EXISTS)
+			   ? "install LTTng-UST 2.13 or later (apt install liblttng-ust1)"
+			   : "install cudalat from source: the wheel has no provider");
 }

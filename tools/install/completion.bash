@@ -4,7 +4,7 @@ _cudalat() {
 
 	if ((COMP_CWORD == 1)); then
 		words=$("$1" --help 2>/dev/null | sed -n 's/^  \([a-z]\+\) .*/\1/p')
-		mapfile -t COMPREPLY < <(compgen -W "$words --help --version" -- "$word")
+		mapfile -t COMPREPLY < <(compgen -W "$words --help --library --version" -- "$word")
 		return
 	fi
 	for ((i = 2; i < COMP_CWORD; i++)); do

@@ -9,6 +9,7 @@
 
 #include "relay.h"
 #include "util/complain.h"
+#include "util/installed.h"
 
 #define LIBRARY_NAME "libcudalat.so"
 
@@ -22,14 +23,12 @@ static void prepend(char ***environment, const char *name, const char *first)
 
 char *library_path(struct error *error)
 {
-	g_autofree char *tool = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *library = NULL;
+	g_autofree char *library = installed_path("lib/" LIBRARY_NAME);
 
-	if (!tool) {
+	if (!library) {
 		fail(error, "cannot find " LIBRARY_NAME " without /proc");
 		return NULL;
 	}
-	library = g_canonicalize_filename("../../lib/" LIBRARY_NAME, tool);
 	if (access(library, R_OK) == 0)
 		return g_steal_pointer(&library);
 	fail(error, "cannot read %s: %s", library, g_strerror(errno));

@@ -4,6 +4,7 @@
 #include "mapping.h"
 #include "salvage.h"
 #include "spool.h"
+#include "util/installed.h"
 
 #define MAX_PROCESSES 16384
 /* babeltrace2 reads CTF 2 only under this version of its message protocol, which came with 2.1. */
@@ -244,6 +245,24 @@ static bool run_graph(struct session *session, bt_graph *graph, const bt_plugin 
 	       !bt_graph_run(graph);
 }
 
+/* The wheel and the tarball bring their own. NULL if there is none. */
+static const bt_plugin *find_plugin(const char *name)
+{
+	g_autofree char *file = g_strdup_printf("libexec/babeltrace-plugin-%s.so", name);
+	g_autofree char *bundled = installed_path(file);
+	const bt_plugin *plugin = NULL;
+	const bt_plugin_set *set;
+
+	if (!bundled || !g_file_test(bundled, G_FILE_TEST_EXISTS)) {
+		bt_plugin_find(name, BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, &plugin);
+	} else if (!bt_plugin_find_all_from_file(bundled, BT_TRUE, &set)) {
+		plugin = bt_plugin_set_borrow_plugin_by_index_const(set, 0);
+		bt_plugin_get_ref(plugin);
+		bt_plugin_set_put_ref(set);
+	}
+	return plugin;
+}
+
 /* Returns why the trace could not be read to its end, or NULL. */
 static char *decode(struct session *session, const GPtrArray *folders, uint64_t mip)
 {
@@ -256,8 +275,7 @@ static char *decode(struct session *session, const GPtrArray *folders, uint64_t 
 	bt_value_map_insert_empty_array_entry(parameters, "inputs", &inputs);
 	for (unsigned i = 0; i < folders->len; i++)
 		bt_value_array_append_string_element(inputs, folders->pdata[i]);
-	if (bt_plugin_find("ctf", BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, &ctf) ||
-	    bt_plugin_find("utils", BT_TRUE, BT_FALSE, BT_TRUE, BT_TRUE, BT_FALSE, &utils))
+	if (!(ctf = find_plugin("ctf")) || !(utils = find_plugin("utils")))
 		why = g_strdup("its plugins are not installed");
 	else if (!run_graph(session, graph, ctf, utils, parameters))
 		why = g_strdup("it gives no reason");

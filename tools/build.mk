@@ -6,7 +6,7 @@ TOOL_LIBS = $(shell pkg-config --libs $(TOOL_PACKAGES)) -liberty -lm -pthread
 # All but main(), so that tests and benchmarks can link it.
 TOOL_ARCHIVE := $(BUILD)/obj/tools.a
 
-$(call under,tools): OWN_CFLAGS = $(TOOL_CFLAGS)
+$(call under,tools): OWN_CFLAGS = $(TOOL_CFLAGS) -include libcudalat/common/old_strtol.h
 
 $(TOOL_ARCHIVE): $(call objects,$(filter-out tools/doctor/probe/%, \
 		$(wildcard tools/*/*.[cS] tools/*/*/*.c)))

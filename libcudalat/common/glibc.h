@@ -49,11 +49,6 @@ PIN_VERSION(sem_post, GLIBC_FIRST)
 PIN_VERSION(sem_wait, GLIBC_FIRST)
 /* clang-format on */
 
-/* From 2.38 on, _GNU_SOURCE also selects new forms of strtol and scanf. */
-#include <features.h>
-#undef __GLIBC_USE_C2X_STRTOL
-#define __GLIBC_USE_C2X_STRTOL 0
-#undef __GLIBC_USE_C23_STRTOL
-#define __GLIBC_USE_C23_STRTOL 0
+#include "old_strtol.h"
 
 #endif

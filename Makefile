@@ -31,23 +31,34 @@ objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 # The objects and lint stamps of all sources under a folder, for setting OWN_CFLAGS.
 under = $(BUILD)/obj/$(1)/%.o $(BUILD)/lint/$(1)/%.ok
 
-.PHONY: all clean setup setup-dev
-all:
+.PHONY: all clean setup-library setup setup-dev
+all: setup
 
-include libcudalat/build.mk tools/build.mk $(wildcard examples/build.mk test/*/build.mk) \
-	test/build.mk test/lint.mk tools/install/install.mk
+include libcudalat/build.mk tools/build.mk tools/install/install.mk tools/install/wheel.mk \
+	$(wildcard examples/build.mk test/*/build.mk) test/build.mk test/lint.mk
 
-$(BUILD)/obj/%.o: %.c | setup
+define compile
 	@mkdir -p $(@D)
 	$(call progress,Compiling $<)
 	$(COMPILE) -MMD -MP -c $< -o $@
 	$(call progress,)
+endef
 
-$(BUILD)/obj/%.o: %.S | setup
+$(BUILD)/obj/%.o: %.c | setup
+	$(compile)
+
+# The library alone needs none of the tool's packages.
+$(BUILD)/obj/libcudalat/%.o: libcudalat/%.c | setup-library
+	$(compile)
+
+$(BUILD)/obj/%.o: %.S | setup-library
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -c $< -o $@
 
-setup:
+setup-library:
+	@CUDA_HOME='$(CUDA_HOME)' .ci/setup library
+
+setup: setup-library
 	@CUDA_HOME='$(CUDA_HOME)' .ci/setup build
 
 setup-dev: setup

@@ -22,4 +22,8 @@ $(PROVIDER): $(call objects,$(wildcard libcudalat/provider/*.c) libcudalat/base/
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,defs,-z,nodelete $^ -llttng-ust -o $@
 
+$(call objects,$(wildcard libcudalat/provider/*.c)): | setup
+
+.PHONY: library
+library: $(LIBRARY)
 all: $(LIBRARY) $(PROVIDER)

@@ -15,6 +15,7 @@ from paths import BUILD, ROOT
 OLD_LIBRARIES = ROOT / ".deps/glibc-2.28/x86_64-conda-linux-gnu/sysroot/lib64"
 OLD_STANDIN = BUILD / "glibc-2.28/test/standin"
 GLIBC_PARTS = ["ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"]
+GLIBC_PARTS += ["librt.so.1", "libutil.so.1"]
 NAMESPACES = {
     "mnt": "mount",
     "pid": "pid",

@@ -1,4 +1,4 @@
-"""The tarball, and an install from a fresh clone, each do the main job outside the checkout."""
+"""The tarball, and `make install`, each do the main job outside the checkout."""
 
 import os
 import shutil
@@ -14,22 +14,19 @@ def output_of(*command, **options):
     return subprocess.check_output(command, text=True, **options)
 
 
+def make(*words, **variables):
+    alone = {name: value for name, value in os.environ.items() if "MAKE" not in name}
+    command = ["make", "-C", ROOT, "--no-print-directory", f"BUILD={BUILD}", *words]
+    return subprocess.run(command, env=alone | variables, capture_output=True, text=True)
+
+
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
-    """Staged with DESTDIR. The clone is gone by the time it is used."""
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    folder = tmp_path_factory.mktemp("installed")
-    output_of("git", "clone", "-q", "-c", "advice.detachedHead=false", ROOT, folder / "clone")
-    # Packagers build with -flto. Cut by file, it puts assembly apart from its users, as it may.
-    flags = "CFLAGS=-O0 -flto -flto-partition=1to1"
-    make = ["make", "-s", f"-j{os.cpu_count()}", "-C", folder / "clone", flags]
-    # Spares it a second download of CUDA's headers.
-    make += [f"CUDA_HOME={headers}" for headers in ROOT.glob(".deps/cuda")]
-    alone = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-    output_of(*make, "install", f"DESTDIR={folder}/stage", "PREFIX=/usr", env=alone)
-    shutil.rmtree(folder / "clone")
-    return folder / "stage/usr"
+    """Staged with DESTDIR, whose ~ no shell has expanded."""
+    home = tmp_path_factory.mktemp("home")
+    result = make("install", "DESTDIR=~/stage", "PREFIX=/usr", HOME=str(home))
+    assert (result.returncode, result.stdout) == (0, ""), result.stderr
+    return home / "stage/usr"
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +101,37 @@ def test_every_verb_has_a_man_page(prefix):
 
 
 def test_the_demo_names_its_stalls_with_or_without_a_gpu():
-    alone = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-    printed = output_of("make", "-s", "-C", ROOT, "demo", f"BUILD={BUILD}", env=alone)
+    printed = make("demo").stdout
     assert "8,007 GPU operations, all paired" in printed and "gpu-busy" in printed
+
+
+@pytest.fixture
+def bare_machine(tmp_path):
+    """The variables of a user without sudo, on a machine that lacks two of the tool's packages."""
+    programs = {
+        "id": "echo 1000",
+        "dpkg-query": 'case $4 in libyajl-dev | libdw-dev) exit 1 ;; esac; echo "ok installed"',
+        "pkg-config": "exit 1",
+        "apt-get": "echo installs; exit 1",
+    }
+    for name, script in programs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    for name in ("make", "dirname", "basename", "grep", "find", "uname", "env"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    return {"PATH": str(tmp_path)}
+
+
+def test_without_sudo_the_missing_packages_are_named(bare_machine):
+    result = make("setup", **bare_machine)
+    assert result.returncode and "apt-get install libdw-dev libyajl-dev\n" in result.stderr
+    assert "sudo" not in result.stderr and not result.stdout
+    assert make("setup-library", **bare_machine).returncode == 0
+    plan = make("-n", "-B", "library").stdout
+    assert "setup library" in plan and "setup build" not in plan
+
+
+def test_pips_build_installs_no_package_even_as_root(bare_machine, tmp_path):
+    (tmp_path / "id").write_text("#!/bin/sh\necho 0\n")
+    assert "installs" in make("setup", **bare_machine).stdout
+    assert "installs" not in make("setup", INSTALL_MISSING="no", **bare_machine).stdout

@@ -9,13 +9,13 @@ DIST_NAME = cudalat-$(VERSION)-$(shell uname -m)
 # The libunwind.so.8 for the tarball. The system's needs as new a glibc as the system has.
 CONDA_LIBUNWIND := .deps/libunwind/lib/libunwind.so.8
 DIST_LIBUNWIND ?= $(if $(shell command -v micromamba),$(CONDA_LIBUNWIND),$(shell \
-	$(CC) -print-file-name=libunwind.so.8))
+	$(CC) -print-file-name=libunwind.so.8 2>/dev/null))
 
 .PHONY: manual install dist
 manual: $(TOOL)
 	python3 tools/install/manual.py $(TOOL)
 
-install: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE)
+install: all
 	install -D -m 755 -t '$(INSTALLED)/bin' $(TOOL)
 	install -D -m 644 -t '$(INSTALLED)/lib' $(LIBRARY)
 	install -D -m 644 -t '$(INSTALLED)/lib/cudalat' $(PROVIDER)
@@ -36,7 +36,7 @@ install: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE)
 $(CONDA_LIBUNWIND):
 	micromamba create -q -y -p '$(abspath $(@D)/..)' -c conda-forge --no-deps libunwind=1.8.3
 
-dist: $(TOOL) $(LIBRARY) $(PROVIDER) $(PROBE) $(DIST_LIBUNWIND)
+dist: all $(DIST_LIBUNWIND)
 	rm -rf $(BUILD)/dist
 	$(MAKE) install DESTDIR= PREFIX=$(BUILD)/dist/$(DIST_NAME)
 	tools/install/bundle $(BUILD)/dist/$(DIST_NAME) '$(DIST_LIBUNWIND)'

@@ -1,0 +1,103 @@
+"""Marks for a job that cudalat may trace, and its reports.
+
+    for number, batch in enumerate(loader):
+        cudalat.step("train", number)
+        with cudalat.range("forward"):
+            ...
+
+Unless the job was started with cudalat's library, the marks do nothing.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import operator
+import os
+from typing import Any
+
+__all__ = ["Error", "idle", "instant", "range", "report", "steady", "step"]
+
+_TOOL = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin", "cudalat")
+# As in <cudalat/mark.h>.
+_PUSH, _POP, _INSTANT, _STEP, _STEADY, _IDLE_BEGIN, _IDLE_END = 0, 1, 4, 5, 6, 7, 8
+
+# PyDLL keeps the GIL. To give it up could make a mark wait milliseconds for another thread.
+_record = getattr(ctypes.PyDLL(None), "cudalat_record_mark", None)
+if _record is not None:
+    _record.argtypes = (ctypes.c_int, ctypes.c_uint64, ctypes.c_char_p)
+    _record.restype = None
+
+
+def _encode(name: object) -> bytes:
+    """Takes anything, so that a job which runs untraced does not fail when it is traced."""
+    return str(name).encode("utf-8", "backslashreplace")
+
+
+def step(series: str, number: int) -> None:
+    """Step `number` of `series` begins, and the one before it ends."""
+    number = operator.index(number)
+    if _record is not None:
+        _record(_STEP, number, _encode(series))
+
+
+def instant(name: str) -> None:
+    """Something happened."""
+    if _record is not None:
+        _record(_INSTANT, 0, _encode(name))
+
+
+def steady() -> None:
+    """Warm-up ends here: what is slow from now on counts."""
+    if _record is not None:
+        _record(_STEADY, 0, b"")
+
+
+class range:
+    """`with cudalat.range(name):` names what this thread does meanwhile. Ranges nest."""
+
+    __slots__ = ("_name",)
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        if _record is not None:
+            _record(_PUSH, 0, _encode(self._name))
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if _record is not None:
+            _record(_POP, 0, b"")
+
+
+class idle:
+    """`with cudalat.idle():` says that the job has nothing to do, so an idle GPU is no fault."""
+
+    __slots__ = ()
+
+    def __enter__(self) -> None:
+        if _record is not None:
+            _record(_IDLE_BEGIN, 0, b"")
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if _record is not None:
+            _record(_IDLE_END, 0, b"")
+
+
+class Error(Exception):
+    """A trace gave no report. The text is the tool's message."""
+
+
+def report(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """What `cudalat report --json PATH` prints. The tool's warnings go to standard error."""
+    # Here, so that a job which only sets marks does not pay for them.
+    import json
+    import subprocess
+    import sys
+
+    result = subprocess.run([_TOOL, "report", "--json", "--", path], capture_output=True)
+    messages = result.stderr.decode(errors="replace")
+    if result.returncode:
+        raise Error(messages.strip() or f"cudalat ended with status {result.returncode}")
+    print(messages, end="", file=sys.stderr)
+    answer: dict[str, Any] = json.loads(result.stdout)
+    return answer

@@ -87,7 +87,13 @@ def test_a_job_with_marks_is_recorded_and_reported(user):
     assert_marked(report)
     marks = [(mark.kind, mark.id, mark.text) for mark in Findings(user).all("mark")]
     assert marks[:3] == [(MARK.step, 0, "größe"), (MARK.push, 0, "forward"), (MARK.pop, 0, "")]
-    assert [text for _, _, text in marks[-5:]] == ["done", r"not UTF-8: \udcff", "7", "fails", ""]
+    assert [text for _, _, text in marks[-5:]] == [
+        r"not UTF-8: \udcff",
+        "7",
+        "no number: None",
+        "fails",
+        "",
+    ]
     assert [kind for kind, _, _ in marks if kind > MARK.step] == [6, 7, 8]
 
 
@@ -185,3 +191,28 @@ def test_on_glibc_2_28_with_no_other_library(wheel, tarball):  # noqa: F811
             user.attach(server.pid, *BRIEFLY, CUDALAT_CUPTI=None)
             assert "/memfd:libcupti.so" in Path(f"/proc/{server.pid}/maps").read_text()
             user.assert_intact(job)
+
+
+@pytest.fixture
+def framework(plain):
+    """Runs a scenario of frameworks.py, and returns its marks."""
+    python = os.environ.get("CUDALAT_TEST_FRAMEWORKS")
+    if not python:
+        pytest.skip("CUDALAT_TEST_FRAMEWORKS names no Python that has Lightning and transformers")
+
+    def run(*scenario):
+        script = ROOT / "test/elsewhere/frameworks.py"
+        plain.run(python, script, *scenario, PYTHONPATH=ROOT / "tools/python")
+        return Findings(plain).all("mark")
+
+    return run
+
+
+@pytest.mark.parametrize("package", ["lightning", "pytorch_lightning", "transformers"])
+def test_callbacks_mark_the_steps(framework, package):
+    assert [mark.id for mark in framework("train", package) if mark.text == "train"] == [*range(6)]
+
+
+def test_marks_leave_torch_compiles_graph_whole(framework):
+    kinds = [mark.kind for mark in framework("compiled")]
+    assert kinds.count(MARK.push) == kinds.count(MARK.pop) >= 12

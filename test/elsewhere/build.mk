@@ -16,3 +16,13 @@ ifeq ($(shell uname -m),x86_64)
 test-programs: for-aarch64 $(if $(shell command -v micromamba),for-old-glibc wheel)
 endif
 endif
+
+BENCH_MARKS = env PYTHONPATH=tools/python LD_LIBRARY_PATH=$(BUILD)/test/standin \
+	python3 test/elsewhere/bench_marks.py
+
+.PHONY: bench bench-marks
+bench: bench-marks
+bench-marks: all $(BUILD)/test/standin/libcuda.so.1
+	$(BENCH_MARKS)
+	$(TOOL) run --no-report --mode calls -o $(BUILD)/marks -- $(BENCH_MARKS)
+	rm -r $(BUILD)/marks

@@ -29,8 +29,9 @@ for number in range(100):
         assert cuda.cuLaunchKernel(tick, 1, 1, 1, 1, 1, 1, 0, None, arguments, None) == 0
         assert cuda.cuStreamSynchronize(None) == 0
 
-for name in ("done", "not UTF-8: \udcff", 7):
-    cudalat.instant(name)
+cudalat.instant("not UTF-8: \udcff")
+cudalat.instant(7)
+cudalat.step("no number:", None)
 try:
     with cudalat.range("fails"):
         raise KeyError

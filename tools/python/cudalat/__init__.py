@@ -11,8 +11,8 @@ Unless the job was started with cudalat's library, the marks do nothing.
 from __future__ import annotations
 
 import ctypes
-import operator
 import os
+import sys
 from typing import Any
 
 __all__ = ["Error", "idle", "instant", "range", "report", "steady", "step"]
@@ -28,28 +28,35 @@ if _record is not None:
     _record.restype = None
 
 
-def _encode(name: object) -> bytes:
-    """Takes anything, so that a job which runs untraced does not fail when it is traced."""
-    return str(name).encode("utf-8", "backslashreplace")
+def _mark(kind: int, name: object = "", number: int = 0) -> None:
+    """Takes any name and number, so that a job does not fail only when it is traced."""
+    # A C call would break torch.compile's graph, or fail it under fullgraph=True.
+    is_compiling = getattr(sys.modules.get("torch.compiler"), "is_dynamo_compiling", None)
+    if _record is None or (is_compiling is not None and is_compiling()):
+        return
+    try:
+        number = int(number)
+    except (TypeError, ValueError, OverflowError):
+        kind, name, number = _INSTANT, f"{name} {number}", 0
+    _record(kind, number, str(name).encode("utf-8", "backslashreplace"))
 
 
 def step(series: str, number: int) -> None:
     """Step `number` of `series` begins, and the one before it ends."""
-    number = operator.index(number)
     if _record is not None:
-        _record(_STEP, number, _encode(series))
+        _mark(_STEP, series, number)
 
 
 def instant(name: str) -> None:
     """Something happened."""
     if _record is not None:
-        _record(_INSTANT, 0, _encode(name))
+        _mark(_INSTANT, name)
 
 
 def steady() -> None:
     """Warm-up ends here: what is slow from now on counts."""
     if _record is not None:
-        _record(_STEADY, 0, b"")
+        _mark(_STEADY)
 
 
 class range:
@@ -62,11 +69,11 @@ class range:
 
     def __enter__(self) -> None:
         if _record is not None:
-            _record(_PUSH, 0, _encode(self._name))
+            _mark(_PUSH, self._name)
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if _record is not None:
-            _record(_POP, 0, b"")
+            _mark(_POP)
 
 
 class idle:
@@ -76,11 +83,11 @@ class idle:
 
     def __enter__(self) -> None:
         if _record is not None:
-            _record(_IDLE_BEGIN, 0, b"")
+            _mark(_IDLE_BEGIN)
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         if _record is not None:
-            _record(_IDLE_END, 0, b"")
+            _mark(_IDLE_END)
 
 
 class Error(Exception):
@@ -92,7 +99,6 @@ def report(path: str | os.PathLike[str]) -> dict[str, Any]:
     # Here, so that a job which only sets marks does not pay for them.
     import json
     import subprocess
-    import sys
 
     result = subprocess.run([_TOOL, "report", "--json", "--", path], capture_output=True)
     messages = result.stderr.decode(errors="replace")

@@ -2,9 +2,12 @@
 
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 from . import step
+
+if TYPE_CHECKING:
+    from lightning import Trainer
 
 # Lightning comes under two names, and each Trainer takes only callbacks of its own package.
 _PACKAGES = [name for name in ("lightning", "pytorch_lightning") if find_spec(name)]
@@ -14,5 +17,5 @@ _BASES = [import_module(name).Callback for name in _PACKAGES or ["lightning"]]
 class MarkSteps(*_BASES):  # type: ignore[misc]
     """Marks each training batch as a step of the series "train", counted across epochs."""
 
-    def on_train_batch_start(self, trainer: Any, *_: Any) -> None:
+    def on_train_batch_start(self, trainer: "Trainer", *_: object) -> None:
         step("train", trainer.fit_loop.total_batch_idx)

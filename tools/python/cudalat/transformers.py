@@ -1,8 +1,6 @@
 """For Hugging Face: `Trainer(..., callbacks=[cudalat.transformers.MarkSteps()])`."""
 
-from typing import Any
-
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainerState
 
 from . import step
 
@@ -10,5 +8,7 @@ from . import step
 class MarkSteps(TrainerCallback):
     """Marks each optimizer step as a step of the series "train"."""
 
-    def on_step_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_step_begin(
+        self, args: object, state: TrainerState, control: object, **_: object
+    ) -> None:
         step("train", state.global_step)

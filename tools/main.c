@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cmd/cmd.h"
+#include "cmd/out_of_memory.h"
 #include "cmd/output.h"
 #include "render/terminal.h"
 #include "spawn/job.h"
@@ -100,6 +101,7 @@ int main(int argc, char **argv)
 
 	/* The character set only: numbers and messages read the same everywhere. */
 	setlocale(LC_CTYPE, "");
+	catch_out_of_memory();
 	if (argc < 2)
 		return complain("no verb given; start with `cudalat run -- ./app`, or see "
 				"`cudalat --help`");

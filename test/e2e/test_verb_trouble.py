@@ -5,9 +5,11 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import unicodedata
 
 import pytest
+from paths import ROOT
 from profiles import loop, save, three_stalls
 
 READERS = {
@@ -135,6 +137,23 @@ def test_no_mistake_loses_a_file(good, plain):
     assert "another kind of file" in complaint(good, "report", "--html", "good.json")
     assert "no CUDA activity" in complaint(good, "report", "--html", "old.html", "bad")
     assert contents() == before
+
+
+def test_running_out_of_memory_is_one_line_and_leaves_no_draft(plain):
+    subprocess.run(
+        ["tar", "-C", plain.folder, "-xf", ROOT / "test/recorded/demo.tar.xz"], check=True
+    )
+    endings = set()
+    for megabytes in range(48, 0, -2):
+        limited = ["prlimit", f"--as={megabytes << 20}", plain.tool]
+        # Below this, the tool cannot even be loaded.
+        if subprocess.run([*limited, "--version"], capture_output=True).returncode:
+            break
+        command = [*limited, "report", "--html", plain.folder / "page.html", plain.trace]
+        result = subprocess.run(command, capture_output=True, text=True)
+        endings.add((result.returncode, result.stderr.count("\n"), result.stderr.split(";")[0]))
+    assert endings - {(0, 0, "")} == {(2, 1, "cudalat: out of memory")}
+    assert not list(plain.folder.glob("*.part-*"))
 
 
 HOSTILE = {

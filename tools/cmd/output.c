@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "cmd.h"
+#include "out_of_memory.h"
 
 static int cannot_write(const char *name)
 {
@@ -87,6 +88,7 @@ bool output_open(struct output *output, const char *path, const char *signature,
 		}
 		open_draft(output, status.st_mode & 0777);
 	}
+	on_out_of_memory.draft = output->file ? output->draft : NULL;
 	if (output->file)
 		return true;
 	cannot_write(output->name);
@@ -107,6 +109,7 @@ int output_close(struct output *output, bool complete)
 		status = cannot_write(output->name);
 	if (output->draft && status != STATUS_DONE)
 		unlink(output->draft);
+	on_out_of_memory.draft = NULL;
 	g_free(output->target);
 	g_free(output->draft);
 	return status;

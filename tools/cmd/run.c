@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cmd.h"
+#include "out_of_memory.h"
 #include "spawn/job.h"
 #include "trace_folder.h"
 #include "untraced.h"
@@ -116,7 +117,8 @@ static int run_and_report(char **command, char **environment, char *trace)
 	result = job_run_watched(command, environment, untraced_look, watch);
 	if (!result.started)
 		return result.status;
-	/* A closed pipe, or a limit on the size of files, must not replace the job's status. */
+	/* A closed pipe, or a limit on memory or files, must not replace the job's status. */
+	on_out_of_memory.status = result.status;
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	recordings = list_recordings(trace, earlier);

@@ -71,6 +71,8 @@ def wheel_user(from_wheel, tmp_path):
 def assert_marked(report):
     assert report["totals"]["paired"] == 100
     assert (report["loop"]["series"], report["loop"]["inferred"]) == ("größe", False)
+    # A long name is cut between characters.
+    assert "a" + "核" * 39 in [series["name"] for series in report["steps"]]
     assert report["ledger"]["waiting_ns"] >= 50_000_000
     slow = {step["number"]: step["duration_ns"] for step in report["slow_steps"]}
     assert slow[70] >= 200_000_000

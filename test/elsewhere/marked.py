@@ -29,6 +29,8 @@ for number in range(100):
         assert cuda.cuLaunchKernel(tick, 1, 1, 1, 1, 1, 1, 0, None, arguments, None) == 0
         assert cuda.cuStreamSynchronize(None) == 0
 
+with cudalat.range("a" + "核" * 60):
+    pass
 cudalat.instant("not UTF-8: \udcff")
 cudalat.instant(7)
 cudalat.step("no number:", None)

@@ -6,10 +6,10 @@ $(REPORT_LOAD): $(call objects,test/report/make_trace.c test/unit/trace_writer.c
 	@mkdir -p $(@D)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
 
-# Millions of operations in each trace; 100 takes 6 GB under TMPDIR.
-REPORT_MILLIONS ?= 1 10
+# See bench.py. The largest of its own jobs takes 5 GB under TMPDIR.
+REPORT_JOBS ?=
 
 .PHONY: bench bench-report
 bench: bench-report
 bench-report: $(TOOL) $(REPORT_LOAD) | setup-dev
-	$(VENV)/bin/python test/report/bench.py $(TOOL) $(REPORT_LOAD) $(REPORT_MILLIONS)
+	$(VENV)/bin/python test/report/bench.py $(TOOL) $(REPORT_LOAD) $(REPORT_JOBS)

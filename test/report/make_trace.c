@@ -1,5 +1,9 @@
-/* Writes the trace of a busy training job, for timing the report: make_trace FOLDER RANKS
- * OPERATIONS */
+/*
+ * Writes the trace of a busy training job, for timing the report. Each step ends with an
+ * all-reduce, in which the ranks wait for each other.
+ *
+ *     make_trace FOLDER RANKS OPERATIONS [LAUNCHES_IN_A_STEP [RANKS_ON_A_HOST]]
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,32 +13,45 @@
 
 #define KERNELS 60
 #define STREAMS 2
-#define STEP_LAUNCHES 500
 /* Device records come in batches, well after their calls. */
 #define FLUSH_LAUNCHES 10000
 #define CHUNK_LAUNCHES 1000000
 /* About one launch in this many is stalled in each of three ways. */
 #define STALL_EVERY 10000
 #define THREAD 1
+#define EXCHANGE_NS 20000
+#define COMMUNICATOR 77
 
 enum {
 	LAUNCH = 1,
 	SYNCHRONIZE
 };
 
+struct job {
+	int ranks, ranks_on_host;
+	uint64_t launches, step_launches; /* of each rank */
+	int64_t *longest;		  /* for each step, how long the slowest rank works */
+};
+
 struct rank {
-	struct trace_writer *writer;
+	const struct job *job;
+	struct trace_writer *writer; /* NULL while its steps are only timed */
 	GRand *random;
-	int64_t now, stream_end[STREAMS];
+	int64_t now, step_start, stream_end[STREAMS];
 	struct cudalat_operation held[FLUSH_LAUNCHES];
 	size_t held_count;
 };
 
-static void define(struct trace_writer *writer, int rank)
+static void define(struct trace_writer *writer, const struct job *job, int rank)
 {
+	int number = rank / job->ranks_on_host;
+	g_autofree char *host = g_strdup_printf("node%d", number);
+
 	TRACE_WRITE(writer, PROCESS, process, .format = CUDALAT_FORMAT_VERSION,
 		    .process_id = 100 + rank, .rank = rank, .mode = "full", .program = "train",
-		    .host = "host", .boot_id = "boot");
+		    .host = host, .boot_id = host);
+	/* The hosts' wall clocks are up to a few milliseconds off. */
+	TRACE_WRITE(writer, CLOCK, clock, 1, 1700000000000000000 + number % 7 * 500000L);
 	for (int sense = 0; sense < CUDALAT_CAPABILITY_COUNT; sense++)
 		TRACE_WRITE(writer, SIGHT, sight, .sense = sense, .seen = 1);
 	TRACE_WRITE(writer, CONTEXT, context, .id = 1);
@@ -60,23 +77,36 @@ static void flush(struct rank *rank, uint8_t last)
 	TRACE_WRITE(rank->writer, PROGRESS, progress, rank->now + 1, rank->now + 1, .last = last);
 }
 
+/* The last launch of a step is its all-reduce. */
 static void launch(struct rank *rank, uint64_t number)
 {
+	const struct job *job = rank->job;
 	int dice = g_rand_int_range(rank->random, 0, STALL_EVERY),
-	    place = (int)(number % STEP_LAUNCHES);
+	    place = (int)(number % job->step_launches);
 	uint32_t stream = place % 8 == 7, kernel = place ? 1 + place % (KERNELS - 1) : KERNELS;
-	int64_t enter = rank->now + 500 + (dice == 0 ? 3000000 : 0);
+	uint64_t step = (number - 1) / job->step_launches;
+	int64_t before = rank->now, enter = before + 500 + (dice == 0 ? 3000000 : 0);
 	int64_t exit = enter + 3000 + dice % 2000 + (dice == 1 ? 3000000 : 0);
 	int64_t start = MAX(exit, rank->stream_end[stream]) + 1000 + (dice == 2 ? 3000000 : 0);
 
+	rank->now = exit;
+	rank->stream_end[stream] = start + 2000 + dice % 8000;
+	if (!rank->writer) {
+		job->longest[step] =
+			MAX(job->longest[step], rank->stream_end[stream] - rank->step_start);
+		return;
+	}
+	if (!place) {
+		rank->stream_end[stream] = rank->step_start + job->longest[step] + EXCHANGE_NS;
+		TRACE_WRITE(rank->writer, COLLECTIVE, collective, enter - 1, 0, COMMUNICATOR, step,
+			    THREAD, job->ranks, "ncclAllReduce");
+	}
 	TRACE_WRITE(rank->writer, CALL, call, enter, exit, number, .tid = THREAD,
 		    .stream = 1 + stream, .kernel = kernel, .api = LAUNCH,
 		    .flags = CUDALAT_CALL_EXPECTS_OPERATION);
 	if (dice < 2)
-		TRACE_WRITE(rank->writer, THREAD_TIME, thread_time, rank->now, exit, 10000, 3000000,
+		TRACE_WRITE(rank->writer, THREAD_TIME, thread_time, before, exit, 10000, 3000000,
 			    .tid = THREAD, .preemptions = 1);
-	rank->now = exit;
-	rank->stream_end[stream] = start + 2000 + dice % 8000;
 	rank->held[rank->held_count++] = (struct cudalat_operation){
 		start,
 		rank->stream_end[stream],
@@ -94,45 +124,59 @@ static void synchronize(struct rank *rank)
 {
 	int64_t enter = rank->now + 500;
 
-	rank->now = MAX(enter, MAX(rank->stream_end[0], rank->stream_end[1])) + 2000;
-	TRACE_WRITE(rank->writer, CALL, call, enter, rank->now, .tid = THREAD, .stream = 1,
-		    .api = SYNCHRONIZE);
+	rank->step_start = rank->now =
+		MAX(enter, MAX(rank->stream_end[0], rank->stream_end[1])) + 2000;
+	if (rank->writer)
+		TRACE_WRITE(rank->writer, CALL, call, enter, rank->now, .tid = THREAD, .stream = 1,
+			    .api = SYNCHRONIZE);
 }
 
-static void write_rank(const char *trace, int number, uint64_t launches)
+/* With no `trace`, it only times the steps. */
+static void run_rank(const struct job *job, const char *trace, int number)
 {
-	g_autofree char *folder = g_strdup_printf("%s/rank-%d", trace, number);
+	g_autofree char *folder = trace ? g_strdup_printf("%s/rank-%d", trace, number) : NULL;
 	struct rank *rank = g_new0(struct rank, 1);
 
-	rank->writer = trace_writer_new(folder);
+	rank->job = job;
 	rank->random = g_rand_new_with_seed(number);
-	rank->now = 1000000000;
-	define(rank->writer, number);
-	for (uint64_t i = 1; i <= launches; i++) {
+	rank->step_start = rank->now = 1000000000;
+	if (trace)
+		define(rank->writer = trace_writer_new(folder), job, number);
+	for (uint64_t i = 1; i <= job->launches; i++) {
 		launch(rank, i);
-		if (i % STEP_LAUNCHES == 0)
+		if (i % job->step_launches == 0)
 			synchronize(rank);
-		if (i % FLUSH_LAUNCHES == 0 || i == launches)
-			flush(rank, i == launches);
-		if (i % CHUNK_LAUNCHES == 0 && i < launches) {
+		if (trace && (i % FLUSH_LAUNCHES == 0 || i == job->launches))
+			flush(rank, i == job->launches);
+		if (trace && i % CHUNK_LAUNCHES == 0 && i < job->launches) {
 			trace_writer_start_chunk(rank->writer, i / CHUNK_LAUNCHES);
-			define(rank->writer, number);
+			define(rank->writer, job, number);
 		}
 	}
-	trace_writer_close(rank->writer);
+	g_clear_pointer(&rank->writer, trace_writer_close);
 	g_rand_free(rank->random);
 	g_free(rank);
 }
 
 int main(int argc, char **argv)
 {
-	int ranks = argc == 4 ? (int)strtol(argv[2], NULL, 10) : 0;
+	struct job job = { .ranks = argc >= 4 ? (int)strtol(argv[2], NULL, 10) : 0,
+			   .step_launches = argc > 4 ? strtoull(argv[4], NULL, 10) : 500,
+			   .ranks_on_host = argc > 5 ? (int)strtol(argv[5], NULL, 10) : 8 };
 
-	if (ranks < 1) {
-		fprintf(stderr, "usage: %s FOLDER RANKS OPERATIONS\n", argv[0]);
+	if (job.ranks < 1 || !job.step_launches || job.ranks_on_host < 1) {
+		fprintf(stderr,
+			"usage: %s FOLDER RANKS OPERATIONS [LAUNCHES_IN_A_STEP "
+			"[RANKS_ON_A_HOST]]\n",
+			argv[0]);
 		return 2;
 	}
-	for (int rank = 0; rank < ranks; rank++)
-		write_rank(argv[1], rank, strtoull(argv[3], NULL, 10) / ranks);
+	job.launches = strtoull(argv[3], NULL, 10) / job.ranks;
+	job.longest = g_new0(int64_t, job.launches / job.step_launches + 1);
+	for (int rank = 0; rank < job.ranks; rank++)
+		run_rank(&job, NULL, rank);
+	for (int rank = 0; rank < job.ranks; rank++)
+		run_rank(&job, argv[1], rank);
+	g_free(job.longest);
 	return 0;
 }

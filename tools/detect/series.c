@@ -46,3 +46,26 @@ struct series_point *series_widen(struct series *series, int64_t job_ns)
 	series->count = MAX(series->count, index + 1);
 	return &series->points[index];
 }
+
+static void add_points(struct series *into, const struct series *from)
+{
+	for (size_t i = from->count; i--;)
+		merge_point(series_point(into, from->start_ns + (int64_t)i * from->step_ns),
+			    &from->points[i]);
+}
+
+void series_merge(struct series *into, const struct series *from)
+{
+	if (!into->count) {
+		*into = *from;
+		return;
+	}
+	if (from->count && from->start_ns < into->start_ns) {
+		g_autofree struct series *later = g_memdup2(into, sizeof(*into));
+
+		*into = *from;
+		add_points(into, later);
+	} else {
+		add_points(into, from);
+	}
+}

@@ -24,6 +24,9 @@ struct series {
 
 struct series_point *series_widen(struct series *series, int64_t job_ns);
 
+/* Each point goes whole into the one in which it begins. */
+void series_merge(struct series *into, const struct series *from);
+
 /* The point that a time falls in. Valid until the next call. */
 static inline struct series_point *series_point(struct series *series, int64_t job_ns)
 {

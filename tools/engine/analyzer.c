@@ -1,6 +1,7 @@
 #include "analyzer.h"
 
 #include "feed.h"
+#include "part.h"
 #include "summary/summary.h"
 
 /* All processes share this many full windows. */
@@ -87,19 +88,21 @@ static struct pipeline *pipeline_at(const struct analyzer *analyzer, size_t inde
 	return analyzer->pipelines->pdata[index];
 }
 
-struct analyzer *analyzer_new(const struct sources *sources, const struct analysis_options *options)
+static struct analyzer *new_analyzer(const struct sources *sources,
+				     const struct analysis_options *options,
+				     const struct whole_job *job)
 {
 	struct analyzer *analyzer = g_new0(struct analyzer, 1);
 
 	analyzer->sources = sources;
 	analyzer->options = *options;
-	analyzer->first_work_ns = END_OF_TIME;
-	analyzer->feeder = feeder_new(sources->count);
+	analyzer->first_work_ns = job->first_work_ns;
+	analyzer->feeder = job->reads_ahead ? feeder_new(sources->count) : NULL;
 	analyzer->pipelines = g_ptr_array_new_with_free_func(free_pipeline);
 	job_model_init(&analyzer->model, options->by_name && !has_window(options));
 	job_order_init(&analyzer->order);
 	backlog_init(&analyzer->backlog, options->timelines > 0);
-	collectives_init(&analyzer->collectives, NULL);
+	collectives_init(&analyzer->collectives, job->collectives);
 	analyzer->summary = (struct summary){
 		.model = &analyzer->model,
 		.order = &analyzer->order,
@@ -110,14 +113,24 @@ struct analyzer *analyzer_new(const struct sources *sources, const struct analys
 							  : ANALYSIS_DEFAULT_THRESHOLD_NS,
 		.on_stall = options->on_stall,
 		.context = options->context,
+		.symbols = job->symbols ? symbols_ref(job->symbols) : symbols_new(),
 	};
 	summary_init(&analyzer->summary, options->timelines);
 	return analyzer;
 }
 
+struct analyzer *analyzer_new(const struct sources *sources, const struct analysis_options *options)
+{
+	const struct whole_job alone = { .first_work_ns = END_OF_TIME,
+					 .reads_ahead = !options->following };
+
+	return new_analyzer(sources, options, &alone);
+}
+
 void analyzer_free(struct analyzer *analyzer)
 {
-	feeder_free(analyzer->feeder);
+	g_clear_pointer(&analyzer->feeder, feeder_free);
+	symbols_free(analyzer->summary.symbols);
 	summary_clear(&analyzer->summary);
 	collectives_clear(&analyzer->collectives);
 	backlog_clear(&analyzer->backlog);
@@ -298,7 +311,7 @@ static void begin(struct analyzer *analyzer, struct pipeline *pipeline)
 {
 	pipeline->has_begun = true;
 	pipeline->feed.offset_ns = pipeline->model.process.job_offset_ns;
-	if (++analyzer->begun == analyzer->sources->count && !analyzer->options.following)
+	if (++analyzer->begun == analyzer->sources->count && analyzer->feeder)
 		feeder_start(analyzer->feeder);
 }
 
@@ -362,7 +375,7 @@ static void report_progress(const struct analyzer *analyzer)
 	double done = 0;
 
 	for (size_t i = 0; i < analyzer->pipelines->len; i++)
-		done += pipeline_at(analyzer, i)->feed.done;
+		done += feed_done(&pipeline_at(analyzer, i)->feed);
 	analyzer->options.on_progress(done / analyzer->pipelines->len, analyzer->options.context);
 }
 
@@ -402,15 +415,27 @@ struct analysis *analyzer_snapshot(struct analyzer *analyzer)
 	return summary_snapshot(&analyzer->summary, has_ended(analyzer));
 }
 
-struct analysis *analyze(const struct sources *sources, const struct analysis_options *options)
+struct analyzer *analyzer_new_part(const struct sources *sources,
+				   const struct analysis_options *options,
+				   const struct whole_job *job)
 {
-	struct analyzer *analyzer = analyzer_new(sources, options);
+	struct analyzer *analyzer = new_analyzer(sources, options, job);
 
-	while (analyzer_step(analyzer) == STEP_MORE)
+	analyzer->order.legacy_wait.keeps_all = true;
+	accounts_keep_all(&analyzer->summary.accounts);
+	analyzer->summary.accounts.elsewhere = job->elsewhere;
+	return analyzer;
+}
+
+int64_t analyzer_find_first_work(struct analyzer *analyzer)
+{
+	while (analyzer->first_work_ns == END_OF_TIME && analyzer_step(analyzer) == STEP_MORE)
 		continue;
+	return analyzer->first_work_ns;
+}
 
-	struct analysis *analysis = analyzer_snapshot(analyzer);
-
-	analyzer_free(analyzer);
-	return analysis;
+void analyzer_take_collectives(struct analyzer *analyzer, struct collectives *into,
+			       const size_t *indexes)
+{
+	collectives_move(into, &analyzer->collectives, indexes);
 }

@@ -20,6 +20,7 @@ struct analysis_options {
 	/* A window, counted from the job's first GPU work. 0 leaves that side open. */
 	int64_t from_ns, to_ns;
 	size_t timelines; /* how many of the worst outliers get one */
+	size_t threads;	  /* for analyze(); 0: one for each core. It changes no result */
 	bool by_name;	  /* fill in the distributions of each api, and the kernels */
 	/* Sources may say "not yet", and more may be appended. They are then read on this thread.
 	 */
@@ -64,7 +65,7 @@ void analyzer_announce(struct analyzer *analyzer, int64_t job_ns);
 /* Taking one changes no later one. Release it with analysis_free(). */
 struct analysis *analyzer_snapshot(struct analyzer *analyzer);
 
-/* Reads each source to its end, and returns the final snapshot. */
+/* Reads each source to its end, host by host, and returns the final snapshot of the whole job. */
 struct analysis *analyze(const struct sources *sources, const struct analysis_options *options);
 
 #endif

@@ -183,7 +183,8 @@ void feeder_free(struct feeder *feeder)
 void feed_open(struct feed *feed, struct feeder *feeder, struct source *source)
 {
 	*feed = (struct feed){ .source = source, .feeder = feeder };
-	g_ptr_array_add(feeder->unfinished, feed);
+	if (feeder)
+		g_ptr_array_add(feeder->unfinished, feed);
 }
 
 void feed_close(struct feed *feed)

@@ -26,6 +26,8 @@ struct source {
 	/* How much has been read, from 0 to 1. */
 	double done;
 	bool has_ended;
+	/* Goes back to before the first event, and lets go of its files. NULL if it cannot. */
+	void (*rewind)(struct source *source);
 };
 
 struct sources {

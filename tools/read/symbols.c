@@ -28,6 +28,7 @@ struct module {
 };
 
 struct symbols {
+	GMutex lock;
 	GHashTable *modules; /* by build id and path */
 	GStringChunk *strings;
 };
@@ -45,22 +46,34 @@ static void module_free(void *data)
 
 struct symbols *symbols_new(void)
 {
-	struct symbols *symbols = g_new(struct symbols, 1);
+	struct symbols *symbols = g_atomic_rc_box_new(struct symbols);
 
 	/* libdw would otherwise send the trace's build ids to these servers. */
 	g_unsetenv("DEBUGINFOD_URLS");
+	g_mutex_init(&symbols->lock);
 	symbols->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free);
 	symbols->strings = g_string_chunk_new(4096);
 	return symbols;
 }
 
-void symbols_free(struct symbols *symbols)
+struct symbols *symbols_ref(struct symbols *symbols)
 {
-	if (!symbols)
-		return;
+	return g_atomic_rc_box_acquire(symbols);
+}
+
+static void clear_symbols(void *pointer)
+{
+	struct symbols *symbols = pointer;
+
 	g_hash_table_destroy(symbols->modules);
 	g_string_chunk_free(symbols->strings);
-	g_free(symbols);
+	g_mutex_clear(&symbols->lock);
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	if (symbols)
+		g_atomic_rc_box_release_full(symbols, clear_symbols);
 }
 
 static bool has_build_id(Dwfl_Module *module, const char *build_id)
@@ -231,6 +244,7 @@ static struct symbol describe(struct symbols *symbols, const struct module *modu
 struct symbol symbols_resolve(struct symbols *symbols, const char *trace, const char *path,
 			      const char *build_id, uint64_t address)
 {
+	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&symbols->lock);
 	struct module *module = find_module(symbols, trace, path, build_id);
 	struct symbol *symbol = g_hash_table_lookup(module->resolved, GSIZE_TO_POINTER(address));
 

@@ -20,6 +20,8 @@ struct symbol {
 struct symbols;
 
 struct symbols *symbols_new(void);
+/* Threads may share them. Each reference needs its symbols_free(). */
+struct symbols *symbols_ref(struct symbols *symbols);
 void symbols_free(struct symbols *symbols);
 
 /*

@@ -153,6 +153,16 @@ static const struct finding *finding_of_stragglers(const struct analysis *analys
 	return NULL;
 }
 
+/* Where all ranks stall at random, one of them still comes last most often. */
+static bool stands_out(const struct stragglers *stragglers)
+{
+	int64_t cost_ns = 0;
+
+	for (size_t i = 0; i < stragglers->row_count; i++)
+		accumulate(&cost_ns, stragglers->rows[i].cost_ns);
+	return stragglers->group.cost_ns >= cost_ns / 3;
+}
+
 /* What the others waited is in no finding that accuses, so it is set against the first here. */
 static bool stragglers_lead(const struct analysis *analysis)
 {
@@ -161,6 +171,8 @@ static bool stragglers_lead(const struct analysis *analysis)
 
 	if (!verdict_accuses(analysis))
 		return true;
+	if (!stands_out(&analysis->stragglers))
+		return false;
 	if (own)
 		return own == first || own->cost_ns + group->cost_ns > first->cost_ns;
 	return group->cost_ns > first->cost_ns && !is_member(group, first->process);

@@ -26,11 +26,23 @@ static void each_coverage(struct accounts *accounts, void (*visit)(struct covera
 		visit(&g_array_index(accounts->gpus, struct gpu_account, i).lost);
 }
 
+static void keep_all(struct coverage *coverage)
+{
+	coverage->keeps_all = true;
+}
+
+void accounts_keep_all(struct accounts *accounts)
+{
+	each_coverage(accounts, keep_all);
+	accounts->rank_stalls = g_array_new(FALSE, FALSE, sizeof(struct rank_stall));
+}
+
 void accounts_clear(struct accounts *accounts)
 {
 	each_coverage(accounts, coverage_clear);
 	g_array_unref(accounts->gpus);
 	g_array_unref(accounts->last_stalls);
+	g_clear_pointer(&accounts->rank_stalls, g_array_unref);
 	g_ptr_array_unref(accounts->kept);
 	g_hash_table_unref(accounts->sums);
 }
@@ -52,6 +64,7 @@ struct accounts accounts_copy(const struct accounts *accounts)
 	copy.is_copy = true;
 	copy.gpus = g_array_copy(accounts->gpus);
 	copy.last_stalls = g_array_copy(accounts->last_stalls);
+	copy.rank_stalls = accounts->rank_stalls ? g_array_copy(accounts->rank_stalls) : NULL;
 	copy.kept = g_ptr_array_copy(accounts->kept, share_outlier, NULL);
 	copy.sums = sums_copy(accounts->sums);
 	each_coverage(&copy, replace_with_copy);
@@ -76,8 +89,7 @@ static int compare_sizes(int64_t lost_ns, int64_t excess_ns, const struct outlie
 					 : COMPARE(other->excess_ns, excess_ns);
 }
 
-/* The worst first, and of equals the earliest. */
-static int compare_outliers(const void *a, const void *b)
+int outliers_compare(const void *a, const void *b)
 {
 	const struct outlier *left = *(struct outlier *const *)a;
 	const struct outlier *right = *(struct outlier *const *)b;
@@ -99,7 +111,7 @@ void accounts_rank(struct accounts *accounts)
 	GPtrArray *kept = accounts->kept;
 
 	/* It is stable, so those that tie stay in the backlog's order. */
-	g_ptr_array_sort(kept, compare_outliers);
+	g_ptr_array_sort(kept, outliers_compare);
 	if (kept->len > most_outliers(accounts)) {
 		g_ptr_array_set_size(kept, (int)most_outliers(accounts));
 		accounts->mildest = kept->pdata[kept->len - 1];
@@ -198,7 +210,7 @@ static void enter_outlier(struct accounts *accounts, struct stall_context *conte
 	struct candidate *stall = &context->stall;
 
 	if (role == ROLE_STALL)
-		waits_note(accounts->last_stalls, context, entry->cause);
+		waits_note(accounts->last_stalls, accounts->rank_stalls, context, entry->cause);
 	else
 		stall->exposed.count = 0;
 
@@ -225,7 +237,7 @@ struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *
 	context->excess_ns = pieces_length(&stall->stalled) - stall->usual_ns;
 	g_array_set_size(accounts->last_stalls,
 			 MAX(accounts->last_stalls->len, context->process->index + 1));
-	waits_find(accounts->last_stalls, context);
+	waits_find(accounts->last_stalls, accounts->elsewhere, context);
 
 	struct verdict_entry entry = { .cause = find_cause(context), .by_gpu = accounts->is_live };
 

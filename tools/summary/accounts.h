@@ -25,6 +25,8 @@ struct accounts {
 	struct cause_summary causes[CAUSE_COUNT];
 	GArray *gpus;	     /* of struct gpu_account */
 	GArray *last_stalls; /* see ranks/waits.h */
+	GArray *rank_stalls; /* the same; NULL unless these are to be merged with others */
+	const GArray *elsewhere;
 
 	GPtrArray *kept;	       /* of struct outlier */
 	const struct outlier *mildest; /* the last that made the cut, once some have been dropped */
@@ -34,6 +36,8 @@ struct accounts {
 };
 
 void accounts_init(struct accounts *accounts, size_t most_timelines);
+/* For those of one part of a job: they keep when each stall was. */
+void accounts_keep_all(struct accounts *accounts);
 void accounts_clear(struct accounts *accounts);
 /* Entries into the copy leave the original as it is. */
 struct accounts accounts_copy(const struct accounts *accounts);
@@ -45,6 +49,8 @@ struct accounts accounts_copy(const struct accounts *accounts);
 struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *context,
 			       const struct steady *steady, struct series *series);
 
+/* For qsort() on pointers: the worst first, and of equals the earliest. */
+int outliers_compare(const void *a, const void *b);
 /* Sorts the kept outliers, the worst first, and drops those past the limit. */
 void accounts_rank(struct accounts *accounts);
 /* Makes an empty one if there is none. Valid until the next call. */

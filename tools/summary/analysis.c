@@ -1,4 +1,4 @@
-#include "analysis.h"
+#include "parts.h"
 
 #include <stdlib.h>
 
@@ -25,6 +25,13 @@ static void clear_histograms(struct analysis *analysis)
 		histogram_clear(&analysis->kernels[i].delay);
 		histogram_clear(&analysis->kernels[i].run);
 	}
+}
+
+void part_sums_clear(struct part_sums *sums)
+{
+	accounts_clear(&sums->accounts);
+	coverage_clear(&sums->wall);
+	coverage_clear(&sums->legacy_wait);
 }
 
 void analysis_free(struct analysis *analysis)
@@ -55,10 +62,15 @@ void analysis_free(struct analysis *analysis)
 	g_free(analysis->untraced);
 	g_free(analysis->outliers);
 	g_free(analysis->groups);
-	g_array_unref(analysis->warnings);
+	if (analysis->sums)
+		part_sums_clear(analysis->sums);
+	g_free(analysis->sums);
+	g_clear_pointer(&analysis->warnings, g_array_unref);
 	g_ptr_array_unref(analysis->originals);
-	g_string_chunk_free(analysis->own_texts);
-	g_hash_table_unref(analysis->texts);
+	g_clear_pointer(&analysis->own_texts, g_string_chunk_free);
+	g_clear_pointer(&analysis->texts, g_hash_table_unref);
+	g_clear_pointer(&analysis->part_texts, g_ptr_array_unref);
+	g_clear_pointer(&analysis->part_own_texts, g_ptr_array_unref);
 	g_free(analysis);
 }
 

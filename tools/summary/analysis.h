@@ -125,6 +125,10 @@ struct analysis {
 	GHashTable *texts;
 	GStringChunk *own_texts;
 	GPtrArray *originals;
+	GPtrArray *part_texts, *part_own_texts; /* those of its parts, if it was merged */
+
+	/* Of a part of a job, which has no groups, stragglers, warnings or cost; or else NULL. */
+	struct part_sums *sums;
 };
 
 /* `texts` holds the strings of the outlier's stacks and processes. Take references to keep them. */

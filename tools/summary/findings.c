@@ -149,6 +149,7 @@ static void merge(struct merger *merger, const struct sum *sum)
 					 .cause = worst->cause,
 					 .by_thread_place = true };
 
+		first.key = keep_text(merger->analysis, g_strdup(key + 1));
 		describe_worst(merger, &first, sum);
 		finding_set_place(merger->analysis, merger->summary, &first, stack, place);
 		number = g_array_append_val(merger->findings, first)->len;
@@ -172,25 +173,14 @@ static void merge(struct merger *merger, const struct sum *sum)
  * The longest instances of what recurs are rare, but they are the same fault if they have its cause
  * and do not dwarf it. A cause that merely remains does not show that.
  */
-static void join_recurring(void *key, void *number, void *pointer)
+bool finding_is_part_of(const struct finding *stall, const struct finding *recurring)
 {
-	struct merger *merger = pointer;
-	struct finding *all = (struct finding *)merger->findings->data;
-	struct finding *stall = &all[GPOINTER_TO_SIZE(number) - 1];
+	return !cause_has(stall->cause, TRAIT_REMAINDER) &&
+	       recurring->cost_ns >= stall->cost_ns / 2;
+}
 
-	if (*(char *)key != '0' + ACCOUNT_STALL || cause_has(stall->cause, TRAIT_REMAINDER))
-		return;
-
-	g_autofree char *other = g_strdup_printf("%c%s", '0' + ACCOUNT_RECURRING, (char *)key + 1);
-	size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(merger->numbers, other));
-
-	if (!found || all[found - 1].cost_ns < stall->cost_ns / 2)
-		return;
-
-	/* The earlier of the two has the worse instance. */
-	struct finding *kept = MIN(stall, &all[found - 1]), *gone = MAX(stall, &all[found - 1]);
-
-	kept->kind = ACCOUNT_RECURRING;
+void finding_absorb(struct finding *kept, struct finding *gone)
+{
 	kept->count += gone->count;
 	kept->steps += gone->steps;
 	accumulate(&kept->cost_ns, gone->cost_ns);
@@ -198,6 +188,28 @@ static void join_recurring(void *key, void *number, void *pointer)
 	shares_merge(&kept->shares, gone->shares);
 	g_clear_pointer(&gone->shares, g_array_unref);
 	g_clear_pointer(&gone->frames, g_free);
+}
+
+static void join_recurring(void *key, void *number, void *pointer)
+{
+	struct merger *merger = pointer;
+	struct finding *all = (struct finding *)merger->findings->data;
+	struct finding *stall = &all[GPOINTER_TO_SIZE(number) - 1];
+
+	if (*(char *)key != '0' + ACCOUNT_STALL)
+		return;
+
+	g_autofree char *other = g_strdup_printf("%c%s", '0' + ACCOUNT_RECURRING, (char *)key + 1);
+	size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(merger->numbers, other));
+
+	if (!found || !finding_is_part_of(stall, &all[found - 1]))
+		return;
+
+	/* The earlier of the two has the worse instance. */
+	struct finding *kept = MIN(stall, &all[found - 1]), *gone = MAX(stall, &all[found - 1]);
+
+	kept->kind = ACCOUNT_RECURRING;
+	finding_absorb(kept, gone);
 }
 
 static int compare_sums(const void *a, const void *b)

@@ -8,6 +8,8 @@
 #define LAUNCH_BOUND_PARTS 4
 #define LAUNCH_BOUND_CULPRITS 3
 
+static const char short_gaps_key[] = "short gaps";
+
 const char *account_name(enum account account)
 {
 	static const char *const names[] = { "busy",	"stall",   "recurring", "launch-bound",
@@ -97,7 +99,8 @@ static void add_short_gaps(struct analysis *analysis, const struct summary *summ
 {
 	struct finding finding = { .kind = kind,
 				   .cause = cause_of_short_gaps(),
-				   .confidence = CONFIDENCE_MEASURED };
+				   .confidence = CONFIDENCE_MEASURED,
+				   .key = short_gaps_key };
 	const struct detector *most = NULL;
 	int64_t most_ns = 0;
 
@@ -132,16 +135,9 @@ static void add_short_gaps(struct analysis *analysis, const struct summary *summ
 	const struct stack *stack = actions->len && kind != ACCOUNT_WARM_UP
 					    ? ((const struct action *)actions->pdata[0])->stack
 					    : NULL;
-	int64_t mean_ns = finding.cost_ns / (int64_t)MAX(finding.count, 1);
 	const char *advice = framework_advice(stack, ACTIVITY_LAUNCHING);
 
-	finding.steps = finding.count;
-	finding.worst_ns = mean_ns;
-	finding.evidence = keep_text(
-		analysis,
-		g_strdup_printf(
-			"the GPU was idle in %s gaps under the threshold, for %s on average",
-			format_count(finding.count).text, format_duration(mean_ns).text));
+	finding.worst_ns = most_ns;
 	if (kind != ACCOUNT_WARM_UP) {
 		finding.culprit = name_culprits(analysis, actions);
 		finding.advice = advice ? advice : cause_advice(finding.cause);
@@ -158,13 +154,38 @@ static int compare_findings(const void *a, const void *b)
 					       : COMPARE(right->cost_ns, left->cost_ns);
 }
 
-static void finish(const struct analysis *analysis, struct finding *finding)
+static void describe_short_gaps(struct analysis *analysis, struct finding *finding)
 {
+	int64_t mean_ns = finding->cost_ns / (int64_t)MAX(finding->count, 1);
+
+	finding->steps = finding->count;
+	finding->worst_ns = mean_ns;
+	finding->evidence = keep_text(
+		analysis,
+		g_strdup_printf(
+			"the GPU was idle in %s gaps under the threshold, for %s on average",
+			format_count(finding->count).text, format_duration(mean_ns).text));
+}
+
+static void finish(struct analysis *analysis, struct finding *finding)
+{
+	if (finding->key == short_gaps_key)
+		describe_short_gaps(analysis, finding);
 	finding->accuses = finding->kind == ACCOUNT_STALL || finding->kind == ACCOUNT_RECURRING ||
 			   (finding->kind == ACCOUNT_LAUNCH_BOUND &&
 			    finding->cost_ns > analysis->ledger.span_ns / LAUNCH_BOUND_PARTS);
 	finding->of_steps = finding->kind == ACCOUNT_WARM_UP ? 0 : analysis->loop.steady_steps;
 	finding->steps = MIN(finding->steps, finding->of_steps);
+}
+
+void ledger_list_findings(struct analysis *analysis, GArray *findings)
+{
+	for (size_t i = 0; !analysis->sums && i < findings->len; i++)
+		finish(analysis, &g_array_index(findings, struct finding, i));
+	/* It is stable, so equal costs stay in the order of their worst instances. */
+	g_array_sort(findings, compare_findings);
+	analysis->finding_count = findings->len;
+	analysis->findings = (struct finding *)g_array_free(findings, FALSE);
 }
 
 void ledger_close(struct analysis *analysis, const struct summary *summary,
@@ -190,10 +211,5 @@ void ledger_close(struct analysis *analysis, const struct summary *summary,
 	/* These come last, since another stream's work often fills a short gap afterwards. */
 	add_short_gaps(analysis, summary, findings, ACCOUNT_WARM_UP);
 	add_short_gaps(analysis, summary, findings, ACCOUNT_LAUNCH_BOUND);
-	for (size_t i = 0; i < findings->len; i++)
-		finish(analysis, &g_array_index(findings, struct finding, i));
-	/* It is stable, so equal costs stay in the order of their worst instances. */
-	g_array_sort(findings, compare_findings);
-	analysis->finding_count = findings->len;
-	analysis->findings = (struct finding *)g_array_free(findings, FALSE);
+	ledger_list_findings(analysis, findings);
 }

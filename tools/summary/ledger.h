@@ -46,6 +46,7 @@ struct finding {
 	uint64_t steps;	 /* in how many of the `of_steps` steady steps; both 0 without a loop */
 	uint64_t of_steps;
 	GArray *shares;	 /* in a live snapshot, how `idle_ns` divides among the GPUs; or NULL */
+	const char *key; /* findings of one kind and key, on different hosts, are one; or NULL */
 	bool is_silence; /* it is the time since its process's last work */
 
 	const struct outlier *worst;   /* among the analysis's outliers, or NULL */

@@ -146,8 +146,7 @@ static int compare_failures(const void *a, const void *b)
 
 	if (left->count != right->count)
 		return COMPARE(right->count, left->count);
-	return left->api != right->api ? strcmp(left->api, right->api)
-				       : COMPARE(left->code, right->code);
+	return strcmp(left->api, right->api) ?: COMPARE(left->code, right->code);
 }
 
 static void list_failures(struct analysis *analysis, const struct job_model *job)
@@ -168,4 +167,109 @@ void lists_summarize(struct analysis *analysis, const struct summary *summary)
 	list_kernels(analysis, summary->model);
 	list_steps(analysis, summary->order);
 	list_failures(analysis, summary->model);
+}
+
+/* One of the lists of a snapshot. Its items begin with their name. */
+struct list_kind {
+	size_t item_bytes;
+	GCompareFunc by_name, by_rank;
+	void (*absorb)(void *kept, void *gone);
+};
+
+static void move_histogram(struct histogram *into, struct histogram *from)
+{
+	histogram_merge(into, from);
+	histogram_clear(from);
+}
+
+static void absorb_api(void *kept, void *gone)
+{
+	struct api_summary *into = kept, *from = gone;
+
+	into->count += from->count;
+	move_histogram(&into->call, &from->call);
+}
+
+static void absorb_kernel(void *kept, void *gone)
+{
+	struct kernel_summary *into = kept, *from = gone;
+
+	move_histogram(&into->queue, &from->queue);
+	move_histogram(&into->delay, &from->delay);
+	move_histogram(&into->run, &from->run);
+}
+
+static void absorb_step(void *kept, void *gone)
+{
+	move_histogram(&((struct step_summary *)kept)->duration,
+		       &((struct step_summary *)gone)->duration);
+}
+
+static void absorb_failure(void *kept, void *gone)
+{
+	struct failure *into = kept, *from = gone;
+	uint64_t count = into->count + from->count;
+
+	if (job_time(from->process, from->first_ns) < job_time(into->process, into->first_ns))
+		*into = *from;
+	into->count = count;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static int compare_errors(const void *a, const void *b)
+{
+	return compare_names(a, b)
+		       ?: COMPARE(((const struct failure *)a)->code,
+				  ((const struct failure *)b)->code);
+}
+
+/* Takes `items`, empties `more`, and returns the new items. */
+static void *merge_list(struct list_kind kind, void *items, size_t *count, const void *more,
+			size_t *more_count)
+{
+	GArray *all = g_array_new(FALSE, FALSE, kind.item_bytes);
+	size_t kept = 0;
+
+	g_array_append_vals(all, items, *count);
+	g_array_append_vals(all, more, *more_count);
+	g_free(items);
+	*more_count = 0;
+	g_array_sort(all, kind.by_name);
+	for (size_t i = 0; i < all->len; i++) {
+		char *item = all->data + i * kind.item_bytes,
+		     *next = all->data + kept * kind.item_bytes;
+
+		if (kept && !kind.by_name(next - kind.item_bytes, item)) {
+			kind.absorb(next - kind.item_bytes, item);
+		} else {
+			memmove(next, item, kind.item_bytes);
+			kept++;
+		}
+	}
+	g_array_sort(g_array_set_size(all, kept), kind.by_rank);
+	*count = kept;
+	return g_array_free(all, FALSE);
+}
+
+void lists_merge(struct analysis *analysis, struct analysis *part)
+{
+	analysis->apis = merge_list(
+		(struct list_kind){ sizeof(*part->apis), compare_names, compare_apis, absorb_api },
+		analysis->apis, &analysis->api_count, part->apis, &part->api_count);
+	analysis->kernels = merge_list((struct list_kind){ sizeof(*part->kernels), compare_names,
+							   compare_kernels, absorb_kernel },
+				       analysis->kernels, &analysis->kernel_count, part->kernels,
+				       &part->kernel_count);
+	analysis->steps =
+		merge_list((struct list_kind){ sizeof(*part->steps), compare_names, compare_steps,
+					       absorb_step },
+			   analysis->steps, &analysis->step_count, part->steps, &part->step_count);
+	analysis->failures = merge_list((struct list_kind){ sizeof(*part->failures), compare_errors,
+							    compare_failures, absorb_failure },
+					analysis->failures, &analysis->failure_count,
+					part->failures, &part->failure_count);
 }

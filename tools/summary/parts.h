@@ -4,6 +4,36 @@
 
 #include "summary.h"
 
+struct gpu_use {
+	double wall_ns, busy_ns;
+};
+
+/* What it takes, besides its snapshot, to merge a part of a job with the others. */
+struct part_sums {
+	struct accounts accounts;
+	struct coverage wall, legacy_wait;
+	struct gpu_use use;
+};
+
+void part_sums_clear(struct part_sums *sums);
+
+/* These serve both a snapshot and a merge. */
+void totals_add(struct totals *sum, const struct totals *part);
+void processes_conclude(struct analysis *analysis, const struct coverage *wall, struct gpu_use use);
+void causes_summarize(struct analysis *analysis, struct accounts *accounts);
+/* Takes over the calls, kernels, steps and failures of `part`. */
+void lists_merge(struct analysis *analysis, struct analysis *part);
+/* Keeps it if it is among the slowest. */
+void slow_steps_add(struct analysis *analysis, const struct slow_step *step);
+/* Whether a stall is only the rare, long instances of what recurs with the same key. */
+bool finding_is_part_of(const struct finding *stall, const struct finding *recurring);
+/* Adds the amounts of `gone`, and releases it. Its `frames` are then NULL. */
+void finding_absorb(struct finding *kept, struct finding *gone);
+/* Takes the array, and puts the findings in order. The ledger and the loop must be complete. */
+void ledger_list_findings(struct analysis *analysis, GArray *findings);
+/* Adds all that follows from the rest: groups, stragglers, warnings and the cost of tracing. */
+void analysis_conclude(struct analysis *analysis, const struct collectives *collectives);
+
 /* Fills in the processes, and all that is summed over them. */
 void processes_summarize(struct analysis *analysis, const struct summary *summary,
 			 struct accounts *accounts);

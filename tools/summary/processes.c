@@ -1,7 +1,7 @@
 /* Each process in a snapshot: its counts, its GPUs and what its trace lacks. */
 #include "parts.h"
 
-static void add_totals(struct totals *sum, const struct totals *part)
+void totals_add(struct totals *sum, const struct totals *part)
 {
 	sum->calls += part->calls;
 	sum->operations += part->operations;
@@ -160,10 +160,6 @@ static struct process *describe_process(struct order *order, struct accounts *ac
 	return process;
 }
 
-struct gpu_use {
-	double wall_ns, busy_ns;
-};
-
 static void add_gpu_use(struct gpu_use *use, const struct process *process,
 			const struct order *order, struct accounts *accounts)
 {
@@ -214,14 +210,23 @@ void processes_summarize(struct analysis *analysis, const struct summary *summar
 		int64_t start_ns = process->attached ? process->first_ns : order->first_launch_ns;
 
 		notes_summarize(analysis, process, order);
-		add_totals(&analysis->totals, &process->totals);
+		totals_add(&analysis->totals, &process->totals);
 		add_distributions(analysis, detector_at(summary, i));
 		add_gpu_use(&use, process, order, accounts);
 		coverage_add(&wall, job_time(process, MAX(start_ns, order->window.start)),
 			     job_time(process, MIN(process->last_ns, order->window.end)));
 	}
-	analysis->wall_ns = wall.total;
+	processes_conclude(analysis, &wall, use);
+	if (analysis->sums) {
+		analysis->sums->use = use;
+		coverage_unite(&analysis->sums->wall, &wall);
+	}
 	coverage_clear(&wall);
+}
+
+void processes_conclude(struct analysis *analysis, const struct coverage *wall, struct gpu_use use)
+{
+	analysis->wall_ns = wall->total;
 	analysis->gpu_idle_share = use.wall_ns > 0 ? 1 - use.busy_ns / use.wall_ns : -1;
 	if (use.wall_ns <= 0)
 		analysis->lost_idle_ns = UNKNOWN_NS;

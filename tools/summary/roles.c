@@ -1,5 +1,7 @@
 #include "roles.h"
 
+#include "ranks/waits.h"
+
 /* This much time in calls before the first launch shows that CUDA was starting up. */
 #define SHORTEST_START_UP_NS (100 * MS)
 
@@ -99,8 +101,7 @@ enum role find_role(const struct stall_context *context, enum cause cause,
 
 	if (is_warm_up(context, cause, steady))
 		return ROLE_WARM_UP;
-	if (context->awaited.process && cause != CAUSE_UNEXPLAINED &&
-	    cause_has(cause, TRAIT_REMAINDER))
+	if (context->awaited.process && cause_may_be_wait(cause))
 		return ROLE_WAITED;
 	if (!context->stall.launcher && context->stall.phase != PHASE_GAP)
 		return ROLE_HARMLESS;

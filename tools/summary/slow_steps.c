@@ -163,13 +163,33 @@ static int compare_steps(const void *a, const void *b)
 	return order ? order : strcmp(left->series, right->series);
 }
 
+static bool is_among_slowest(const struct analysis *analysis, const struct slow_step *step)
+{
+	return analysis->slow_step_count < MAX_SLOW_STEPS ||
+	       compare_steps(step, &analysis->slow_steps[MAX_SLOW_STEPS - 1]) <= 0;
+}
+
+void slow_steps_add(struct analysis *analysis, const struct slow_step *step)
+{
+	if (!is_among_slowest(analysis, step))
+		return;
+	analysis->slow_step_count += analysis->slow_step_count < MAX_SLOW_STEPS;
+
+	struct slow_step *kept = &analysis->slow_steps[analysis->slow_step_count - 1];
+
+	*kept = *step;
+	kept->series = keep_text(analysis, g_strdup(step->series));
+	for (size_t i = 0; i < step->part_count; i++)
+		kept->parts[i].culprit = keep_text(analysis, g_strdup(step->parts[i].culprit));
+	qsort(analysis->slow_steps, analysis->slow_step_count, sizeof(*kept), compare_steps);
+}
+
 static void list_slow_steps(struct analysis *analysis, const struct accounts *accounts,
 			    const struct process_summary *summary, const struct step_series *series)
 {
 	const struct process *process =
 		analysis->processes[summary->detector->order->model->process.index];
 	struct steady_steps steady = step_series_steady(series, summary->steady.warm_up.end_ns);
-	struct slow_step *all = analysis->slow_steps;
 
 	for (size_t i = 0; steady.count >= MIN_STEPS && i < series->slowest->len; i++) {
 		const struct step_record *record =
@@ -189,14 +209,10 @@ static void list_slow_steps(struct analysis *analysis, const struct accounts *ac
 			    MAX(step.usual_ns / 2, analysis->threshold_ns) ||
 		    !is_steady_step(record->during, summary->steady.first_pass_end_ns))
 			continue;
-		if (analysis->slow_step_count < MAX_SLOW_STEPS)
-			analysis->slow_step_count++;
-		else if (compare_steps(&step, &all[MAX_SLOW_STEPS - 1]) > 0)
+		if (!is_among_slowest(analysis, &step))
 			continue;
-		step.series = keep_text(analysis, g_strdup(series->name));
 		split(analysis, &step, series, record);
-		all[analysis->slow_step_count - 1] = step;
-		qsort(all, analysis->slow_step_count, sizeof(*all), compare_steps);
+		slow_steps_add(analysis, &step);
 	}
 }
 

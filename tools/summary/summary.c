@@ -20,7 +20,6 @@ static void free_process(void *pointer)
 void summary_init(struct summary *summary, size_t timelines)
 {
 	summary->processes = g_ptr_array_new_with_free_func(free_process);
-	summary->symbols = symbols_new();
 	accounts_init(&summary->accounts, timelines);
 	accounts_init(&summary->early, 0);
 	summary->accounts.is_live = summary->on_stall;
@@ -31,7 +30,6 @@ void summary_clear(struct summary *summary)
 	g_ptr_array_unref(summary->processes);
 	accounts_clear(&summary->accounts);
 	accounts_clear(&summary->early);
-	symbols_free(summary->symbols);
 }
 
 void summary_add_process(struct summary *summary, struct detector *detector)
@@ -166,7 +164,9 @@ static void list_outliers(struct analysis *analysis, struct accounts *accounts)
 
 		outlier->id = i + 1;
 		outlier->process = analysis->processes[outlier->process->index];
-		if (outlier->culprit_process)
+		/* One of another part of the job is left to the merge. */
+		if (outlier->culprit_process &&
+		    outlier->culprit_process->index < analysis->process_count)
 			outlier->culprit_process =
 				analysis->processes[outlier->culprit_process->index];
 		outlier->timeline =
@@ -186,7 +186,7 @@ static int compare_causes(const void *a, const void *b)
 	return COMPARE(left->cause, right->cause);
 }
 
-static void list_causes(struct analysis *analysis, struct accounts *accounts)
+void causes_summarize(struct analysis *analysis, struct accounts *accounts)
 {
 	for (int cause = 0; cause < CAUSE_COUNT; cause++) {
 		accounts->causes[cause].cause = cause;
@@ -217,6 +217,7 @@ struct analysis *summary_snapshot(struct summary *summary, bool is_final)
 	analysis->threshold_ns = summary->threshold_ns;
 	analysis->texts = g_hash_table_ref(summary->model->names.texts);
 	analysis->own_texts = g_string_chunk_new(4096);
+	analysis->sums = accounts.rank_stalls ? g_new0(struct part_sums, 1) : NULL;
 	analysis->series = *summary->series;
 	for (size_t i = 0; i < summary->processes->len; i++)
 		update_steady(summary->processes->pdata[i], true);
@@ -229,19 +230,27 @@ struct analysis *summary_snapshot(struct summary *summary, bool is_final)
 	analysis->legacy_waits = summary->order->legacy_waits;
 	processes_summarize(analysis, summary, &accounts);
 	lists_summarize(analysis, summary);
-	list_causes(analysis, &accounts);
+	causes_summarize(analysis, &accounts);
 	list_outliers(analysis, &accounts);
 	steps_summarize(analysis, summary, &accounts);
 	ledger_close(analysis, summary, &accounts);
 	if (summary->on_stall)
 		statuses_summarize(analysis, summary, &accounts, due_ns);
-	accounts_clear(&accounts);
+	if (analysis->sums) {
+		analysis->sums->accounts = accounts;
+		analysis->sums->legacy_wait = coverage_copy(&summary->order->legacy_wait);
+	} else {
+		accounts_clear(&accounts);
+		analysis_conclude(analysis, summary->collectives);
+	}
+	return analysis;
+}
 
+void analysis_conclude(struct analysis *analysis, const struct collectives *collectives)
+{
 	groups_form(analysis);
-	analysis->stragglers =
-		stragglers_find(summary->collectives, analysis->processes, analysis->outliers,
-				analysis->outlier_count, analysis->threshold_ns);
+	analysis->stragglers = stragglers_find(collectives, analysis->processes, analysis->outliers,
+					       analysis->outlier_count, analysis->threshold_ns);
 	analysis->warnings = warnings_find(analysis);
 	analysis->tracing_cost = tracing_cost_find(analysis);
-	return analysis;
 }

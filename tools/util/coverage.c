@@ -27,7 +27,7 @@ static size_t first_reaching(const struct coverage *coverage, int64_t ns)
 
 static void make_room(struct coverage *coverage)
 {
-	if (coverage->capacity < MAX_ITEMS) {
+	if (coverage->capacity < MAX_ITEMS || coverage->keeps_all) {
 		coverage->capacity = MAX(coverage->capacity * 2, 16);
 		coverage->items = g_renew(struct interval, coverage->items, coverage->capacity);
 		return;
@@ -62,6 +62,26 @@ int64_t coverage_merge(struct coverage *coverage, int64_t start, int64_t end)
 	coverage->count = coverage->count + 1 - (after - first);
 	coverage->total += fresh;
 	return fresh;
+}
+
+void coverage_unite(struct coverage *into, const struct coverage *from)
+{
+	const struct coverage *both[] = { into, from };
+	struct coverage united = { .keeps_all = true };
+	int64_t beyond_ns[] = { into->total, from->total };
+
+	for (size_t at[2] = { 0 }; at[0] < into->count || at[1] < from->count;) {
+		bool side = at[0] == into->count ||
+			    (at[1] < from->count &&
+			     from->items[at[1]].start < into->items[at[0]].start);
+		struct interval item = both[side]->items[at[side]++];
+
+		coverage_add(&united, item.start, item.end);
+		beyond_ns[side] -= length(item);
+	}
+	accumulate(&united.total, MAX(beyond_ns[0], beyond_ns[1]));
+	coverage_clear(into);
+	*into = united;
 }
 
 struct coverage coverage_copy(const struct coverage *coverage)

@@ -9,7 +9,8 @@ struct coverage {
 	struct interval *items; /* in order, and apart */
 	size_t count, capacity;
 	int64_t total;
-	int64_t floor; /* what lay before this is forgotten, and nothing can be added there */
+	int64_t floor;	/* what lay before this is forgotten, and nothing can be added there */
+	bool keeps_all; /* it forgets nothing, so that it can be united with others */
 };
 
 #define PIECES_MAX 4
@@ -33,6 +34,8 @@ static inline int64_t coverage_add(struct coverage *coverage, int64_t start, int
 	return end - start;
 }
 
+/* Of the time that their totals have beyond their items, the larger counts. */
+void coverage_unite(struct coverage *into, const struct coverage *from);
 struct coverage coverage_copy(const struct coverage *coverage);
 void coverage_clear(struct coverage *coverage);
 

@@ -4,12 +4,15 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <glib.h>
 
 #define WINDOW_BYTES 32768u
+/* Left to other uses, of the limit on open files. */
+#define SPARE_FILES 256
 #define HEADER_BYTES sizeof(struct cudalat_packet_header)
 
 static uint64_t file_size(int fd)
@@ -19,24 +22,56 @@ static uint64_t file_size(int fd)
 	return !fstat(fd, &status) && S_ISREG(status.st_mode) ? status.st_size : 0;
 }
 
+static int open_to_read(const char *path)
+{
+	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* A new descriptor is the lowest that is free, and so says how many are taken. */
+static bool files_run_short(int fd)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_NOFILE, &limit) &&
+	       (rlim_t)fd >= limit.rlim_cur - MIN(limit.rlim_cur / 2, SPARE_FILES);
+}
+
+static int borrow_file(const struct chunk *chunk)
+{
+	return chunk->path ? open_to_read(chunk->path) : chunk->fd;
+}
+
+static void return_file(const struct chunk *chunk, int fd)
+{
+	if (chunk->path && fd >= 0)
+		close(fd);
+}
+
 bool chunk_open(struct chunk *chunk, const char *folder, uint32_t number, struct damage *damage)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/" CUDALAT_CHUNK_NAME, folder, number);
 	*chunk = (struct chunk){ .number = number, .damage = damage };
-	chunk->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	chunk->fd = open_to_read(path);
 	if (chunk->fd < 0)
 		return false;
 	chunk->size = file_size(chunk->fd);
+	if (files_run_short(chunk->fd)) {
+		close(chunk->fd);
+		chunk->fd = -1;
+		chunk->path = g_strdup(path);
+	}
 	return true;
 }
 
 bool chunk_reload(struct chunk *chunk)
 {
 	uint64_t before = chunk->size;
+	int fd = borrow_file(chunk);
 
-	chunk->size = file_size(chunk->fd);
+	chunk->size = fd < 0 ? before : file_size(fd);
+	return_file(chunk, fd);
 	chunk->window_bytes = 0;
 	chunk->failed_checksum_bytes = 0;
 	return chunk->size != before;
@@ -46,6 +81,7 @@ void chunk_close(struct chunk *chunk)
 {
 	if (chunk->fd >= 0)
 		close(chunk->fd);
+	g_free(chunk->path);
 	g_free(chunk->window);
 	*chunk = (struct chunk){ .fd = -1 };
 }
@@ -53,6 +89,7 @@ void chunk_close(struct chunk *chunk)
 static const unsigned char *move_window(struct chunk *chunk, uint64_t at, size_t bytes)
 {
 	size_t wanted = MAX(bytes, WINDOW_BYTES);
+	int fd = borrow_file(chunk);
 	ssize_t count;
 
 	if (wanted > chunk->window_capacity) {
@@ -60,7 +97,8 @@ static const unsigned char *move_window(struct chunk *chunk, uint64_t at, size_t
 		chunk->window = g_malloc(wanted);
 		chunk->window_capacity = wanted;
 	}
-	count = TEMP_FAILURE_RETRY(pread(chunk->fd, chunk->window, wanted, (off_t)at));
+	count = TEMP_FAILURE_RETRY(pread(fd, chunk->window, wanted, (off_t)at));
+	return_file(chunk, fd);
 	chunk->window_at = at;
 	chunk->window_bytes = MAX(count, 0);
 	return chunk->window_bytes >= bytes ? chunk->window : NULL;

@@ -9,6 +9,7 @@
 
 struct chunk {
 	int fd;
+	char *path; /* instead of `fd`, near the limit on open files: each read opens it anew */
 	uint32_t number;
 	uint64_t size;
 	struct damage *damage;

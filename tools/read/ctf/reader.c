@@ -281,6 +281,20 @@ static const struct cudalat_event *next(struct source *source)
 	return next_with_checks(reader, event);
 }
 
+static void rewind_reader(struct source *source)
+{
+	struct reader *reader = (struct reader *)source;
+
+	chunk_close(&reader->chunk);
+	g_free(reader->host);
+	*reader = (struct reader){ .source = *source,
+				   .folder = reader->folder,
+				   .numbers = reader->numbers,
+				   .chunk.fd = -1 };
+	source->done = 0;
+	source->has_ended = false;
+}
+
 static void close_reader(struct source *source)
 {
 	struct reader *reader = (struct reader *)source;
@@ -310,7 +324,8 @@ bool ctf_open(GPtrArray *sources, const char *folder, bool follow, struct error 
 
 	open_readers++;
 	reader->folder = g_strdup(folder);
-	reader->source = (struct source){ next, close_reader, .path = reader->folder };
+	reader->source = (struct source){ next, close_reader, .path = reader->folder,
+					  .rewind = follow ? NULL : rewind_reader };
 	reader->chunk.fd = -1;
 	reader->may_grow = follow;
 	reader->numbers = g_array_new(FALSE, FALSE, sizeof(uint32_t));

@@ -161,6 +161,13 @@ struct places *places_new(struct import *import, GArray *queue)
 	return places;
 }
 
+void places_rewind(struct places *places)
+{
+	places->next_stretch = places->last_stack = places->known_frames = 0;
+	g_hash_table_remove_all(places->stacks);
+	find_threads(places);
+}
+
 void places_free(struct places *places)
 {
 	g_array_unref(places->stretches);

@@ -6,6 +6,7 @@
 
 /* The import must be linked. Events are appended to `queue`. */
 struct places *places_new(struct import *import, GArray *queue);
+void places_rewind(struct places *places);
 void places_free(struct places *places);
 
 /* Queues the places of the next long stretch between two launches, if it begins by `ns`. */

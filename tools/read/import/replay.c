@@ -287,6 +287,22 @@ static const struct cudalat_event *next(struct source *source)
 	return &g_array_index(replay->queue, struct cudalat_event, replay->taken++);
 }
 
+static void rewind_replay(struct source *source)
+{
+	struct replay *replay = (struct replay *)source;
+
+	source->done = 0;
+	source->has_ended = replay->finished = false;
+	replay->taken = replay->since_watermark = 0;
+	replay->call = replay->orphan = replay->mark = replay->span = 0;
+	g_array_set_size(replay->queue, 0);
+	g_hash_table_remove_all(replay->last_calls);
+	memset(replay->launched, 0, (replay->import->kernels->len + 1) * sizeof(bool));
+	places_rewind(replay->places);
+	queue_definitions(replay);
+	queue_losses(replay);
+}
+
 static void close_replay(struct source *source)
 {
 	struct replay *replay = (struct replay *)source;
@@ -304,13 +320,13 @@ struct source *import_replay(struct import *import)
 	struct replay *replay = g_new0(struct replay, 1);
 
 	import_link(import);
-	replay->source = (struct source){ next, close_replay, .path = import->path };
+	replay->source = (struct source){ next, close_replay, .path = import->path,
+					  .rewind = rewind_replay };
 	replay->import = import;
 	replay->queue = g_array_new(FALSE, FALSE, sizeof(struct cudalat_event));
 	replay->places = places_new(import, replay->queue);
 	replay->last_calls = g_hash_table_new(NULL, NULL);
 	replay->launched = g_new0(bool, import->kernels->len + 1);
-	queue_definitions(replay);
-	queue_losses(replay);
+	rewind_replay(&replay->source);
 	return &replay->source;
 }

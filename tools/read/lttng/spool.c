@@ -167,6 +167,17 @@ static const struct cudalat_event *next(struct source *source)
 	return spool->stage == SPOOL_EVENTS && replay(spool) ? &spool->event : NULL;
 }
 
+static void rewind_spool(struct source *source)
+{
+	struct spool *spool = (struct spool *)source;
+
+	rewind(spool->file);
+	spool->stage = SPOOL_START;
+	spool->made = spool->replayed = spool->latest_ns = 0;
+	source->done = 0;
+	source->has_ended = false;
+}
+
 static void close_spool(struct source *source)
 {
 	struct spool *spool = (struct spool *)source;
@@ -197,7 +208,8 @@ struct spool *spool_new(const char *path, const char *host, int32_t pid, struct 
 				 .host = g_strdup(host),
 				 .pid = pid,
 				 .first = first };
-	spool->source = (struct source){ next, close_spool, .path = spool->path };
+	spool->source =
+		(struct source){ next, close_spool, .path = spool->path, .rewind = rewind_spool };
 	return spool;
 }
 

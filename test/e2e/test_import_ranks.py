@@ -44,6 +44,8 @@ def test_ranks_that_are_late_together_are_all_late(build, tmp_path, late):
     assert column(found, "times_late") == [STEPS * (rank in late) for rank in range(4)]
     assert {row["late_ns"] for row in found["late"]} == {5_000_000}
     assert {row["longer_ns"] for row in found["late"]} == {0}
+    assert {row["how"] for row in found["late"]} == {"launched-late"}
+    assert [member["rank"] for member in found["group"]["members"]] == late
     waited = (4 - len(late)) * STEPS * 5_000_000
     assert sum(column(found, "waited_ns")) == waited
     assert sum(column(found, "cost_ns")) == pytest.approx(waited, abs=10)
@@ -58,6 +60,7 @@ def test_a_little_lateness_within_a_group_does_not_hide_it(build, tmp_path):
 
 def test_a_late_rank_whose_kernel_ran_longer(build, tmp_path):
     found = stragglers(build, tmp_path, longer={1: 5000})
+    assert column(found, "how") == [None, "computed-slowly", None, None]
     assert column(found, "cause") == [None, "longer-kernels", None, None]
     assert {(row["kernel"], row["longer_ns"]) for row in found["late"]} == {("gemm", 5_000_000)}
     text = " ".join(report(build, tmp_path, longer={1: 5000}).split())

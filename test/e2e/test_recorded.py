@@ -75,6 +75,9 @@ def test_a_neighbours_time_on_the_gpu_is_not_called_idle(plain):
 
 def test_the_late_rank_comes_first_and_the_others_only_waited(read):
     truth, found = read("late_rank")
+    assert re.search(
+        rf"; rank {truth['rank']} kept the others waiting for .* through python-gc", found["verdict"]
+    )
     worst = found["outliers"][: len(truth["injected"])]
     assert {(row["cause"], row["rank"]) for row in worst} == {("python-gc", truth["rank"])}
     waited = [row for row in found["outliers"] if row["role"] == "waited"]

@@ -6,6 +6,8 @@ $(REPORT_LOAD): $(call objects,test/report/make_trace.c test/unit/trace_writer.c
 	@mkdir -p $(@D)
 	$(LINK) $^ $(TOOL_LIBS) -o $@
 
+test-programs: $(REPORT_LOAD)
+
 # See bench.py. The largest of its own jobs takes 5 GB under TMPDIR.
 REPORT_JOBS ?=
 

@@ -282,9 +282,20 @@ static const struct cudalat_event *replay_next(struct source *source)
 	return &g_array_index(replay->events, struct cudalat_event, replay->next++);
 }
 
+static void replay_rewind(struct source *source)
+{
+	((struct replay *)source)->next = 0;
+	source->has_ended = false;
+}
+
 struct replay replay_of(const GArray *events, size_t written)
 {
-	return (struct replay){ { .next = replay_next, .path = "scenario" }, events, 0, written };
+	return (struct replay){
+		{ .next = replay_next, .path = "scenario", .rewind = replay_rewind },
+		events,
+		0,
+		written
+	};
 }
 
 struct analysis *analyze_events(GArray *const events[], size_t count,

@@ -129,10 +129,11 @@ static void judge_silence(struct cohort *cohort, GHashTable *texts, struct live_
 	const struct process_status *status = update->status;
 	struct member *member = member_of(cohort, update->process);
 	int64_t mute_ns = time_mute(member, status);
-	bool waits = status->silence && status->silence->kind == ACCOUNT_WAITING;
+	bool waited = status->silence && status->silence->kind == ACCOUNT_WAITING;
+	bool waits = waited && !mute_ns;
 	struct live_event *event;
 
-	update->silent_ns = waits ? 0 : status->silent_ns + mute_ns;
+	update->silent_ns = (waited ? 0 : status->silent_ns) + mute_ns;
 	if (member->state == STATE_HUNG) {
 		if (!waits && status->worked_ns <= member->worked_ns)
 			return;
@@ -140,12 +141,12 @@ static void judge_silence(struct cohort *cohort, GHashTable *texts, struct live_
 		     new_event(cohort, EVENT_RESUMED, update->process, texts, status->heard_ns));
 	}
 	member->state = waits ? STATE_WAITING : STATE_RUNNING;
-	if (update->silent_ns < cohort->options->hang_ns || waits || !(status->silence || mute_ns))
+	if (update->silent_ns < cohort->options->hang_ns || !(status->silence || mute_ns))
 		return;
 	member->state = STATE_HUNG;
 	member->worked_ns = status->worked_ns;
-	event = new_event(cohort, EVENT_HANG, update->process, texts, status->worked_ns);
-	event_set_hang(event, status->silence, update->silent_ns);
+	event = new_event(cohort, EVENT_HANG, update->process, texts, waited ? status->heard_ns : status->worked_ns);
+	event_set_hang(event, waited ? NULL : status->silence, update->silent_ns);
 	tell(cohort, event);
 }
 

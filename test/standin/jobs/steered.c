@@ -54,3 +54,20 @@ SCENARIO(steered)
 			return;
 	}
 }
+
+/* RATE SECONDS: launches so many kernels a second, in steps of 10 ms. */
+SCENARIO(paced)
+{
+	start_cuda();
+
+	int64_t start_ns = standin_clock(CLOCK_MONOTONIC);
+
+	for (long step = 1; step <= numbers[1] * 100; step++) {
+		launch_ticks(NULL, numbers[0] / 100);
+
+		int64_t left_ns = start_ns + step * 10 * MS - standin_clock(CLOCK_MONOTONIC);
+
+		if (left_ns > 0)
+			standin_sleep(left_ns);
+	}
+}

@@ -11,6 +11,7 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 
 TIMEOUT = 60
 # Whatever proxy the machine has, these requests are for loopback.
@@ -23,6 +24,11 @@ def await_true(condition, context=lambda: ""):
         assert time.monotonic() < deadline, f"it never came true\n{context()}"
         time.sleep(0.1)
     return value
+
+
+def cpu_seconds(pid):
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def fetch(url):

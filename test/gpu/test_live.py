@@ -10,6 +10,7 @@ from gpu import jobs
 
 TOOL = BUILD / "bin/cudalat"
 STALL_NS = 40_000_000
+ROUNDS = 2000
 
 
 def test_watch_and_top_beside_a_job(folder, note):
@@ -35,3 +36,14 @@ def test_watch_and_top_beside_a_job(folder, note):
     watching.assert_agrees_with_report(metrics, report)
     revised = watching.total(metrics, "cudalat_gpu_revised_seconds")
     note(f"  {revised:.6f} s of {report['ledger']['span_ns'] / 1e9:.1f} s were revised")
+
+
+def test_watch_keeps_up_with_a_flood_of_launches(folder, note):
+    trace = folder / "trace"
+    trace.mkdir()
+    with watching.Watch(TOOL, trace) as watch:
+        jobs.Job([jobs.PROGRAMS / "soak", ROUNDS], folder, jobs.traced(folder)).wait(60)
+        operations = watching.total(watch.final_metrics(1), "cudalat_operations_total")
+        seconds = watching.cpu_seconds(watch.process.pid)
+    assert operations >= ROUNDS * 1000
+    note(f"watch took {seconds / operations * 1e5:.1%} of a core for 100,000 operations a second")

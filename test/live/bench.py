@@ -13,7 +13,7 @@ from pathlib import Path
 
 from paths import BUILD
 from tracing import MS, Tracer
-from watching import Watch, await_true, total
+from watching import Watch, await_true, cpu_seconds, total
 
 RATE = 100_000
 SECONDS = 40
@@ -21,11 +21,6 @@ STALLS = 10
 # In each round one process goes on, and a short one comes and goes.
 LONG_LAUNCHES, SHORT_LAUNCHES = 800_000, 200_000
 LINES = 10
-
-
-def cpu_seconds(pid):
-    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid, field):

@@ -180,11 +180,13 @@ static void update(struct metrics *metrics, size_t number, const char *program, 
 		.program = program, .container = "", .rank = -1, .totals.operations = 5
 	};
 
-	metrics_update(metrics, &(struct live_update){
-					.number = number,
-					.process = &process,
-					.status = &(struct process_status){ .gpus = g_array_set_size(gpus, 1) },
-					.is_last = is_last });
+	metrics_update(
+		metrics,
+		&(struct live_update){
+			.number = number,
+			.process = &process,
+			.status = &(struct process_status){ .gpus = g_array_set_size(gpus, 1) },
+			.is_last = is_last });
 }
 
 static size_t count_lines(struct metrics *metrics, const char *start)
@@ -204,8 +206,9 @@ static void labels_stay_text_and_restarts_add_up(void **state)
 	(void)state;
 	update(metrics, 0, "a\"} 1\n\\\xff", true);
 	update(metrics, 1, "a\"} 1\n\\\xff", true);
-	assert_int_equal(count_lines(metrics, "cudalat_operations_total{program=\"a\\\"} 1\\\\x0a\\\\"
-					      "\\\\xff\",rank=\"\",gpu=\"0\",container=\"\"} 10\n"),
+	assert_int_equal(count_lines(metrics,
+				     "cudalat_operations_total{program=\"a\\\"} 1\\\\x0a\\\\"
+				     "\\\\xff\",rank=\"\",gpu=\"0\",container=\"\"} 10\n"),
 			 1);
 	metrics_free(metrics);
 }

@@ -405,8 +405,23 @@ int64_t analyzer_time(const struct analyzer *analyzer)
 	return summary_trace_time(&analyzer->summary);
 }
 
+/* History is most of a process's memory, and an ended one keeps it only for others that lag. */
+static void forget_the_ended(struct analyzer *analyzer)
+{
+	int64_t trace_ns = analyzer_time(analyzer);
+
+	for (size_t i = 0; i < analyzer->pipelines->len; i++) {
+		struct pipeline *pipeline = pipeline_at(analyzer, i);
+		const struct process *process = &pipeline->model.process;
+
+		if (is_done(pipeline) && job_time(process, process->last_ns) < trace_ns - LAG_NS)
+			history_clear(&pipeline->order.history);
+	}
+}
+
 void analyzer_announce(struct analyzer *analyzer, int64_t job_ns)
 {
+	forget_the_ended(analyzer);
 	summary_announce(&analyzer->summary, job_ns - VERDICT_DELAY_NS);
 }
 

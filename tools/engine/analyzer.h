@@ -59,7 +59,10 @@ enum step analyzer_step(struct analyzer *analyzer);
 
 /* How far the furthest process has been analysed, in job time. */
 int64_t analyzer_time(const struct analyzer *analyzer);
-/* Gives `on_stall` all that is due by the time `job_ns`. Steps and snapshots may give it more. */
+/*
+ * Call it often in a live analysis. It gives `on_stall` all that is due by the time `job_ns`, and
+ * frees what ended processes no longer need. Steps and snapshots may announce stalls too.
+ */
 void analyzer_announce(struct analyzer *analyzer, int64_t job_ns);
 
 /* Taking one changes no later one. Release it with analysis_free(). */

@@ -7,6 +7,8 @@
 #define MAX_ENDED 32
 #define TURN_NS (50 * MS)
 #define SNAPSHOT_NS SECOND
+/* How far the analysis of a job that runs on is usually behind it, at most. */
+#define BATCH_NS (400 * MS)
 /* A process that lives writes to its trace twice a second. */
 #define MUTE_NS (3 * SECOND)
 
@@ -24,7 +26,8 @@ struct cohort {
 	struct analyzer *analyzer; /* NULL until the first poll */
 	GArray *members;	   /* by the index of their process */
 	struct pace snapshots;
-	int64_t trace_ns, trace_at_ns; /* the analyzer's time, and since when by our clock */
+	int64_t trace_ns;  /* the analyzer's time, when last asked */
+	int64_t offset_ns; /* from our clock to the job's */
 };
 
 struct cohort *cohort_new(const struct live_options *options, size_t first_number)
@@ -145,7 +148,8 @@ static void judge_silence(struct cohort *cohort, GHashTable *texts, struct live_
 		return;
 	member->state = STATE_HUNG;
 	member->worked_ns = status->worked_ns;
-	event = new_event(cohort, EVENT_HANG, update->process, texts, waited ? status->heard_ns : status->worked_ns);
+	event = new_event(cohort, EVENT_HANG, update->process, texts,
+			  waited ? status->heard_ns : status->worked_ns);
 	event_set_hang(event, waited ? NULL : status->silence, update->silent_ns);
 	tell(cohort, event);
 }
@@ -187,16 +191,22 @@ static void update_members(struct cohort *cohort, enum step step)
 	analysis_free(analysis);
 }
 
-/* Time goes on where a trace stands still, as in a hang, so that the last stalls come due. */
+/*
+ * The analysis moves in jumps, as device records come in batches, and in a hang it stands still.
+ * So a clock that runs on between its jumps decides when a stall is due.
+ */
 static int64_t job_now(struct cohort *cohort, enum step step)
 {
-	int64_t trace_ns = analyzer_time(cohort->analyzer);
+	int64_t trace_ns = analyzer_time(cohort->analyzer), now = now_ns();
+	int64_t job_ns = now + cohort->offset_ns;
 
-	if (trace_ns != cohort->trace_ns || step == STEP_MORE || !cohort->trace_at_ns) {
-		cohort->trace_ns = trace_ns;
-		cohort->trace_at_ns = now_ns();
-	}
-	return trace_ns + (now_ns() - cohort->trace_at_ns);
+	if (step == STEP_MORE)
+		job_ns = trace_ns;
+	else if (trace_ns != cohort->trace_ns)
+		job_ns = CLAMP(job_ns, trace_ns, trace_ns + BATCH_NS);
+	cohort->trace_ns = trace_ns;
+	cohort->offset_ns = job_ns - now;
+	return job_ns;
 }
 
 enum step cohort_poll(struct cohort *cohort)

@@ -15,6 +15,7 @@ void history_clear(struct history *history)
 	ring_clear(&history->calls.items);
 	ring_clear(&history->short_work.items);
 	ring_clear(&history->long_work.items);
+	history->calls.recent = history->short_work.recent = history->long_work.recent = 0;
 }
 
 /* The number of the oldest item to keep. */

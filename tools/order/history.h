@@ -35,6 +35,7 @@ struct history {
 };
 
 void history_init(struct history *history);
+/* This leaves an empty one. */
 void history_clear(struct history *history);
 
 /* Most of what ended before `recent_ns` ceases to be recent, and before `kept_ns` is dropped. */

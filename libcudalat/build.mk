@@ -12,11 +12,15 @@ $(call objects,$(wildcard $(addprefix libcudalat/,entry/*.c hook/*.c device/cupt
 	OWN_CFLAGS += -flto
 
 # Before glibc 2.34 the last two hold functions that we use; since then they are empty.
-$(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libcudalat/exports.map
+define link_library
 	@mkdir -p $(@D)
 	$(LINK) -flto -flto-partition=one -shared -Wl,-z,defs,-z,now,-z,nodelete,-z,noexecstack,-soname,$(@F) \
 		-Wl,--version-script=libcudalat/exports.map $(filter %.o,$^) -o $@ \
 		-Wl,--no-as-needed -l:libdl.so.2 -l:libpthread.so.0
+endef
+
+$(LIBRARY): $(call objects,$(LIBRARY_SOURCES)) libcudalat/exports.map
+	$(link_library)
 
 $(PROVIDER): $(call objects,$(wildcard libcudalat/provider/*.c) libcudalat/base/rebind.c)
 	@mkdir -p $(@D)

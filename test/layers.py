@@ -7,8 +7,8 @@ from pathlib import Path
 
 # From the bottom. Folders on one level may not use each other.
 LAYERS = {
-    "libcudalat": "common < base < record < evidence sink provider < drain < hook < device"
-    " < control < session < entry",
+    "libcudalat": "common < base < record < evidence sink provider < sample < drain < hook"
+    " < device < control < session < entry",
     "tools": "util < read < model < order < detect < cause < ranks < summary < engine"
     " < spawn < attach doctor install live < render < cmd",
 }

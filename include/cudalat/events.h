@@ -381,7 +381,8 @@ enum cudalat_tally_kind {
  * about a millisecond: since `since_ns`, which is that call's entry or the last one's exit. Samples
  * grow rarer as the stall grows, so each stands for the time from `start_ns`, which is the previous
  * sample of that stall or else `since_ns`. The time after the last sample has none. A thread that
- * is idle for good is still sampled now and then, until it ends or the recording does.
+ * is idle for good is still sampled now and then, until it ends or the recording does. Any other
+ * thread is sampled only inside a call. A synchronize is sampled only from 200 ms on.
  *
  * `role` is an enum cudalat_sample_role. In ROLE_STALLED, `victim` is `tid`. A sample in another
  * role directly follows the victim's, and has its `since_ns`, `start_ns` and `at_ns`; its other

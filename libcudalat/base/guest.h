@@ -38,6 +38,12 @@ void *guest_map(size_t bytes, bool prefault);
 /* Notes how the process was scheduled and filtered, before the job changes that. */
 void guest_threads_prepare(void);
 
+/*
+ * A seccomp filter may kill the job for a rare system call, and cannot be read. Takes the text of a
+ * thread's `status` in /proc, and says whether it has no filter, or only that of its container.
+ */
+bool guest_may_make_rare_calls(const char *status);
+
 /* False if so few threads may still be started that ours could keep the job from its own. */
 bool guest_threads_are_plenty(void);
 

@@ -61,6 +61,17 @@ void guest_threads_prepare(void)
 	given = own_schedule();
 }
 
+/* A runtime's filter is on the container's first process too, and refuses rather than kills. */
+bool guest_may_make_rare_calls(const char *status)
+{
+	long filters = (long)procfs_value(status, "Seccomp_filters:"), of_container = UNKNOWN;
+
+	if (procfs_value(status, "Seccomp:") <= 0)
+		return true;
+	procfs_lines("/proc/1/status", take_filters, &of_container);
+	return filters > 0 && filters == given.filters && filters == of_container;
+}
+
 /*
  * A new thread inherits its maker's CPUs and real-time priority, and would take turns with the very
  * thread that it measures. If the whole process has one CPU, we ask for the others.

@@ -8,7 +8,7 @@
 
 struct settings settings;
 
-static char complaints[6][200];
+static char complaints[7][200];
 static int complaint_count;
 
 static const char *variable(const char *name)
@@ -64,11 +64,14 @@ void settings_read(void)
 	static const char *const sinks[] = { "auto", "file", "lttng", NULL };
 	static const char *const graphs[] = { "auto", "whole", "nodes", NULL };
 	static const char *const clocks[] = { "realtime", "monotonic", NULL };
+	static const char *const samplings[] = { "on", "no-signal", "off", NULL };
 	const char *cupti = variable("CUDALAT_CUPTI");
 
 	settings.mode = choose("CUDALAT_MODE", modes, MODE_FULL, "full, calls or off");
 	settings.sink = choose("CUDALAT_SINK", sinks, SINK_AUTO, "auto, file or lttng");
 	settings.graphs = choose("CUDALAT_GRAPHS", graphs, GRAPHS_AUTO, "auto, whole or nodes");
+	settings.sampling =
+		choose("CUDALAT_SAMPLING", samplings, SAMPLING_ON, "on, no-signal or off");
 	settings.monotonic_clock = choose("CUDALAT_CLOCK", clocks, 0, "realtime or monotonic");
 	settings.max_size = read_size("CUDALAT_MAX_SIZE");
 	settings.other_tool = variable("CUDA_INJECTION64_PATH");

@@ -26,11 +26,18 @@ enum graphs {
 	GRAPHS_NODES,
 };
 
+enum sampling {
+	SAMPLING_ON,
+	SAMPLING_NO_SIGNAL,
+	SAMPLING_OFF,
+};
+
 struct settings {
 	enum mode mode;
 	enum sink sink;
 	uint64_t max_size;
 	enum graphs graphs;
+	enum sampling sampling;
 	bool monotonic_clock;
 	bool other_tool;       /* one that the driver itself will inject, such as Nsight */
 	char output[PATH_MAX]; /* as given; see output_folder.h */

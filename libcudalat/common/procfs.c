@@ -146,7 +146,7 @@ int64_t procfs_value(const char *text, const char *key)
 	size_t length = strlen(key);
 
 	for (const char *line = text; *line; line += *line == '\n') {
-		if (!strncmp(line, key, length) && line[length] == ' ')
+		if (!strncmp(line, key, length) && (line[length] == ' ' || line[length] == '\t'))
 			return strtoll(line + length, NULL, 10);
 		line = strchrnul(line, '\n');
 	}

@@ -55,6 +55,17 @@ void emit_stack(struct emitter *emitter, uint32_t stack)
 		evidence_define_stack(stack, emitter->epoch, emit_for_evidence, emitter);
 }
 
+void emit_sampled_stack(struct emitter *emitter, uint32_t id, const struct stack *stack)
+{
+	typeof(*emitter->sampled_stacks) *last =
+		&emitter->sampled_stacks[id % SAMPLED_STACK_DEFINITIONS];
+
+	if (!id || (!emit_is_due(emitter, &last->epoch) && last->id == id))
+		return;
+	last->id = id;
+	stack_define(stack, id, emitter->epoch, emit_for_evidence, emitter);
+}
+
 static struct cudalat_clock read_clocks(void)
 {
 	return (struct cudalat_clock){ now_ns(), (int64_t)clock_realtime() };

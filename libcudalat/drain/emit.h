@@ -8,8 +8,11 @@
 
 #include <stdbool.h>
 
+#include "evidence/stack.h"
 #include "facts.h"
 #include "tally.h"
+
+#define SAMPLED_STACK_DEFINITIONS 4096
 
 struct emitter {
 	uint32_t epoch;
@@ -20,6 +23,9 @@ struct emitter {
 		uint16_t id;
 		uint32_t epoch;
 	} api_definitions[API_COUNT];
+	struct {
+		uint32_t id, epoch;
+	} sampled_stacks[SAMPLED_STACK_DEFINITIONS]; /* one that is pushed out is defined again */
 	struct facts facts;
 	struct tally tally;
 };
@@ -41,6 +47,7 @@ void emit_fact(struct emitter *emitter, const struct cudalat_event *event);
 /* These emit a definition if it is due. The first returns the id that the api's variants share. */
 uint16_t emit_api(struct emitter *emitter, unsigned number);
 void emit_stack(struct emitter *emitter, uint32_t stack);
+void emit_sampled_stack(struct emitter *emitter, uint32_t id, const struct stack *stack);
 
 /* Between records, never between a definition and its use: begins an epoch if one is due. */
 void emit_boundary(struct emitter *emitter);

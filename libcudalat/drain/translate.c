@@ -96,6 +96,15 @@ static void translate_event(struct translator *self, const struct raw_event *raw
 	emit_fact(&self->emitter, &event);
 }
 
+static void translate_sample(struct translator *self, const struct raw_sample *raw)
+{
+	struct cudalat_event event = { 0 };
+
+	payload_decode(&event, CUDALAT_EVENT_SAMPLE, raw->data + raw->stack_bytes);
+	emit_sampled_stack(&self->emitter, event.sample.stack, (const void *)raw->data);
+	emit(&self->emitter, CUDALAT_EVENT_SAMPLE, &event.sample);
+}
+
 /* Returns false if it must wait. */
 static bool translate_operation(struct translator *self, const struct raw_operation *raw,
 				int64_t horizon_ns)
@@ -136,6 +145,9 @@ void translate(struct translator *self, const struct raw_header *record, int32_t
 		break;
 	case RAW_EVENT:
 		translate_event(self, (const void *)record);
+		break;
+	case RAW_SAMPLE:
+		translate_sample(self, (const void *)record);
 		break;
 	default:
 		break;

@@ -58,6 +58,7 @@ static const char *const NOT_YET = "Python has not yet let go of the GIL";
 static const char *_Atomic obstacle;
 static struct gate installing;
 static bool has_frames;
+static atomic_bool is_here;
 
 static bool find_api(void)
 {
@@ -183,6 +184,11 @@ static int wait_for_install(void *unused)
 	return 0;
 }
 
+bool python_is_here(void)
+{
+	return is_here;
+}
+
 void python_start(void)
 {
 	static bool begun;
@@ -195,8 +201,12 @@ void python_start(void)
 			record_capability(CUDALAT_CAPABILITY_PYTHON, obstacle);
 		return;
 	}
-	if (!find_api()) {
-		if (has_other_python())
+
+	bool has_api = find_api();
+
+	is_here = has_api || has_other_python();
+	if (!has_api) {
+		if (is_here)
 			give_up("this Python is not CPython 3");
 		else
 			report(NULL);

@@ -28,4 +28,11 @@ bool python_frames_start(void);
 /* The calling thread's frames, innermost first. Returns how many. Needs no GIL. */
 uint32_t python_frames(struct python_frame *frames, uint32_t most);
 
+/* The same for the PyThreadState of another thread. Only for the sampling thread. */
+uint32_t python_peek_frames(uintptr_t thread, bool is_running, struct python_frame *frames,
+			    uint32_t most);
+
+/* Whether python_start() found a Python of any kind. */
+bool python_is_here(void);
+
 #endif

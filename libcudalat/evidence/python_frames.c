@@ -1,180 +1,212 @@
 /*
- * Reads the calling thread's Python frames, with or without the GIL. Only a thread itself changes
- * its frames, and they keep their code objects and those their names alive, so while it is in a
- * CUDA call nothing read here can change. No reference is taken and nothing is allocated.
+ * Reads a thread's Python frames, with or without the GIL. No reference is taken and nothing is
+ * allocated.
+ *
+ * Only a thread itself changes its frames, and they keep their code objects and those their names
+ * alive. So it can read its own directly. Another's may change or be freed at any time: they are
+ * peeked at, each object's type is checked, and what does not hold still is left out.
  */
-#include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/loader.h"
-#include "omission.h"
+#include "peek.h"
 #include "python.h"
+#include "python_layout.h"
+#include "python_lines.h"
 #include "text.h"
 
-#define FIRST_MINOR 9
-/* Up to this one, only builds that trace references export _Py_ForgetReference. */
-#define LAST_MINOR_WITHOUT_FORGET 13
-#define NONE (-1)
-
-/* The same in all of these versions. */
-#define OBJECT_TYPE 8
-#define STRING_LENGTH 16
-#define STRING_STATE 32
 /* Owners from this one on are the interpreter and the C stack. */
 #define FIRST_INTERNAL_OWNER 3
 /* From 3.14 on, a frame's pointer to its code has a tag in these bits. */
 #define TAG_BITS 3
-
-/* Offsets of fields, on 64-bit Linux. They are part of each minor version's ABI. */
-struct layout {
-	int thread_frame;  /* PyThreadState: frame, cframe or current_frame */
-	int cframe_frame;  /* _PyCFrame: current_frame */
-	int previous;	   /* of a frame: f_back or previous */
-	int code;	   /* f_code or f_executable */
-	int position;	   /* f_lasti, prev_instr or instr_ptr */
-	int position_unit; /* bytes of bytecode for each unit of f_lasti */
-	int owner;
-	int bytecode; /* PyCodeObject: co_code_adaptive, which a pointer `position` points into */
-	int file;     /* co_filename */
-	int function; /* co_name or co_qualname */
-	int ascii;    /* sizeof(PyASCIIObject) */
-	int unicode;  /* sizeof(PyCompactUnicodeObject) */
-};
-
-static const struct layout layouts[] = {
-	{ 24, NONE, 24, 32, 104, 1, NONE, NONE, 104, 112, 48, 72 }, /* 3.9 */
-	{ 24, NONE, 24, 32, 96, 2, NONE, NONE, 104, 112, 48, 72 },  /* 3.10 */
-	{ 56, 8, 48, 32, 56, NONE, NONE, 184, 112, 128, 48, 72 },   /* 3.11 */
-	{ 56, 0, 8, 0, 56, NONE, 70, 192, 112, 128, 40, 56 },	    /* 3.12 */
-	{ 72, NONE, 8, 0, 56, NONE, 70, 200, 112, 128, 40, 56 },    /* 3.13 */
-	{ 72, NONE, 8, 0, 56, NONE, 74, 208, 112, 128, 40, 56 },    /* 3.14 */
-};
-
-static struct {
-	int (*is_initialized)(void);
-	const char *(*this_thread)(void);
-	int (*line_at)(const void *code, int offset); /* only reads the code's table of lines */
-	const void *code_type;
-	const void *string_type;
-} python;
-
-static const struct layout *_Atomic known_layout;
+/* Enough for the frames that are kept, with the interpreter's own between them. */
+#define MAX_LINKS 80
+#define MAX_TABLE_BYTES (4U << 20)
+#define MAX_TRIES 3
 
 struct gate python_gate;
 
-static const char *pointer_at(const char *object, int offset)
+struct reader {
+	const struct python_layout *layout;
+	read_function *read;
+};
+
+struct link {
+	uintptr_t frame, code; /* `code` is 0 in the interpreter's own */
+	long offset;	       /* into the bytecode */
+};
+
+static uintptr_t word_at(struct reader reader, uintptr_t object, long offset)
 {
-	return *(const char *const *)(object + offset);
+	uintptr_t word;
+
+	return object && reader.read(&word, object + offset, sizeof(word)) ? word : 0;
 }
 
-static uint32_t keep_string(const struct layout *layout, const char *string)
+static int int_at(struct reader reader, uintptr_t object, long offset)
 {
+	int value;
+
+	return reader.read(&value, object + offset, sizeof(value)) ? value : 0;
+}
+
+static bool has_type(struct reader reader, uintptr_t object, uintptr_t type)
+{
+	return word_at(reader, object, reader.layout->at.type) == type;
+}
+
+/* False if it is no string. */
+static bool keep_string(struct reader reader, uintptr_t string, uint32_t *id)
+{
+	const struct python_layout *layout = reader.layout;
+	uint32_t points[TEXT_BYTES];
 	char text[TEXT_BYTES];
-	size_t width, length;
-	bool compact, ascii;
-	uint8_t state;
 
-	if (pointer_at(string, OBJECT_TYPE) != python.string_type)
-		return 0;
-	state = string[STRING_STATE];
-	width = state >> 2 & 7;
-	compact = state >> 5 & 1;
-	ascii = state >> 6 & 1;
+	if (!has_type(reader, string, layout->string_type))
+		return false;
+
+	unsigned state = (unsigned)int_at(reader, string, layout->at.state) >> layout->kind_shift;
+	size_t width = state & 7, length = word_at(reader, string, layout->at.size);
+	bool compact = state >> 3 & 1, ascii = state >> 4 & 1;
+
+	*id = 0;
 	if (!compact)
-		return 0;
-	if (ascii)
-		return text_keep(string + layout->ascii);
-	length = *(const size_t *)(string + STRING_LENGTH);
-	return text_keep(text_encode(text, string + layout->unicode, length, width));
-}
-
-/* False for the frames that the interpreter puts in for its own purposes. */
-static bool read_frame(const struct layout *layout, const char *frame, struct python_frame *out)
-{
-	const char *code =
-		(const char *)((uintptr_t)pointer_at(frame, layout->code) & ~(uintptr_t)TAG_BITS);
-	int offset, line;
-
-	if (layout->owner != NONE && frame[layout->owner] >= FIRST_INTERNAL_OWNER)
+		return true;
+	if (length > TEXT_BYTES)
+		length = TEXT_BYTES;
+	if ((width != 1 && width != 2 && width != 4) ||
+	    !reader.read(points, string + (ascii ? layout->at.ascii : layout->unicode),
+			 length * width))
 		return false;
-	if (!code || pointer_at(code, OBJECT_TYPE) != python.code_type)
-		return false;
-	if (layout->bytecode == NONE)
-		offset = *(const int *)(frame + layout->position) * layout->position_unit;
-	else
-		offset = (int)(pointer_at(frame, layout->position) - (code + layout->bytecode));
-	line = python.line_at(code, offset);
-	if (line <= 0)
-		return false;
-	out->line = line;
-	out->function = keep_string(layout, pointer_at(code, layout->function));
-	out->file = keep_string(layout, pointer_at(code, layout->file));
+	*id = text_keep(text_encode(text, points, length, width));
 	return true;
 }
 
-static const char *innermost_frame(const struct layout *layout)
+static long bytecode_offset(struct reader reader, uintptr_t frame, uintptr_t code)
 {
-	const char *thread = python.is_initialized() ? python.this_thread() : NULL;
-	const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
+	const struct python_offsets *at = &reader.layout->at;
+	uintptr_t bytecode = code + at->bytecode;
 
-	return frame && layout->cframe_frame != NONE ? pointer_at(frame, layout->cframe_frame)
-						     : frame;
+	/* f_lasti counts bytes in 3.9, and instructions in 3.10. */
+	if (at->bytecode == NO_FIELD)
+		return int_at(reader, frame, at->position) * (reader.layout->minor == 9 ? 1L : 2L);
+	/* The array of copies begins with its size. */
+	if (at->copy_index != NO_FIELD)
+		bytecode = word_at(reader, word_at(reader, code, at->copies),
+				   8 + 8L * int_at(reader, frame, at->copy_index));
+	return (long)(word_at(reader, frame, at->position) - bytecode);
+}
+
+/* Innermost first. Returns how many, or -1 if the chain leads to something that is no frame. */
+static int read_links(struct reader reader, uintptr_t thread, struct link links[MAX_LINKS])
+{
+	const struct python_offsets *at = &reader.layout->at;
+	uintptr_t frame = word_at(reader, thread, at->thread_frame);
+	int count = 0;
+
+	if (at->cframe_frame != NO_FIELD)
+		frame = word_at(reader, frame, at->cframe_frame);
+	for (; frame && count < MAX_LINKS; frame = word_at(reader, frame, at->previous)) {
+		uintptr_t code = word_at(reader, frame, at->code) & ~(uintptr_t)TAG_BITS;
+		uint8_t owner = 0;
+
+		if (at->owner != NO_FIELD && !reader.read(&owner, frame + at->owner, sizeof(owner)))
+			return -1;
+		if (owner >= FIRST_INTERNAL_OWNER)
+			links[count++] = (struct link){ frame, 0, 0 };
+		else if (has_type(reader, code, reader.layout->code_type))
+			links[count++] =
+				(struct link){ frame, code, bytecode_offset(reader, frame, code) };
+		else
+			return -1;
+	}
+	return count;
+}
+
+/* False for a frame that is at no line, or whose code has been freed. */
+static bool describe(struct reader reader, const struct link *link, struct python_frame *out)
+{
+	const struct python_layout *layout = reader.layout;
+	uintptr_t lines = word_at(reader, link->code, layout->at.lines);
+	size_t size = word_at(reader, lines, layout->at.size);
+
+	if (!has_type(reader, lines, layout->bytes_type) || size > MAX_TABLE_BYTES ||
+	    link->offset < -2)
+		return false;
+	out->line = python_line_at(
+		&(struct line_table){ reader.read, lines + layout->at.bytes,
+				      lines + layout->at.bytes + size, layout->minor,
+				      int_at(reader, link->code, layout->at.first_line) },
+		link->offset);
+	return out->line &&
+	       keep_string(reader, word_at(reader, link->code, layout->at.function),
+			   &out->function) &&
+	       keep_string(reader, word_at(reader, link->code, layout->at.file), &out->file);
+}
+
+static uint32_t describe_all(struct reader reader, const struct link *links, int count,
+			     struct python_frame *frames, uint32_t most)
+{
+	uint32_t depth = 0;
+
+	for (int i = 0; i < count && depth < most; i++)
+		depth += links[i].code && describe(reader, &links[i], &frames[depth]);
+	return depth;
 }
 
 uint32_t python_frames(struct python_frame *frames, uint32_t most)
 {
-	const struct layout *layout = known_layout;
-	uint32_t count = 0;
+	struct reader reader = { python_layout, read_directly };
+	struct link links[MAX_LINKS];
+	uint32_t depth = 0;
 
-	if (!layout || !gate_enter(&python_gate))
+	if (!reader.layout || !gate_enter(&python_gate))
 		return 0;
-	for (const char *frame = innermost_frame(layout); frame && count < most;
-	     frame = pointer_at(frame, layout->previous))
-		count += read_frame(layout, frame, &frames[count]);
+	if (reader.layout->is_initialized())
+		depth = describe_all(reader, links,
+				     read_links(reader, reader.layout->this_thread(), links), frames,
+				     most);
 	gate_leave(&python_gate);
-	return count;
+	return depth;
 }
 
-static bool has_symbol(const char *name)
+/* Whether both begin with one frame, whose callers have not moved. Each may be cut off. */
+static bool are_alike(const struct link *a, int a_count, const struct link *b, int b_count)
 {
-	return loader_symbol(RTLD_DEFAULT, name);
+	for (int i = 0; i < a_count && i < b_count; i++)
+		if (a[i].frame != b[i].frame || a[i].code != b[i].code ||
+		    (i && a[i].offset != b[i].offset))
+			return false;
+	return true;
 }
 
-static const struct layout *find_layout(void)
+/* The first of `a` from which on the two agree, or -1. */
+static int first_steady_link(const struct link *a, int a_count, const struct link *b, int b_count)
 {
-	static struct omission other_version = OMISSION(
-		PYTHON_LINES, "cudalat reads them only in releases of CPython 3.9 to 3.14");
-	static struct omission other_build = OMISSION(
-		PYTHON_LINES, "cudalat cannot read them in a debug or free-threaded build");
-	const char *(*get_version)(void) = loader_symbol(RTLD_DEFAULT, "Py_GetVersion");
-	const char *version = get_version ? get_version() : "";
-	size_t minor = strncmp(version, "3.", 2) ? 0 : strtoul(version + 2, NULL, 10);
-	char stage = version[strspn(version, ".0123456789")];
+	for (int i = 0; i < a_count; i++)
+		for (int j = 0; j < b_count; j++)
+			if (are_alike(a + i, a_count - i, b + j, b_count - j))
+				return i;
+	return -1;
+}
 
-	/* A pre-release's layout may differ from the release's. */
-	if (minor - FIRST_MINOR >= sizeof(layouts) / sizeof(*layouts) || stage == 'a' ||
-	    stage == 'b' || !python.is_initialized || !python.this_thread || !python.line_at) {
-		omission_note(&other_version);
-		return NULL;
+uint32_t python_peek_frames(uintptr_t thread, bool is_running, struct python_frame *frames,
+			    uint32_t most)
+{
+	struct reader reader = { python_layout, peek };
+	struct link links[MAX_LINKS], again[MAX_LINKS];
+
+	for (int try = 0; thread && try < MAX_TRIES; try++) {
+		int count = read_links(reader, thread, links), first = 0;
+
+		if (!count)
+			break;
+		if (is_running) {
+			peek_forget();
+			first = first_steady_link(links, count, again,
+						  read_links(reader, thread, again));
+		}
+		if (first >= 0)
+			return describe_all(reader, links + first, count - first, frames, most);
 	}
-	if (has_symbol("_Py_NegativeRefcount") || has_symbol("_Py_DecRefShared") ||
-	    (minor <= LAST_MINOR_WITHOUT_FORGET && has_symbol("_Py_ForgetReference"))) {
-		omission_note(&other_build);
-		return NULL;
-	}
-	return &layouts[minor - FIRST_MINOR];
-}
-
-bool python_frames_start(void)
-{
-	if (known_layout)
-		return true;
-	python.is_initialized = loader_symbol(RTLD_DEFAULT, "Py_IsInitialized");
-	python.this_thread = loader_symbol(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
-	python.line_at = loader_symbol(RTLD_DEFAULT, "PyCode_Addr2Line");
-	python.code_type = loader_symbol(RTLD_DEFAULT, "PyCode_Type");
-	python.string_type = loader_symbol(RTLD_DEFAULT, "PyUnicode_Type");
-	known_layout = find_layout();
-	return known_layout;
+	return 0;
 }

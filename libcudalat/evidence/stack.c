@@ -1,4 +1,6 @@
-/* Takes stacks, native and Python, and gives each different one an id. */
+/* Takes the calling thread's stacks, and gives each different one an id. */
+#include "stack.h"
+
 #include <fcntl.h>
 #include <string.h>
 
@@ -14,18 +16,8 @@
 #include "record/record.h"
 #include "text.h"
 
-#define NATIVE_DEPTH 56
-#define PYTHON_DEPTH 32
 /* libunwind's first walk through a library, with the loader under it. */
 #define WALK_BYTES (32U << 10)
-
-/* Only its used part is interned: the return addresses, and right after them Python's frames. */
-struct stack {
-	uint32_t native_depth;
-	uint32_t python_depth;
-	uintptr_t addresses[NATIVE_DEPTH +
-			    PYTHON_DEPTH * sizeof(struct python_frame) / sizeof(uintptr_t)];
-};
 
 INTERN_TABLE(stacks, 2560 << 10);
 
@@ -87,9 +79,8 @@ static uint32_t take_stack(void)
 	stack.python_depth = python_frames(frames, PYTHON_DEPTH);
 	if (!stack.native_depth && !stack.python_depth)
 		return 0;
-	size = (char *)mempcpy(stack.addresses + stack.native_depth, frames,
-			       stack.python_depth * sizeof(*frames)) -
-	       (char *)&stack;
+	memcpy(stack.addresses + stack.native_depth, frames, stack.python_depth * sizeof(*frames));
+	size = stack_bytes(&stack);
 
 	entry = intern_find(&stacks, &stack, size);
 	if (entry)
@@ -124,20 +115,16 @@ uint32_t evidence_stack(void)
 	return id;
 }
 
-void evidence_define_stack(uint32_t id, uint32_t epoch, emit_function *emit, void *argument)
+void stack_define(const struct stack *stack, uint32_t id, uint32_t epoch, emit_function *emit,
+		  void *argument)
 {
-	struct interned *entry = intern_by_id(&stacks, id);
-	const struct python_frame *frames;
-	struct stack stack;
+	const struct python_frame *frames =
+		(const void *)((const char *)stack + stack_python_offset(stack));
 
-	if (!entry || entry->note == epoch + 1ULL)
-		return;
-	entry->note = epoch + 1ULL;
-	memcpy(&stack, entry->bytes, entry->size);
-
-	for (uint32_t depth = 0; depth < stack.native_depth; depth++) {
-		struct cudalat_frame frame = { id, depth, 0, stack.addresses[depth] };
-		struct module *module = module_at(stack.addresses[depth] - 1);
+	for (uint32_t depth = 0; depth < stack->native_depth; depth++) {
+		uintptr_t address = stack->addresses[depth], given = address >> MODULE_SHIFT;
+		struct cudalat_frame frame = { id, depth, 0, address ^ given << MODULE_SHIFT };
+		struct module *module = given ? module_by_id(given) : module_at(address - 1);
 
 		if (module && module->defined_epoch != epoch + 1) {
 			module->defined_epoch = epoch + 1;
@@ -147,18 +134,26 @@ void evidence_define_stack(uint32_t id, uint32_t epoch, emit_function *emit, voi
 		}
 		if (module) {
 			frame.module = module->id;
-			frame.address -= module->bias;
+			frame.address -= given ? 0 : module->bias;
 		}
 		emit(argument, CUDALAT_EVENT_FRAME, &frame);
 	}
 
-	frames = (const void *)(entry->bytes + offsetof(struct stack, addresses) +
-				stack.native_depth * sizeof(uintptr_t));
-	for (uint32_t depth = 0; depth < stack.python_depth; depth++)
+	for (uint32_t depth = 0; depth < stack->python_depth; depth++)
 		emit(argument, CUDALAT_EVENT_PYTHON_FRAME,
 		     &(struct cudalat_python_frame){
 			     id, depth, frames[depth].line, CUDALAT_FRAME_PYTHON,
 			     text_of(frames[depth].function), text_of(frames[depth].file) });
+}
+
+void evidence_define_stack(uint32_t id, uint32_t epoch, emit_function *emit, void *argument)
+{
+	struct interned *entry = intern_by_id(&stacks, id);
+
+	if (!entry || entry->note == epoch + 1ULL)
+		return;
+	entry->note = epoch + 1ULL;
+	stack_define((const void *)entry->bytes, id, epoch, emit, argument);
 }
 
 static void load_unwinder(void)

@@ -7,7 +7,7 @@
 #include "intern.h"
 #include "omission.h"
 
-INTERN_TABLE(texts, 512 << 10);
+INTERN_TABLE_FOR(texts, 1U << 15, 2 << 20);
 INTERN_TABLE_FOR(kernel_names, MAX_KERNELS, 5 << 20);
 
 static uint32_t keep(const struct intern_table *table, const char *text, size_t most_bytes,

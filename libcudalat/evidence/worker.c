@@ -51,5 +51,10 @@ bool worker_sleep(struct worker *worker, int64_t duration_ns)
 	struct timespec timeout = { duration_ns / 1000000000, duration_ns % 1000000000 };
 
 	syscall(SYS_futex, &worker->state, FUTEX_WAIT_PRIVATE, RUNNING, &timeout);
+	return worker_goes_on(worker);
+}
+
+bool worker_goes_on(const struct worker *worker)
+{
 	return worker->state == RUNNING;
 }

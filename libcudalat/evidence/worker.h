@@ -19,4 +19,7 @@ void worker_stop(struct worker *worker);
 /* From `run`, which is to return once this gives false. */
 bool worker_sleep(struct worker *worker, int64_t duration_ns);
 
+/* For one that sleeps in its own way. */
+bool worker_goes_on(const struct worker *worker);
+
 #endif

@@ -18,6 +18,7 @@
 #include "query.h"
 #include "record/device_source.h"
 #include "record/record.h"
+#include "sample/sampler.h"
 
 /* Evidence for stalls under a millisecond may take one part in 50 of a thread's time. */
 #define EVIDENCE_SHARE 50
@@ -33,6 +34,7 @@ struct thread_calls {
 	unsigned session;
 	uintptr_t last_stream, last_context;
 	int64_t last_exit_ns;
+	int64_t notable_call_ns; /* 0 until the thread has launched work, and then SLOW_CALL_NS */
 	int64_t next_reading_ns; /* the thread's counters are stale from then on */
 	int64_t evidence_due_ns; /* no evidence for short stalls until then */
 };
@@ -89,6 +91,7 @@ static bool deserves_evidence(int64_t stall_ns, int64_t now)
 
 static void read_thread(int64_t now, bool slow)
 {
+	sampler_wake();
 	evidence_read_thread(now, slow);
 	calls.next_reading_ns = now + STALE_NS;
 }
@@ -201,14 +204,31 @@ COLD static void note_slow_call(const struct raw_call *call)
 	calls.last_exit_ns = slow_path_end(slow_path, now);
 }
 
-static void close_call(const struct raw_call *call)
+COLD static void note_call(const struct raw_call *call)
 {
-	publish(call);
-	if (USUALLY(this_thread.ring))
-		atomic_store_explicit(&this_thread.ring->open_ns, 0, memory_order_release);
-	calls.last_exit_ns = call->exit_ns;
+	if (!calls.notable_call_ns && this_thread.ring &&
+	    class_starts_gpu_work(apis[call->api].call_class)) {
+		this_thread.ring->has_launched = true;
+		calls.notable_call_ns = SLOW_CALL_NS;
+	}
 	if (call->exit_ns - call->enter_ns >= SLOW_CALL_NS || calls.wants_stack)
 		note_slow_call(call);
+}
+
+static void close_call(const struct raw_call *call)
+{
+	struct ring *ring;
+
+	publish(call);
+	ring = this_thread.ring;
+	if (USUALLY(ring)) {
+		/* The release lets the sampler, once it sees no open call, see this one's exit. */
+		atomic_store_explicit(&ring->closed_ns, call->exit_ns, memory_order_relaxed);
+		atomic_store_explicit(&ring->open_ns, 0, memory_order_release);
+	}
+	calls.last_exit_ns = call->exit_ns;
+	if (call->exit_ns - call->enter_ns >= calls.notable_call_ns || calls.wants_stack)
+		note_call(call);
 }
 
 /* What only the driver can tell, and is asked once. */

@@ -84,6 +84,7 @@ static void free_ring(void *argument)
 
 	this_thread.ring = NULL;
 	ring->open_ns = 0;
+	ring->has_launched = false;
 	ring->state = RING_FREE;
 }
 

@@ -25,6 +25,7 @@ enum raw_type {
 	RAW_CONTEXT,
 	RAW_OPERATION,
 	RAW_EVENT,
+	RAW_SAMPLE,
 };
 
 struct raw_header {
@@ -90,6 +91,13 @@ struct raw_event {
 	char payload[];
 };
 
+/* A struct stack of `stack_bytes`, and then a `sample` as it lies in a trace. */
+struct raw_sample {
+	struct raw_header header;
+	uint32_t stack_bytes;
+	char data[];
+};
+
 enum ring_state {
 	RING_FREE, /* though the reader may not have emptied it yet */
 	RING_TAKEN,
@@ -101,6 +109,8 @@ struct ring {
 	uint64_t room_until;	   /* the head may go this far without a look at the tail */
 	_Atomic int64_t open_ns;   /* when the call under way was entered, or 0 */
 	_Atomic uint16_t open_api; /* and which it is */
+	_Atomic bool has_launched;
+	_Atomic int64_t closed_ns; /* when the last call returned */
 	_Atomic uint64_t lost[CUDALAT_LOSS_OUTPUT];
 
 	/* The reader's. */

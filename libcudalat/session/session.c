@@ -27,6 +27,7 @@
 #include "hook/partition.h"
 #include "hook/query.h"
 #include "record/record.h"
+#include "sample/sampler.h"
 #include "sink/lttng.h"
 #include "sink/output_folder.h"
 #include "sink/writer.h"
@@ -108,6 +109,7 @@ static const char *start_recording(enum mode mode, const struct attach_request *
 	if (mode != MODE_FULL)
 		record_no_device_times("the mode is calls; use full");
 	evidence_start();
+	sampler_start();
 	return NULL;
 }
 
@@ -127,6 +129,7 @@ static void stop_recording(int64_t exit_deadline_ns)
 	current_session_state = SESSION_CHANGING;
 	drain_end_at(drain, now_ns());
 	hold_end();
+	sampler_stop();
 	evidence_stop();
 	if (has_source)
 		device_source->stop(patience(exit_deadline_ns, EXIT_SOURCE_NS, 2));

@@ -11,6 +11,8 @@ from paths import BUILD, ROOT
 from tracing import Tracer
 
 SCRIPT = ROOT / "test/evidence/script.py"
+# A "t" marks a free-threaded build.
+VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
 
 
 @functools.cache
@@ -19,11 +21,12 @@ def installed(version):
     program = prefix / "bin/python"
     if not program.exists() and shutil.which("micromamba"):
         command = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
-        subprocess.run([*command, f"python={version}"])
+        package = "python-freethreading" if version.endswith("t") else "python"
+        subprocess.run([*command, f"{package}={version.rstrip('t')}"])
     return program if program.exists() else None
 
 
-@pytest.fixture(params=["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "system", "system-asan"])
+@pytest.fixture(params=[*VERSIONS, "system", "system-asan"])
 def python(request, tmp_path):
     """A tracer, and a function that runs a scenario of the script under it."""
     tracer = Tracer(BUILD / "asan" if "asan" in request.param else BUILD, tmp_path)

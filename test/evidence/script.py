@@ -79,4 +79,5 @@ def exits_at_once():
     cuda.cuInit(0)
 
 
-globals()[sys.argv[1]]()
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()

@@ -68,6 +68,10 @@ void chunks_note_stall(enum stall_kind kind, int64_t start_ns, int64_t end_ns, i
 cudalat_event_set lttng_sink_listeners(int64_t now) { return 0; }
 void lttng_sink_put(enum cudalat_event_type type, const void *fields) {}
 void evidence_define_stack(uint32_t stack, uint32_t epoch, emit_function *put, void *argument) {}
+void stack_define(const struct stack *stack, uint32_t id, uint32_t epoch, emit_function *put,
+		  void *argument)
+{
+}
 void omission_note(struct omission *omission) {}
 void say(const char *format, ...) {}
 #pragma GCC diagnostic pop

@@ -1,0 +1,198 @@
+#include "stall.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "evidence/peek.h"
+#include "interpreter.h"
+#include "record/api.h"
+
+/* Python's frames are read after the native ones. Much later, the two would not belong together. */
+#define MAX_SKEW_NS 500000
+#define LONGEST_TICK_NS (10 * MILLISECOND)
+
+struct position position_of(const struct ring *ring)
+{
+	int64_t open_ns = ring->open_ns;
+	struct position position = { .tid = ring->tid, .is_in_call = open_ns };
+
+	if (ring->state != RING_TAKEN)
+		return position;
+	position.is_synchronizing = open_ns && class_synchronizes(apis[ring->open_api].call_class);
+	position.since_ns = open_ns ?: ring->has_launched ? ring->closed_ns : 0;
+	return position;
+}
+
+static bool is_same(struct position a, struct position b)
+{
+	return a.tid == b.tid && a.since_ns == b.since_ns && a.is_in_call == b.is_in_call;
+}
+
+static void record_held(struct stall *stall)
+{
+	for (unsigned i = 0; i < stall->held_count; i++)
+		stall->new_bytes += probe_record(&stall->chain[i], &stall->held);
+	if (stall->held_count && stall->has_caller)
+		stall->new_bytes += probe_record(&stall->caller, &stall->held);
+	stall->held_count = 0;
+}
+
+static void end_capture(struct stall *stall)
+{
+	capture_end(stall->capture);
+	stall->capture = NULL;
+}
+
+void stall_follow(struct stall *stall, struct position position)
+{
+	if (is_same(stall->position, position))
+		return;
+	record_held(stall);
+	end_capture(stall);
+	stall->position = position;
+	stall->sampled_ns = 0;
+}
+
+/* Returns how many threads it has. */
+static unsigned take_chain(struct stall *stall)
+{
+	enum cudalat_sample_role role = CUDALAT_ROLE_STALLED;
+	int32_t tid = stall->position.tid;
+	unsigned count = 0;
+
+	while (tid && count < MAX_CHAIN && probe_take(&stall->chain[count], tid, role)) {
+		const struct wait *wait = &stall->chain[count++].wait;
+
+		role = wait->kind == CUDALAT_WAIT_GIL ? CUDALAT_ROLE_GIL_HOLDER
+						      : CUDALAT_ROLE_LOCK_OWNER;
+		tid = wait->owner;
+		/* A deadlock. */
+		for (unsigned i = 0; i < count; i++)
+			if (stall->chain[i].tid == tid)
+				tid = 0;
+	}
+	/* The owner may have let go before it was read. */
+	if (count > 1) {
+		struct wait again = stall->chain[count - 2].wait;
+
+		peek_forget();
+		wait_renew_owner(stall->chain[count - 2].tid, &again);
+		count -= again.owner != stall->chain[count - 1].tid;
+	}
+	return count;
+}
+
+/* Of the threads that fell silent before the victim, the last one that runs Python. */
+static bool take_caller(struct stall *stall)
+{
+	struct position best = { 0 };
+	const struct ring *ring;
+	struct python_frame frame;
+
+	if (stall->chain[0].python_depth || !python_is_here())
+		return false;
+	for (unsigned i = 0; (ring = ring_at(i)); i++) {
+		struct position other = position_of(ring);
+
+		if (!other.is_in_call && other.since_ns > best.since_ns &&
+		    other.since_ns < stall->position.since_ns && other.tid != stall->position.tid &&
+		    interpreter_frames(other.tid, false, &frame, 1))
+			best = other;
+	}
+	return best.tid && probe_take(&stall->caller, best.tid, CUDALAT_ROLE_PYTHON_CALLER) &&
+	       stall->caller.python_depth && stall->caller.wait.futex &&
+	       stall->caller.wait.kind != CUDALAT_WAIT_GIL;
+}
+
+/* The GIL's holder is told by its line, and so is spared the signal. */
+static bool wants_capture(const struct probe *probe)
+{
+	return probe->state == CUDALAT_THREAD_RUNNING &&
+	       !(probe->role == CUDALAT_ROLE_GIL_HOLDER && probe->python_depth);
+}
+
+/* Whether the held sample says only that the victim was running, as would one taken now. */
+static bool may_extend_held(const struct stall *stall)
+{
+	struct task task;
+
+	return stall->held_count == 1 && !stall->chain[0].python_depth &&
+	       now_ns() - stall->held.start_ns < LONGEST_TICK_NS &&
+	       task_read(stall->position.tid, &task) && task.is_running;
+}
+
+void stall_sample(struct stall *stall, const struct ring *ring)
+{
+	struct position position = stall->position;
+	struct cudalat_sample sample = {
+		.since_ns = position.since_ns,
+		.start_ns = stall->sampled_ns ?: position.since_ns,
+		.at_ns = now_ns(),
+		.victim = position.tid,
+		.flags = position.is_in_call ? CUDALAT_SAMPLE_IN_CALL : 0,
+	};
+	const struct probe *last;
+	unsigned count;
+
+	stall->sampled_ns = sample.at_ns;
+	if (may_extend_held(stall)) {
+		if (is_same(position_of(ring), position))
+			stall->held.at_ns = sample.at_ns;
+		return;
+	}
+	record_held(stall);
+	count = take_chain(stall);
+	stall->has_caller = count && take_caller(stall);
+	if (!count || !is_same(position_of(ring), position)) {
+		end_capture(stall);
+		return;
+	}
+	stall->held = sample;
+	stall->held_count = count;
+	last = &stall->chain[count - 1];
+	if (!wants_capture(last) || stall->captured_tid != last->tid)
+		end_capture(stall);
+	if (wants_capture(last) && !stall->capture) {
+		stall->capture = capture_request(last->tid);
+		stall->captured_tid = last->tid;
+	}
+	if (!stall->capture)
+		record_held(stall);
+}
+
+/* An owner that has woken the thread before it no longer holds that up. */
+static bool still_holds_up(const struct stall *stall)
+{
+	const struct probe *waiter = &stall->chain[stall->held_count - 2];
+	struct wait wait = waiter->wait;
+
+	wait_renew_owner(waiter->tid, &wait);
+	return wait.owner == waiter->wait.owner;
+}
+
+void stall_collect(struct stall *stall, const struct ring *ring)
+{
+	struct python_frame python[PYTHON_DEPTH];
+	struct native_stack native;
+	struct probe *last;
+	uint32_t depth;
+	bool is_timely;
+	int64_t captured_ns = stall->capture ? capture_time(stall->capture) : 0;
+
+	if (!captured_ns)
+		return;
+	last = &stall->chain[stall->held_count - 1];
+	peek_forget();
+	depth = interpreter_frames(last->tid, true, python, PYTHON_DEPTH);
+	is_timely = now_ns() - captured_ns < MAX_SKEW_NS;
+	capture_unwind(stall->capture, &native);
+	end_capture(stall);
+	if (is_same(position_of(ring), stall->position) &&
+	    (stall->held_count == 1 || still_holds_up(stall)) &&
+	    (depth ? is_timely : !last->python_depth)) {
+		last->native = native;
+		last->python_depth = depth;
+		memcpy(last->python, python, depth * sizeof(*python));
+	}
+	record_held(stall);
+}

@@ -1,0 +1,69 @@
+#include "stop.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "common/procfs.h"
+#include "record/record.h"
+
+#define SHORTEST_STOP_NS MILLISECOND
+/* A hypervisor can leave one idle CPU waiting for a while. */
+#define SHORTEST_UNSEEN_STOP_NS (50 * MILLISECOND)
+#define STALE_READING_NS (50 * MILLISECOND)
+
+static long count_sleeps(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
+}
+
+static struct stop_watch read_counters(void)
+{
+	struct timespec cpu = { 0 };
+	char text[80];
+
+	procfs_text("/proc/thread-self/schedstat", text, sizeof(text));
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+	/* A kernel that does not keep count says that the thread has never had a turn. */
+	return (struct stop_watch){
+		now_ns(),
+		strtoll(procfs_word(text, 2), NULL, 10) > 0 ? strtoll(procfs_word(text, 1), NULL, 10)
+							    : -1,
+		cpu.tv_sec * SECOND + cpu.tv_nsec,
+	};
+}
+
+/* The counters are older than the sleep, so this errs towards a shorter stop, or none. */
+static void judge(struct stop_watch *watch, int64_t due_ns, int64_t woke_ns, bool by_kernel)
+{
+	struct stop_watch before = *watch;
+	int64_t length_ns;
+
+	*watch = read_counters();
+	length_ns = woke_ns - due_ns - (watch->runnable_ns - before.runnable_ns);
+	if (by_kernel ? length_ns < SHORTEST_STOP_NS
+		      : length_ns < SHORTEST_UNSEEN_STOP_NS || watch->runnable_ns < 0 ||
+				watch->process_cpu_ns - before.process_cpu_ns >
+					due_ns - before.read_ns + length_ns / 8)
+		return;
+	record_event(CUDALAT_EVENT_STOP,
+		     &(struct cudalat_stop){ due_ns, due_ns + length_ns, by_kernel });
+}
+
+void stop_watch_sleep(struct stop_watch *watch, struct bell *bell, int64_t due_ns)
+{
+	int64_t now = now_ns();
+	long sleeps;
+
+	if (now - watch->read_ns > STALE_READING_NS)
+		*watch = read_counters();
+	if (due_ns <= now)
+		return;
+	sleeps = count_sleeps();
+	bell_wait(bell, due_ns - now);
+	now = now_ns();
+	/* To stop a thread, the kernel wakes it and has it go to sleep a second time. */
+	if (now - due_ns >= SHORTEST_STOP_NS)
+		judge(watch, due_ns, now, count_sleeps() - sleeps > 1);
+}

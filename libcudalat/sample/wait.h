@@ -1,0 +1,22 @@
+/* Tells from a sleeping thread's system call what it waits on. */
+#ifndef SAMPLE_WAIT_H
+#define SAMPLE_WAIT_H
+
+#include <cudalat/events.h>
+
+#include "task.h"
+
+struct wait {
+	enum cudalat_wait kind;
+	bool is_timed;
+	int32_t owner;
+	uintptr_t futex;
+	char system_call[24], channel[64], target[256];
+};
+
+void wait_describe(const struct task *task, struct wait *wait);
+
+/* Owners change while the thread sleeps on. */
+void wait_renew_owner(int32_t tid, struct wait *wait);
+
+#endif

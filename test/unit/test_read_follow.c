@@ -222,6 +222,26 @@ static void refresh_adds_each_new_process_once(void **state)
 	sources_close(&sources);
 }
 
+static void renamed_recording_is_not_read_again(void **state)
+{
+	g_autofree char *kept = g_build_filename(root, "kept", NULL);
+	struct sources sources;
+	struct error error;
+
+	(void)state;
+	g_ptr_array_unref(write_trace(folder, true));
+	sources = follow_root();
+	assert_false(rename(folder, kept));
+	for (int i = 0; i < 3; i++)
+		assert_true(sources_refresh(&sources, &error));
+	assert_int_equal(sources.count, 1);
+
+	g_ptr_array_unref(write_trace(folder, true));
+	assert_true(sources_refresh(&sources, &error));
+	assert_int_equal(sources.count, 2);
+	sources_close(&sources);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -231,6 +251,7 @@ int main(void)
 		TRACE_TEST(retention_may_overtake_the_reader),
 		TRACE_TEST(chunk_may_be_made_anew_after_a_failed_write),
 		TRACE_TEST(refresh_adds_each_new_process_once),
+		TRACE_TEST(renamed_recording_is_not_read_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

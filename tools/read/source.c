@@ -10,6 +10,7 @@
 
 #include <cudalat/packet.h>
 
+#include "followed.h"
 #include "formats.h"
 #include "read/lttng/metadata_head.h"
 
@@ -29,8 +30,8 @@ struct search {
 	struct error *error;
 
 	/* For following; else NULL. */
-	GPtrArray *roots;     /* the folders in which processes may appear */
-	GHashTable *followed; /* by real path: a deleted folder's inode may go to a new one */
+	GPtrArray *roots; /* the folders in which processes may appear */
+	struct followed *followed;
 };
 
 static bool first_visit(struct search *search, const struct stat *status)
@@ -111,18 +112,9 @@ static void note_lttng(struct search *search, const char *folder, const char *he
 	g_ptr_array_add(trace->folders, g_strdup(folder));
 }
 
-static char *real_path(const char *path)
-{
-	char real[PATH_MAX];
-
-	return g_strdup(realpath(path, real) ?: path);
-}
-
 static bool is_followed(const struct search *search, const char *folder)
 {
-	g_autofree char *real = search->followed ? real_path(folder) : NULL;
-
-	return real && g_hash_table_contains(search->followed, real);
+	return search->followed && followed_has(search->followed, folder);
 }
 
 /* Sets `taken` if the folder itself is a CTF trace, whoever wrote it. */
@@ -136,8 +128,8 @@ static bool open_recording(struct search *search, const char *folder, const GPtr
 
 	/* Packets say what they are, so they outlive their metadata. */
 	*taken = format || has_chunks(names);
-	if (*taken && search->followed)
-		g_hash_table_add(search->followed, real_path(folder));
+	if (*taken && search->followed && !followed_add(search->followed, folder))
+		return true;
 	if (format && !check_format(folder, strtoul(format + strlen(key), NULL, 10), search->error))
 		return false;
 	if (*taken)
@@ -323,7 +315,7 @@ static void search_free(struct search *search)
 	g_hash_table_destroy(search->lttng_by_uuid);
 	g_free(search->foreign);
 	g_clear_pointer(&search->roots, g_ptr_array_unref);
-	g_clear_pointer(&search->followed, g_hash_table_destroy);
+	g_clear_pointer(&search->followed, followed_free);
 	g_free(search);
 }
 
@@ -354,7 +346,7 @@ static bool open_paths(struct sources *sources, char *const paths[], size_t coun
 	};
 	if (follow) {
 		search->roots = g_ptr_array_new_with_free_func(g_free);
-		search->followed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+		search->followed = followed_new();
 	}
 	allow_many_files();
 	opened = count || open_newest(search);
@@ -381,11 +373,6 @@ bool sources_follow(struct sources *sources, char *const paths[], size_t count, 
 	return open_paths(sources, paths, count, true, error);
 }
 
-static gboolean was_removed(void *path, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *unused)
-{
-	return access(path, F_OK) && errno == ENOENT;
-}
-
 bool sources_refresh(struct sources *sources, struct error *error)
 {
 	struct search *search = sources->search;
@@ -396,7 +383,7 @@ bool sources_refresh(struct sources *sources, struct error *error)
 	search->sources = g_ptr_array_new();
 	search->error = error;
 	g_hash_table_remove_all(search->visited);
-	g_hash_table_foreach_remove(search->followed, was_removed, NULL);
+	followed_forget_removed(search->followed);
 	forget_finds(search);
 	for (unsigned i = 0; i < search->roots->len; i++)
 		good &= search_folder(search, search->roots->pdata[i], 0);

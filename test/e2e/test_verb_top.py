@@ -77,7 +77,7 @@ def test_rows_stalls_and_keys(tracer, tmux):
 
 
 def test_rows_that_do_not_fit_and_text_that_would_steer_the_terminal(plain, tmux):
-    program = plain.folder / "é\033[2J%s"
+    program = plain.folder / ("é\033[2J%s" + "語" * 20)
     program.write_bytes((plain.standin / "job").read_bytes())
     program.chmod(0o700)
     for rank in range(14):
@@ -88,6 +88,15 @@ def test_rows_that_do_not_fit_and_text_that_would_steer_the_terminal(plain, tmux
     tmux.await_match("rows 1 to 12 of 14")
     tmux("send-keys", "NPage")
     tmux.await_match("rows 3 to 14 of 14")
+    # At one of these widths, the edge falls inside a wide character.
+    for width in (100, 101):
+        tmux("resize-window", "-x", width, "-y", 24)
+        tmux.await_match(r"CAUS\n" if width == 100 else r"CAUSE\n")
+        tmux.await_match(r"^PROCESS.*\n(rank \d+ +0 ended .*語\n){12}rows")
+    tmux("resize-window", "-x", 40, "-y", 24)
+    tmux.await_match("RECUR\n")
+    tmux("send-keys", "Right", "Right", "Right")
+    tmux.await_match(r"^rank \d+ +0 .*" + re.escape(r"é\x1b[2J%s"))
 
 
 def test_on_a_plain_terminal(tracer):

@@ -8,6 +8,8 @@
 #define BOARD_HEADINGS                                                                       \
 	"PROCESS     GPU STATE   BUSY STALL RECUR LAUNCH WAIT WARM UNKN     STEP    QUEUE  " \
 	"PROGRAM, MAIN CAUSE"
+/* Those that name the process and the GPU. */
+#define BOARD_NAME_COLUMNS 16
 
 struct board {
 	int64_t least_ns; /* smaller stalls are not listed */

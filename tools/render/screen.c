@@ -11,6 +11,7 @@
 #define ESCAPE 27
 #define ESCAPE_DELAY_MS 50
 #define LEAST_WIDTH 40
+#define PAN_COLUMNS 20
 /* The title, two headings, a blank line and the keys. */
 #define FIXED_LINES 5
 
@@ -18,6 +19,8 @@ struct screen_view {
 	SCREEN *terminal;
 	struct board *board;
 	int first_row, rows_shown;
+	int first_column;
+	bool is_cut; /* some line of the lists goes on past the right edge */
 	/* It stays chosen as newer ones come. NULL stands for the latest. */
 	struct live_event *chosen;
 	bool is_open;
@@ -58,11 +61,28 @@ void screen_close(struct screen_view *view)
 	g_free(view);
 }
 
-/* Inserting cuts a line at the edge, where adding would wrap it. */
+/* Outside a UTF-8 locale, curses spells bytes out. Inserted, they cannot wrap. */
 static void put_line(int line, attr_t look, const char *text)
 {
-	if (mvinsstr(line, 0, text) != ERR && look != A_NORMAL)
+	g_autofree char *part = cut_columns(text, 0, COLS);
+
+	if (line >= LINES)
+		return;
+	mvinsstr(line, 0, part);
+	if (look != A_NORMAL)
 		mvchgat(line, 0, -1, look, 0, NULL);
+}
+
+/* The first `fixed` columns stay, while Left and Right move the rest. */
+static void put_panned(struct screen_view *view, int line, attr_t look, const char *text, int fixed)
+{
+	g_autofree char *head = cut_columns(text, 0, fixed);
+	g_autofree char *rest = cut_columns(text, fixed + view->first_column, SIZE_MAX);
+	g_autofree char *panned = g_strconcat(head, rest, NULL);
+	g_autofree char *beyond = cut_columns(panned, COLS, SIZE_MAX);
+
+	view->is_cut |= *beyond != '\0';
+	put_line(line, look, panned);
 }
 
 /* Returns the next free line. */
@@ -73,9 +93,10 @@ static int draw_rows(struct screen_view *view, int line)
 
 	view->rows_shown = MIN(count, MAX((LINES - FIXED_LINES) * 2 / 3, 1));
 	view->first_row = CLAMP(view->first_row, 0, count - view->rows_shown);
-	put_line(line++, A_REVERSE, BOARD_HEADINGS);
+	put_panned(view, line++, A_REVERSE, BOARD_HEADINGS, BOARD_NAME_COLUMNS);
 	for (int i = 0; i < view->rows_shown; i++)
-		put_line(line++, A_NORMAL, rows->pdata[view->first_row + i]);
+		put_panned(view, line++, A_NORMAL, rows->pdata[view->first_row + i],
+			   BOARD_NAME_COLUMNS);
 	if (view->rows_shown < count) {
 		g_autofree char *more = g_strdup_printf(
 			"rows %d to %d of %d; PgUp and PgDn show others", view->first_row + 1,
@@ -108,7 +129,7 @@ static void draw_events(struct screen_view *view, int line)
 		g_autofree char *text = event_line(&board->printer, link->data);
 		g_autofree char *marked = g_strconcat(index == chosen ? "> " : "  ", text, NULL);
 
-		put_line(line++, index == chosen ? A_BOLD : A_NORMAL, marked);
+		put_panned(view, line++, index == chosen ? A_BOLD : A_NORMAL, marked, strlen("> "));
 	}
 }
 
@@ -139,6 +160,7 @@ void screen_draw(struct screen_view *view, bool has_caught_up)
 			    warning ? "; left out " : NULL, warning, NULL);
 
 	erase();
+	view->is_cut = false;
 	put_line(0, A_BOLD, title);
 	if (view->is_open)
 		draw_details(view);
@@ -147,8 +169,9 @@ void screen_draw(struct screen_view *view, bool has_caught_up)
 	move(LINES - 1, 0);
 	clrtoeol();
 	put_line(LINES - 1, A_DIM,
-		 view->is_open ? "Up, Down: scroll   Esc: back   q: quit"
-			       : "Up, Down: choose   Enter: open   Esc: the latest   q: quit");
+		 view->is_open ? "q: quit   Esc: back   Up, Down: scroll"
+			       : "q: quit   Enter: open   Up, Down: choose   Left, Right: pan   "
+				 "Esc: the latest");
 	refresh();
 }
 
@@ -184,6 +207,10 @@ static void take_key(struct screen_view *view, int key)
 		go_by_line(view, key == KEY_UP || key == 'k' ? -1 : 1);
 	} else if (key == KEY_PPAGE || key == KEY_NPAGE) {
 		go_by_page(view, key == KEY_PPAGE ? -1 : 1);
+	} else if (key == KEY_LEFT || key == 'h') {
+		view->first_column = MAX(view->first_column - PAN_COLUMNS, 0);
+	} else if (key == KEY_RIGHT || key == 'l') {
+		view->first_column += view->is_cut ? PAN_COLUMNS : 0;
 	} else if (view->is_open && (key == ESCAPE || key == '\n' || key == KEY_ENTER)) {
 		view->is_open = false;
 	} else if (key == ESCAPE) {

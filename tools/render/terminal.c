@@ -77,6 +77,18 @@ static const char *fitting(const char *text, size_t width)
 	return text;
 }
 
+char *cut_columns(const char *text, size_t first, size_t count)
+{
+	const char *start = fitting(text, first);
+	g_autofree char *before = g_strndup(text, start - text);
+	bool halves_one = *start && count && width_of(before) < first;
+
+	if (halves_one)
+		start = g_utf8_next_char(start);
+	return g_strdup_printf("%s%.*s", halves_one ? " " : "",
+			       (int)(fitting(start, count - halves_one) - start), start);
+}
+
 /* Cuts the middle out: kernels' names differ at either end. */
 static char *cut_to(const char *text, size_t width)
 {

@@ -33,6 +33,9 @@ void print_table(struct terminal *terminal, struct table *table);
 /* The same, after a blank line. */
 void print_table_apart(struct terminal *terminal, struct table *table);
 
+/* The part of a safe text that shows in these columns. For g_free(). */
+char *cut_columns(const char *text, size_t first, size_t count);
+
 /* One character of a height from 0 to 1, or a space if negative. Blocks need a UTF-8 locale. */
 const char *terminal_block(double height);
 

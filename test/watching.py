@@ -83,6 +83,7 @@ class Watch:
             self.said += line
         self.url, self.port = url[1], int(url[2])
         self.events = []
+        self.reading = threading.Lock()
         self.reader = threading.Thread(target=self.read)
         self.reader.start()
 
@@ -98,7 +99,8 @@ class Watch:
 
     def read(self):
         for line in self.process.stdout:
-            self.events.append(json.loads(line) | {"seen_ns": time.monotonic_ns()})
+            with self.reading:
+                self.events.append(json.loads(line) | {"seen_ns": time.monotonic_ns()})
 
     def find(self, event, least_ns=0, **wanted):
         wanted["event"] = event

@@ -35,3 +35,11 @@ groups:
         annotations:
           summary: 'The trace of {{ $labels.program }} on {{ $labels.instance }} lacks records'
           description: 'Stalls may pass unseen. cudalat report says what was lost, and why.'
+
+      - alert: CudalatWatchBehind
+        expr: cudalat_watch_behind_seconds > 60
+        labels:
+          severity: warning
+        annotations:
+          summary: 'cudalat watch on {{ $labels.instance }} is behind its traces'
+          description: 'Its metrics are stale, and a hang may pass unseen. It lacks CPU, or waits for the disk or for the reader of its output.'

@@ -109,13 +109,14 @@ def test_four_ranks_in_prometheus(plain):
 def test_the_slow_rules_fire(tmp_path):
     starved = 'cudalat_gpu_seconds_total{account="recurring", cause="data-loader"}'
     count = 'count by (alertname) (ALERTS{alertstate="firing"})'
-    names = ["CudalatGpuStarved", "CudalatRecordsDropped"]
+    names = ["CudalatGpuStarved", "CudalatRecordsDropped", "CudalatWatchBehind"]
     firing = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in names]
     case = {
         "interval": "1m",
         "input_series": [
             {"series": starved, "values": "0+30x30"},
             {"series": "cudalat_dropped_total", "values": "0x20 5x10"},
+            {"series": "cudalat_watch_behind_seconds", "values": "0.1x15 60+60x15"},
         ],
         "promql_expr_test": [
             {"expr": count, "eval_time": "10m", "exp_samples": []},

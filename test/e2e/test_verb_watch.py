@@ -1,6 +1,7 @@
 """`cudalat watch` beside jobs on the stand-in driver."""
 
 import contextlib
+import fcntl
 import os
 import re
 import signal
@@ -131,6 +132,21 @@ def test_slow_and_malformed_clients_hold_up_nobody(tracer):
         assert watch.metrics() == whole
         with contextlib.suppress(ConnectionError):
             assert slow[0].recv(1) == b""
+
+
+def test_the_metrics_say_when_nobody_reads_the_output(plain):
+    def behind_s():
+        return float(re.search(r"^cudalat_watch_behind_seconds (.*)", watch.page(), re.M)[1])
+
+    plain.trace.mkdir()
+    with Watch(plain.tool, plain.trace) as watch:
+        watch.page()
+        fcntl.fcntl(watch.process.stdout, fcntl.F_SETPIPE_SZ, 4096)
+        with watch.reading:
+            for _ in range(8):
+                plain.run("job", "late", 200, 200, 20 * MS)
+            await_true(lambda: behind_s() > 2)
+        await_true(lambda: behind_s() < 1)
 
 
 def test_one_unreadable_trace_hides_no_other(plain):

@@ -59,15 +59,15 @@ static void warn(const char *text, G_GNUC_UNUSED void *unused)
 }
 
 /* Until a signal comes, or nobody reads the output. */
-static int follow(struct live *live, struct server *server, int endings)
+static int follow(struct live *live, struct metrics *metrics, int endings)
 {
 	struct pollfd waits[] = { { endings, POLLIN, 0 }, { STDOUT_FILENO, 0, 0 } };
 	bool has_caught_up;
 
 	do {
 		has_caught_up = live_poll(live);
-		if (has_caught_up && server)
-			server_set_ready(server);
+		if (has_caught_up)
+			metrics_note_caught_up(metrics);
 	} while (fflush(stdout) == 0 &&
 		 poll(waits, G_N_ELEMENTS(waits), has_caught_up ? LIVE_POLL_MS : 0) <= 0);
 	/* A script stops it just after its job, whose end is then still unread. */
@@ -85,7 +85,7 @@ static int serve(struct watch *watch, struct live *live, int endings)
 		return complain("--listen: %s", error.text);
 	if (place)
 		complain("serving %s", server_url(watch->server));
-	status = follow(live, watch->server, endings);
+	status = follow(live, watch->metrics, endings);
 	g_clear_pointer(&watch->server, server_stop);
 	return status;
 }

@@ -15,6 +15,7 @@
 struct member {
 	bool has_started;
 	enum process_state state;
+	int64_t silent_ns;	       /* as last judged */
 	int64_t worked_ns;	       /* while it hangs, when its last work ended */
 	int64_t heard_ns, heard_at_ns; /* how far its trace goes, and since when by our clock */
 };
@@ -136,7 +137,7 @@ static void judge_silence(struct cohort *cohort, GHashTable *texts, struct live_
 	bool waits = waited && !mute_ns;
 	struct live_event *event;
 
-	update->silent_ns = (waited ? 0 : status->silent_ns) + mute_ns;
+	member->silent_ns = (waited ? 0 : status->silent_ns) + mute_ns;
 	if (member->state == STATE_HUNG) {
 		if (!waits && status->worked_ns <= member->worked_ns)
 			return;
@@ -144,13 +145,13 @@ static void judge_silence(struct cohort *cohort, GHashTable *texts, struct live_
 		     new_event(cohort, EVENT_RESUMED, update->process, texts, status->heard_ns));
 	}
 	member->state = waits ? STATE_WAITING : STATE_RUNNING;
-	if (update->silent_ns < cohort->options->hang_ns || !(status->silence || mute_ns))
+	if (member->silent_ns < cohort->options->hang_ns || !(status->silence || mute_ns))
 		return;
 	member->state = STATE_HUNG;
 	member->worked_ns = status->worked_ns;
 	event = new_event(cohort, EVENT_HANG, update->process, texts,
 			  waited ? status->heard_ns : status->worked_ns);
-	event_set_hang(event, waited ? NULL : status->silence, update->silent_ns);
+	event_set_hang(event, waited ? NULL : status->silence, member->silent_ns);
 	tell(cohort, event);
 }
 
@@ -175,8 +176,9 @@ static void update_member(struct cohort *cohort, const struct analysis *analysis
 		tell(cohort, new_event(cohort, EVENT_ENDED, process, analysis->texts,
 				       update.status->heard_ns));
 		member->state = STATE_ENDED;
-		update.silent_ns = 0;
+		member->silent_ns = 0;
 	}
+	update.silent_ns = member->silent_ns;
 	update.state = member->state;
 	if (observer->on_update)
 		observer->on_update(&update, observer->context);

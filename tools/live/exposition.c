@@ -188,15 +188,28 @@ static const struct family {
 	{ "cudalat_hung_processes", "gauge", false, add_hung, "Those of them that hang." },
 };
 
-char *exposition_of(const GPtrArray *sets)
+static void begin_family(GString *page, const char *name, const char *type, const char *help)
+{
+	g_string_append_printf(page, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+static void add_behind(GString *page, int64_t ns)
+{
+	static const char name[] = "cudalat_watch_behind_seconds";
+
+	begin_family(page, name, "gauge", "Time since the watcher had last read all there was.");
+	g_string_append_printf(page, "%s %.3f\n", name, (double)ns / SECOND);
+}
+
+char *exposition_of(const GPtrArray *sets, int64_t behind_ns)
 {
 	GString *page = g_string_new(NULL);
 
+	add_behind(page, behind_ns);
 	for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
 		const struct family *family = &families[i];
 
-		g_string_append_printf(page, "# HELP %s %s\n# TYPE %s %s\n", family->name,
-				       family->help, family->name, family->type);
+		begin_family(page, family->name, family->type, family->help);
 		for (size_t j = 0; j < sets->len; j++) {
 			const struct label_set *set = sets->pdata[j];
 

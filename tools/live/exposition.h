@@ -18,6 +18,6 @@ struct label_set {
 
 /* Both are for g_free(). A negative ordinal leaves the GPU's label empty. */
 char *labels_of(const struct process *process, int ordinal);
-char *exposition_of(const GPtrArray *sets);
+char *exposition_of(const GPtrArray *sets, int64_t behind_ns);
 
 #endif

@@ -25,6 +25,7 @@ struct metrics {
 	GMutex lock;
 	GPtrArray *sets;
 	GHashTable *processes; /* from a number to its struct tracked */
+	_Atomic int64_t caught_up_ns;
 };
 
 static void leave_set(void *pointer)
@@ -174,6 +175,16 @@ void metrics_update(struct metrics *metrics, const struct live_update *update)
 		g_hash_table_remove(metrics->processes, key);
 }
 
+void metrics_note_caught_up(struct metrics *metrics)
+{
+	metrics->caught_up_ns = now_ns();
+}
+
+bool metrics_are_ready(const struct metrics *metrics)
+{
+	return metrics->caught_up_ns;
+}
+
 static void add_gauges(G_GNUC_UNUSED void *key, void *pointer, G_GNUC_UNUSED void *unused)
 {
 	const struct tracked *tracked = pointer;
@@ -187,11 +198,12 @@ static void add_gauges(G_GNUC_UNUSED void *key, void *pointer, G_GNUC_UNUSED voi
 char *metrics_page(struct metrics *metrics)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
+	int64_t caught_up_ns = metrics->caught_up_ns;
 
 	while (drop_oldest_set(metrics, now_ns() - KEPT_NS))
 		continue;
 	for (size_t i = 0; i < metrics->sets->len; i++)
 		((struct label_set *)metrics->sets->pdata[i])->gauges = (struct gauges){ 0 };
 	g_hash_table_foreach(metrics->processes, add_gauges, NULL);
-	return exposition_of(metrics->sets);
+	return exposition_of(metrics->sets, now_ns() - caught_up_ns);
 }

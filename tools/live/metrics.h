@@ -11,6 +11,10 @@ struct metrics *metrics_new(void);
 void metrics_free(struct metrics *metrics);
 
 void metrics_update(struct metrics *metrics, const struct live_update *update);
+/* Call it whenever all that the traces hold has been read. */
+void metrics_note_caught_up(struct metrics *metrics);
+/* Not before that first happens, since counters that race through the past make no rates. */
+bool metrics_are_ready(const struct metrics *metrics);
 /* In Prometheus's text format. For g_free(). */
 char *metrics_page(struct metrics *metrics);
 

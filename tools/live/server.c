@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <netdb.h>
-#include <stdatomic.h>
 #include <unistd.h>
 
 #include <microhttpd.h>
@@ -21,7 +20,6 @@ struct server {
 	struct MHD_Daemon *daemon;
 	struct metrics *metrics;
 	char *url;
-	atomic_bool is_ready;
 
 	/* Only the daemon's thread uses these. */
 	GQueue clients; /* of struct MHD_Connection */
@@ -77,7 +75,7 @@ static enum MHD_Result answer(void *pointer, struct MHD_Connection *client, cons
 	}
 	if (!g_str_equal(path, "/metrics"))
 		return refuse(client, MHD_HTTP_NOT_FOUND, "The metrics are at /metrics\n");
-	if (!server->is_ready)
+	if (!metrics_are_ready(server->metrics))
 		return refuse(client, MHD_HTTP_SERVICE_UNAVAILABLE, "Still reading the past\n");
 	if (g_queue_remove(&server->clients, client))
 		g_queue_push_tail(&server->clients, client);
@@ -191,9 +189,4 @@ void server_stop(struct server *server)
 const char *server_url(const struct server *server)
 {
 	return server->url;
-}
-
-void server_set_ready(struct server *server)
-{
-	server->is_ready = true;
 }

@@ -11,7 +11,5 @@ void server_stop(struct server *server);
 
 /* With the port that it got, if 0 was asked for. */
 const char *server_url(const struct server *server);
-/* Until this is called it answers 503, since counters that race through the past make no rates. */
-void server_set_ready(struct server *server);
 
 #endif

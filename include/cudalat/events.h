@@ -157,8 +157,11 @@ enum cudalat_sample_role {
 	CUDALAT_ROLE_STALLED,	 /* a launching thread that is silent, or inside a slow call */
 	CUDALAT_ROLE_GIL_HOLDER, /* it held the GIL that the victim waited for */
 	CUDALAT_ROLE_LOCK_OWNER, /* it owned the mutex, or was the thread to be joined */
-	/* The victim runs no Python. This one does, launched last of those, and waits on a futex. */
+	/* The victim runs no Python. This one does, launched last of those, and waits on a futex.
+	 */
 	CUDALAT_ROLE_PYTHON_CALLER,
+	/* The victim waits on a futex that has no owner. These are all other threads of Python. */
+	CUDALAT_ROLE_BYSTANDER,
 	CUDALAT_ROLE_COUNT
 };
 
@@ -200,6 +203,7 @@ enum cudalat_sample_flag {
 	CUDALAT_SAMPLE_SEARCHED = 1 << 4,
 	/* Running, and just back from the system call that its innermost native frame made. */
 	CUDALAT_SAMPLE_IN_KERNEL = 1 << 5,
+	CUDALAT_SAMPLE_COLLECTING = 1 << 6, /* some thread was in Python's garbage collector */
 };
 
 enum cudalat_mark_kind {

@@ -44,7 +44,11 @@ EXAMPLES = {
     "causes/allocation": Example("cuMem"),
     "causes/graph_build": Example("Graph"),
     "causes/slow_call": Example("cuDeviceGetAttribute"),
-    "causes/host_code": Example(),
+    "causes/io": Example("write on a pipe"),
+    "causes/lock": Example("sleep_for"),
+    "causes/os_kernel": Example("munmap", draws=3),
+    "causes/stopped": Example("signal"),
+    "causes/host_code": Example("_for() example.h"),
     "causes/tracer": Example(),
     "questions/straggler": Example("hog", draws=2),
     "questions/realtime_spikes": Example("HostAlloc", draws=2),
@@ -52,6 +56,9 @@ EXAMPLES = {
 }
 PYTORCH_EXAMPLES = {
     "python_gc": Example("2"),
+    "python_gil": Example("parse_request", draws=3),
+    "data_loader": Example("DataLoader", draws=3),
+    "cudnn_benchmark": Example("cuDNN", draws=3, not_counted="its time is spread over causes"),
     "pin_memory": Example("HostAlloc", draws=3),
     "triton_compile": Example("halve", draws=3),
     "cpu_quota": Example("cudalat-test", draws=3, needs_quota=True),

@@ -217,7 +217,7 @@ static const struct outlier *pause_before_a_load(const char *module)
 static void cudnn_compiles_and_cublas_does_not(G_GNUC_UNUSED void **state)
 {
 	expect(pause_before_a_load("/lib/libcudnn_engines_runtime_compiled.so.9"), "jit", INFERRED,
-	       "cuDNN's run-time compiler");
+	       "cuDNN's compiling and tuning");
 	assert_int_not_equal(pause_before_a_load("/lib/libcublasLt.so.13")->cause, CAUSE_JIT);
 }
 

@@ -24,7 +24,7 @@ static int set_up(G_GNUC_UNUSED void **state)
 	job = (struct job_model){ 0 };
 	model = (struct model){ 0 };
 	place = (struct thread_place){ 0 };
-	job_model_init(&job, false);
+	job_model_init(&job, NULL, false);
 	model_init(&model, &job, "", 1024);
 	for (uint32_t id = READ; id <= RESIZE; id++) {
 		TAKE(PYTHON_FRAME, python_frame, id, 0, .function = leaves[id], .file = "");
@@ -36,17 +36,25 @@ static int set_up(G_GNUC_UNUSED void **state)
 
 static int tear_down(G_GNUC_UNUSED void **state)
 {
-	stack_unref(place.stack);
+	thread_place_clear(&place);
 	model_clear(&model);
 	job_model_clear(&job);
 	return 0;
 }
 
+static bool find(int32_t tid, int64_t start, int64_t end)
+{
+	g_autoptr(GArray) stretches = stretches_within(
+		&model, &(struct thread_span){ tid, .pieces = { 1, { { start, end } } } });
+
+	thread_place_clear(&place);
+	place = thread_place_of(&model, stretches, end - start);
+	return place.is_known;
+}
+
 static const char *innermost(int32_t tid, int64_t start, int64_t end)
 {
-	stack_unref(place.stack);
-	thread_place_find(&model, tid, (struct interval){ start, end }, &place);
-	return place.stack ? place.stack->python[0].function : "";
+	return find(tid, start, end) && place.stack ? place.stack->python[0].function : "";
 }
 
 static void the_deepest_frame_with_over_half_wins(G_GNUC_UNUSED void **state)
@@ -70,11 +78,11 @@ static void calls_of_one_kind_add_up(G_GNUC_UNUSED void **state)
 	TAKE(THREAD_PLACE, thread_place, 0, 20, MAIN_THREAD, 0, CUDALAT_OS_IO, "open");
 	TAKE(THREAD_PLACE, thread_place, 20, 60, MAIN_THREAD, 0, CUDALAT_OS_IO, "read");
 	TAKE(THREAD_PLACE, thread_place, 60, 100, MAIN_THREAD, 0, CUDALAT_OS_SLEEP, "usleep");
-	assert_true(thread_place_find(&model, MAIN_THREAD, (struct interval){ 0, 100 }, &place));
-	assert_int_equal(place.os_wait, CUDALAT_OS_IO);
+	assert_true(find(MAIN_THREAD, 0, 100));
+	assert_int_equal(place.use, USE_IO);
 	assert_string_equal(place.os_call, "read");
-	assert_int_equal(place.os_ns, 60);
-	assert_false(thread_place_find(&model, MAIN_THREAD, (struct interval){ 0, 200 }, &place));
+	assert_int_equal(place.use_ns, 60);
+	assert_false(find(MAIN_THREAD, 0, 200));
 }
 
 int main(void)

@@ -12,7 +12,7 @@ static void clear_entry(void *pointer)
 
 	candidate_clear(&context->stall);
 	timeline_unref(context->timeline);
-	stack_unref(context->place.stack);
+	evidence_release(context);
 	g_free(context);
 }
 
@@ -164,14 +164,20 @@ struct stall_context backlog_peek(const struct backlog *backlog, size_t index)
 
 void backlog_release(const struct backlog *backlog, size_t index, struct stall_context *copy)
 {
-	if (!backlog_entry(backlog, index)->context->place_known)
-		stack_unref(copy->place.stack);
+	if (!backlog_entry(backlog, index)->context->has_evidence)
+		evidence_release(copy);
 }
 
 void backlog_drop_first(struct backlog *backlog, size_t count)
 {
 	if (count)
 		g_array_remove_range(backlog->entries, 0, count);
+}
+
+static void stack_mark(const struct stack *stack)
+{
+	if (stack)
+		((struct stack *)stack)->in_use = true;
 }
 
 static void mark_context(const struct stall_context *context)
@@ -185,16 +191,16 @@ static void mark_context(const struct stall_context *context)
 	const struct past_call *const calls[] = { &context->holder.call, &context->longest_call,
 						  &context->resumed, &context->load,
 						  &context->next_launch };
-	const struct stack *const stacks[] = { context->stack, context->holder.stack };
 
 	mark_kernel(context->stall.call.kernel);
 	for (size_t i = 0; i < G_N_ELEMENTS(work); i++)
 		mark_name(work[i]->name);
 	for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
 		mark_kernel(calls[i]->kernel);
-	for (size_t i = 0; i < G_N_ELEMENTS(stacks); i++)
-		if (stacks[i])
-			((struct stack *)stacks[i])->in_use = true;
+	stack_mark(context->stack);
+	stack_mark(context->holder.stack);
+	for (size_t i = 0; context->slices && i < context->slices->len; i++)
+		stack_mark(g_array_index(context->slices, struct stall_context, i).stack);
 }
 
 void backlog_mark(const struct backlog *backlog)

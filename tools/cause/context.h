@@ -2,7 +2,7 @@
  * A stall's context: all that is known around one candidate. The rules see nothing else.
  *
  * It is filled in as the trace is read: surroundings.c adds the calls and work around the stall,
- * and evidence.c the events that are written late.
+ * and evidence.c and whereabouts.c the events that are written late.
  */
 #ifndef CAUSE_CONTEXT_H
 #define CAUSE_CONTEXT_H
@@ -116,9 +116,13 @@ struct stall_context {
 	bool freed_to_pool;    /* before a wake, and since its last synchronize */
 
 	/* What came late. */
-	struct thread_place place; /* of a gap; the next are what its stack shows */
+	struct thread_place place; /* the next are what its stack shows, in a gap */
 	const struct known_code *loader, *compiler, *saver;
-	bool place_known;
+	int64_t stopped_ns; /* how much of the stall the whole process stood still */
+	bool stopped_by_kernel;
+	/* Of struct stall_context: they are judged in place of the whole gap. Mostly NULL. */
+	GArray *slices;
+	bool has_evidence; /* of its own process, which evidence_release() frees */
 	struct thread_facts thread;
 	struct span_facts spans[SPAN_KINDS];
 	int64_t tracer_on_cpu_ns; /* the tracer's own thread ran on the stalled thread's CPU */
@@ -142,6 +146,16 @@ struct stall_context {
  */
 void surroundings_gather(struct stall_context *context, const struct order *order);
 void evidence_gather(struct stall_context *context, struct model *model);
+/* The same for its own process alone, and as one whole. */
+void evidence_gather_unsliced(struct stall_context *context);
+void evidence_release(struct stall_context *context);
+
+/* Parts of evidence_gather(). The first needs the stack and the stops. */
+void whereabouts_gather(struct stall_context *context);
+GArray *slices_cut(const struct stall_context *context);
+/* A slice with its share of the whole's idle time. `repeats` is room for its share of those. */
+struct stall_context slice_at(const struct stall_context *whole, size_t index,
+			      struct repeats *repeats);
 
 /* Draws the stall's own surroundings. */
 const struct timeline *timeline_draw(const struct stall_context *context);

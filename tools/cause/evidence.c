@@ -173,23 +173,17 @@ static void gather_stack(struct stall_context *context)
 	}
 }
 
-static void gather_place(struct stall_context *context)
+static void gather_stops(const struct log *log, struct stall_context *context)
 {
-	const struct pieces *stalled = &context->stall.stalled;
-	struct interval longest = { 0 };
+	struct log_cursor cursor =
+		log_search(log, context->stall.during.start, context->stall.during.end);
 
-	for (size_t i = 0; i < stalled->count; i++)
-		if (length(stalled->items[i]) > length(longest))
-			longest = stalled->items[i];
-	/* A thread that is handed its work, as autograd's is, was nowhere until then. */
-	if (!thread_place_find(context->model, context->stall.call.tid, longest, &context->place) &&
-	    !thread_place_find(context->model, context->stall.launcher_before, longest,
-			       &context->place))
-		return;
-	context->loader = known_stack(context->place.stack, ACTIVITY_LOADING_DATA);
-	context->compiler = known_stack(context->place.stack, ACTIVITY_COMPILING);
-	context->saver = known_stack(context->place.stack, ACTIVITY_SAVING);
-	context->place_known = true;
+	for (const struct cudalat_stop *stop; (stop = log_next(&cursor));) {
+		int64_t ns = pieces_overlap(&context->stall.stalled, stop->start_ns, stop->end_ns);
+
+		accumulate(&context->stopped_ns, ns);
+		context->stopped_by_kernel |= ns && stop->by_kernel;
+	}
 }
 
 static bool is_refuted(const struct stall_context *context)
@@ -207,9 +201,28 @@ static bool is_refuted(const struct stall_context *context)
 						       context->stall.during)) > ns / 10;
 }
 
+void evidence_gather_unsliced(struct stall_context *context)
+{
+	const struct evidence *evidence = &context->model->evidence;
+
+	gather_stack(context);
+	if (!is_on_host(context)) {
+		context->thread.cpu = -1;
+		gather_neighbour(&evidence->neighbours, context);
+	} else {
+		gather_thread_times(&evidence->thread_times, context);
+		gather_throttles(&evidence->throttles, context);
+		gather_stops(&evidence->stops, context);
+		whereabouts_gather(context);
+	}
+	for (int kind = 0; kind < SPAN_KINDS; kind++)
+		gather_spans(&evidence->spans[kind], context, &context->spans[kind]);
+	context->evidence_lost =
+		coverage_within(&context->model->trust.evidence_lost, context->stall.during) > 0;
+}
+
 void evidence_gather(struct stall_context *context, struct model *model)
 {
-	const struct evidence *evidence = &model->evidence;
 	const struct past_call *holder = &context->holder.call;
 
 	if (context->holder.process == &model->process)
@@ -217,18 +230,18 @@ void evidence_gather(struct stall_context *context, struct model *model)
 	if (model != context->model)
 		return;
 	context->refuted = is_refuted(context);
-	if (context->stall.phase == PHASE_GAP)
-		gather_place(context);
-	if (!is_on_host(context)) {
-		context->thread.cpu = -1;
-		gather_neighbour(&evidence->neighbours, context);
-	} else {
-		gather_thread_times(&evidence->thread_times, context);
-		gather_throttles(&evidence->throttles, context);
-	}
-	for (int kind = 0; kind < SPAN_KINDS; kind++)
-		gather_spans(&evidence->spans[kind], context, &context->spans[kind]);
-	gather_stack(context);
-	context->evidence_lost =
-		coverage_within(&model->trust.evidence_lost, context->stall.during) > 0;
+	context->slices = slices_cut(context);
+	context->has_evidence = true;
+	if (!context->slices)
+		evidence_gather_unsliced(context);
+	for (size_t i = 0; context->slices && i < context->slices->len; i++)
+		evidence_gather_unsliced(&g_array_index(context->slices, struct stall_context, i));
+}
+
+void evidence_release(struct stall_context *context)
+{
+	thread_place_clear(&context->place);
+	for (size_t i = 0; context->slices && i < context->slices->len; i++)
+		thread_place_clear(&g_array_index(context->slices, struct stall_context, i).place);
+	g_clear_pointer(&context->slices, g_array_unref);
 }

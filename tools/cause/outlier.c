@@ -75,6 +75,11 @@ static void describe_cause(struct outlier *outlier, const struct stall_context *
 	struct verdict verdict = { .in_words = true };
 
 	rule->test(context, &verdict);
+	if (context->place.profile && outlier->phase == PHASE_GAP && !verdict.by_subject &&
+	    !verdict.culprit_process && rule->traits & TRAIT_PROGRAMS_OWN &&
+	    !(rule->traits & TRAIT_SPANS_PLACES))
+		group_by_line(&verdict, context, context->place.stack);
+	outlier->by_subject = verdict.by_subject;
 	outlier->confidence = verdict.confidence;
 	outlier->evidence = g_strdup(verdict.evidence);
 	outlier->culprit = verdict.culprit;
@@ -110,6 +115,16 @@ static void list_suspects(struct outlier *outlier, const struct stall_context *c
 	outlier->suspect_count = count;
 }
 
+/* A call's own stack is exact, but lacks the line of Python that waits for its thread. */
+static const struct stack *best_stack(const struct stall_context *context)
+{
+	const struct stack *sampled = context->place.stack, *own = context->stack;
+
+	if (sampled && context->stall.phase != PHASE_GAP && own && !context->stack_of_first_launch)
+		return own->python_count || !sampled->python_count ? own : sampled;
+	return sampled ?: own;
+}
+
 struct outlier *outlier_new(const struct stall_context *context, enum cause cause, enum role role,
 			    int64_t lost_idle_ns)
 {
@@ -129,8 +144,10 @@ struct outlier *outlier_new(const struct stall_context *context, enum cause caus
 		.lost_idle_ns = lost_idle_ns,
 		.excess = stall->stalled,
 		.lost = stall->exposed,
-		.stack = stack_ref(context->place.stack ?: context->stack),
+		.stack = stack_ref(best_stack(context)),
 		.stack_of_first_launch = context->stack_of_first_launch && !context->place.stack,
+		.profile = profile_ref(context->place.profile),
+		.python_is_callers = context->place.python_is_callers,
 		.within_tracing_cost = is_within_tracing_cost(context, cause),
 		.timeline = timeline_ref(context->timeline),
 		.cause = cause,
@@ -163,6 +180,7 @@ static void clear_outlier(void *pointer)
 	g_free((struct suspect *)outlier->suspects);
 	stack_unref(outlier->stack);
 	stack_unref(outlier->culprit_stack);
+	profile_unref(outlier->profile);
 	timeline_unref(outlier->timeline);
 }
 

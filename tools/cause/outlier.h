@@ -7,7 +7,7 @@
 
 #include "cause.h"
 #include "detect/phase.h"
-#include "model/process.h"
+#include "model/profile.h"
 #include "util/coverage.h"
 
 enum confidence {
@@ -86,13 +86,17 @@ struct outlier {
 	const char *step;	    /* such as "frame 812" or "train > forward", or NULL */
 	const struct stack *stack;  /* or NULL */
 	bool stack_of_first_launch; /* the stack is from the kernel's first launch, not this one */
-	bool within_tracing_cost;   /* tracing itself can account for half of it or more */
+	const struct profile *profile; /* the samples that fell in it, or NULL */
+	bool python_is_callers;	  /* its thread runs no Python: the stack has that of one that waits
+				   */
+	bool within_tracing_cost; /* tracing itself can account for half of it or more */
 	const struct timeline *timeline; /* for the first options.timelines by lost time */
 
 	enum cause cause;
 	enum confidence confidence;
 	const char *culprit; /* or NULL */
 	const char *subject; /* the culprit less what differs between repeats, or NULL */
+	bool by_subject;     /* that alone tells its finding from others of its cause */
 	const struct stack *culprit_stack;     /* or NULL */
 	bool culprit_stack_of_first_launch;    /* which need not be the launch that is to blame */
 	const struct process *culprit_process; /* another traced process, or NULL */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/place.h"
 #include "util/safe.h"
 
 /*
@@ -13,34 +14,14 @@
  * another thread's cudaFree also returns as the GPU drains.
  */
 static const struct rule *const rules[] = {
-	&cpu_throttled_rule,
-	&tracer_rule,
-	&cpu_preempted_rule,
-	&python_gc_rule,
-	&data_loader_rule,
-	&large_params_rule,
-	&queue_full_rule,
-	&driver_lock_rule,
-	&jit_rule,
-	&io_rule,
-	&lazy_loading_rule,
-	&pageable_copy_rule,
-	&implicit_sync_rule,
-	&gpu_busy_rule,
-	&copy_engine_busy_rule,
-	&shared_channel_rule,
-	&other_process_rule,
-	&host_function_rule,
-	&default_stream_rule,
-	&page_faults_rule,
-	&blocking_sync_rule,
-	&allocation_rule,
-	&graph_build_rule,
-	&slow_call_rule,
-	&cold_start_rule,
-	&slow_kernel_rule,
-	&launch_bound_rule,
-	&host_code_rule,
+	&cpu_throttled_rule,	&stopped_rule,	      &tracer_rule,	   &cpu_preempted_rule,
+	&python_gc_rule,	&python_gil_rule,     &data_loader_rule,   &large_params_rule,
+	&queue_full_rule,	&driver_lock_rule,    &jit_rule,	   &io_rule,
+	&lazy_loading_rule,	&pageable_copy_rule,  &implicit_sync_rule, &gpu_busy_rule,
+	&copy_engine_busy_rule, &shared_channel_rule, &other_process_rule, &host_function_rule,
+	&default_stream_rule,	&page_faults_rule,    &blocking_sync_rule, &allocation_rule,
+	&graph_build_rule,	&slow_call_rule,      &cold_start_rule,	   &lock_rule,
+	&os_kernel_rule,	&slow_kernel_rule,    &launch_bound_rule,  &host_code_rule,
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(rules) == CAUSE_UNEXPLAINED);
@@ -136,6 +117,27 @@ void blame_work(struct verdict *verdict, const struct stall_context *context,
 	verdict->subject = name_brief(work->name);
 	verdict->culprit_stack = kernel ? catalog_stack(catalog, kernel->stack) : NULL;
 	verdict->culprit_stack_of_first_launch = verdict->culprit_stack != NULL;
+}
+
+void group_by_line(struct verdict *verdict, const struct stall_context *context,
+		   const struct stack *stack)
+{
+	if (!verdict->in_words)
+		return;
+
+	struct job_model *job = context->model->job;
+	g_autofree char *place = users_place(job->symbols, context->process, stack, GRAIN_FUNCTION);
+
+	/* Samples scatter over the lines of a function that computes. The loop's own stay apart. */
+	if (place && (context->place.use != USE_RUNNING || context->saver ||
+		      passes_through(job->symbols, context->process, context->stack, place))) {
+		g_free(place);
+		place = users_place(job->symbols, context->process, stack, GRAIN_LINE);
+	}
+	if (place) {
+		verdict->subject = names_text(&job->names, place);
+		verdict->by_subject = true;
+	}
 }
 
 bool lacks_capability(const struct stall_context *context, enum cudalat_capability capability,

@@ -15,11 +15,15 @@ struct verdict {
 	char evidence[400];
 	char *culprit;
 	const char *subject; /* by which repeats are grouped; NULL: the culprit */
+	bool by_subject;     /* and findings too, wherever the thread was */
 	const char *advice;  /* NULL: the rule's own */
 	const struct stack *culprit_stack;
 	bool culprit_stack_of_first_launch;
 	const struct process *culprit_process;
 };
+
+/* System time is counted in ticks of 1 to 10 ms, so less than two mean nothing alone. */
+#define TWO_TICKS_NS (20 * MS)
 
 #define IN(phase) (1u << PHASE_##phase)
 
@@ -38,7 +42,7 @@ extern const struct rule gpu_busy_rule, copy_engine_busy_rule, shared_channel_ru
 	blocking_sync_rule, cpu_preempted_rule, cpu_throttled_rule, page_faults_rule,
 	python_gc_rule, slow_kernel_rule, host_function_rule, default_stream_rule, allocation_rule,
 	graph_build_rule, slow_call_rule, launch_bound_rule, data_loader_rule, io_rule,
-	host_code_rule, tracer_rule;
+	python_gil_rule, lock_rule, os_kernel_rule, stopped_rule, host_code_rule, tracer_rule;
 
 const struct rule *rule_for(enum cause cause);
 
@@ -78,6 +82,12 @@ bool lacks_capability(const struct stall_context *context, enum cudalat_capabili
 		      struct verdict *verdict);
 /* The same if there is no reading of the thread for most of the stall. */
 bool lacks_thread_times(const struct stall_context *context, struct verdict *verdict);
+/* The same if neither samples nor an import say where the thread was. */
+bool lacks_place(const struct stall_context *context, struct verdict *verdict);
+
+/* Makes one finding of all that have the stack's line of the user's code, if it has one. */
+void group_by_line(struct verdict *verdict, const struct stall_context *context,
+		   const struct stack *stack);
 
 /* The kind of call that took most of a gap, if such calls together took half of it. */
 enum chore main_chore(const struct stall_context *context);

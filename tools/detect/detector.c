@@ -109,6 +109,7 @@ static struct candidate *add_candidate(struct detector *detector, const struct l
 		.thread_stream = launch->thread->work_stream,
 		.thread_end_ns = launch->thread->work_end_ns,
 		.launcher_before = detector->last_launcher,
+		.last_action_ns = detector->last_action_ns,
 		.timed = launch->timed,
 		.launcher = launch->gpu,
 		.first_use = launch->first_launch,
@@ -502,6 +503,8 @@ static void measure_phases(struct detector *detector, const struct launch *launc
 	detector->last_tid = call->tid;
 	if (launch->launches)
 		detector->last_launcher = call->tid;
+	if (detector->action)
+		detector->last_action_ns = call->exit_ns;
 }
 
 void detector_measure(struct detector *detector, const struct launch *launch)

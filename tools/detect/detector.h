@@ -48,6 +48,7 @@ struct candidate {
 	/* Of the thread's latest work; the end is 0 if there is none. */
 	int64_t thread_stream, thread_end_ns;
 	int32_t launcher_before; /* the thread that made the launch before, or 0 */
+	int64_t last_action_ns;	 /* when the launch or synchronize before returned */
 	bool timed;		 /* there were device times */
 	bool launcher;		 /* its thread launches work */
 	bool first_use;		 /* of this kernel, call or place */
@@ -83,6 +84,7 @@ struct detector {
 		queues; /* only with a window: the model has those of the whole run */
 	const struct api *last_api;
 	int32_t last_tid, last_launcher;
+	int64_t last_action_ns;
 	struct histogram delays, gaps, wakes;
 
 	/* Of the call being measured. */

@@ -219,6 +219,13 @@ bool place_recurs(const struct place *place, int64_t ns, int64_t warm_up_end_ns,
 	return recurs(with_gap, steps);
 }
 
+bool place_keeps_time(const struct place *place)
+{
+	int64_t jitter_ns = histogram_quantile(&place->rhythm->jitter, 0.5);
+
+	return histogram_quantile(&place->rhythm->drift, 0.5) - jitter_ns / 2 < jitter_ns;
+}
+
 /*
  * A loop that always waits as long is regular too. But under a timer either the wait makes up for
  * the work, so that periods vary less than gaps, or errors do not add up, so that runs of eight
@@ -234,20 +241,22 @@ int64_t place_period(const struct place *place)
 
 	int64_t period_ns = histogram_quantile(&rhythm->periods, 0.5);
 	int64_t jitter_ns = histogram_quantile(&rhythm->jitter, 0.5);
-	int64_t drift_ns = histogram_quantile(&rhythm->drift, 0.5);
 	bool makes_up = jitter_ns < histogram_quantile(&rhythm->gap_jitter, 0.5) / 3 * 2;
-	bool keeps_time = drift_ns - jitter_ns / 2 < jitter_ns;
 
-	return jitter_ns < period_ns / 20 && (makes_up || keeps_time) ? period_ns : 0;
+	return jitter_ns < period_ns / 20 && (makes_up || place_keeps_time(place)) ? period_ns : 0;
+}
+
+bool place_pauses_vary(const struct place *place)
+{
+	const struct histogram *pauses = &place->pauses;
+	int64_t median_ns = histogram_quantile(pauses, 0.5);
+
+	return pauses->count >= MIN_PAUSES && histogram_quantile(pauses, 0.1) <= median_ns / 2 &&
+	       histogram_quantile(pauses, 0.9) / 2 >= median_ns;
 }
 
 /* Requests come at random, and each brings work for several steps. A slow loader does neither. */
 bool place_awaits_requests(const struct place *place, uint64_t steps)
 {
-	const struct histogram *pauses = &place->pauses;
-	int64_t median_ns = histogram_quantile(pauses, 0.5);
-
-	return pauses->count >= MIN_PAUSES && pauses->count * 4 <= MAX(steps, place->visits) &&
-	       histogram_quantile(pauses, 0.1) <= median_ns / 2 &&
-	       histogram_quantile(pauses, 0.9) / 2 >= median_ns;
+	return place->pauses.count * 4 <= MAX(steps, place->visits) && place_pauses_vary(place);
 }

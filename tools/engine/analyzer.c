@@ -99,7 +99,7 @@ static struct analyzer *new_analyzer(const struct sources *sources,
 	analyzer->first_work_ns = job->first_work_ns;
 	analyzer->feeder = job->reads_ahead ? feeder_new(sources->count) : NULL;
 	analyzer->pipelines = g_ptr_array_new_with_free_func(free_pipeline);
-	job_model_init(&analyzer->model, options->by_name && !has_window(options));
+	job_model_init(&analyzer->model, job->symbols, options->by_name && !has_window(options));
 	job_order_init(&analyzer->order);
 	backlog_init(&analyzer->backlog, options->timelines > 0);
 	collectives_init(&analyzer->collectives, job->collectives);
@@ -113,7 +113,6 @@ static struct analyzer *new_analyzer(const struct sources *sources,
 							  : ANALYSIS_DEFAULT_THRESHOLD_NS,
 		.on_stall = options->on_stall,
 		.context = options->context,
-		.symbols = job->symbols ? symbols_ref(job->symbols) : symbols_new(),
 	};
 	summary_init(&analyzer->summary, options->timelines);
 	return analyzer;
@@ -130,7 +129,6 @@ struct analyzer *analyzer_new(const struct sources *sources, const struct analys
 void analyzer_free(struct analyzer *analyzer)
 {
 	g_clear_pointer(&analyzer->feeder, feeder_free);
-	symbols_free(analyzer->summary.symbols);
 	summary_clear(&analyzer->summary);
 	collectives_clear(&analyzer->collectives);
 	backlog_clear(&analyzer->backlog);
@@ -148,6 +146,7 @@ static bool take(struct pipeline *pipeline, const struct cudalat_event *event)
 		return model_take_operation(&pipeline->model, &event->operation);
 	if (event->type != CUDALAT_EVENT_COLLECTIVE)
 		return order_take(&pipeline->order, event);
+	trust_note_collective(&pipeline->model.trust, &event->collective);
 	if (pipeline->collectives)
 		numbering_note(&pipeline->collectives->numbering, &event->collective);
 	return true;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "frameworks.h"
+
 #define MAX_KERNELS 262144
 #define MAX_MODULES 16384
 #define MAX_STACKS 65536
@@ -217,6 +219,7 @@ static bool add_frame(struct catalog *catalog, uint32_t id, uint16_t depth, stru
 	*frames = g_renew(struct frame, *frames, *count + 1);
 	(*frames)[(*count)++] = frame;
 	catalog->frames++;
+	catalog->trains = catalog->trains || (frame.file && known_frame(&frame, ACTIVITY_TRAINING));
 	return true;
 }
 
@@ -245,6 +248,8 @@ static bool define_thread(struct catalog *catalog, const struct cudalat_thread *
 
 	thread->name = names_text(catalog->names, event->name);
 	thread->affinity = names_text(catalog->names, event->affinity);
+	catalog->trains |=
+		known_frame(&(struct frame){ .function = thread->name }, ACTIVITY_TRAINING) != NULL;
 	return true;
 }
 

@@ -31,6 +31,7 @@ struct catalog {
 	GArray *settings;
 	size_t frames;
 	double growth; /* since the last eviction, as a share of the tables' limits */
+	bool trains;   /* it was seen to compute gradients, or to apply them */
 	bool has_evicted, missed_evicted; /* the latter: a call then named an unknown kernel */
 };
 

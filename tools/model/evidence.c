@@ -18,12 +18,15 @@ typedef LOGGED(struct cudalat_thread_place) logged_thread_place;
 typedef LOGGED(struct cudalat_site) logged_site;
 typedef LOGGED(struct cudalat_throttle) logged_throttle;
 typedef LOGGED(struct cudalat_neighbour) logged_neighbour;
+typedef LOGGED(struct thread_sample) logged_sample;
+typedef LOGGED(struct cudalat_stop) logged_stop;
 
 static struct log *log_at(struct evidence *evidence, size_t index)
 {
 	struct log *const others[] = { &evidence->thread_times, &evidence->thread_places,
 				       &evidence->sites,	&evidence->throttles,
-				       &evidence->neighbours,	NULL };
+				       &evidence->neighbours,	&evidence->samples,
+				       &evidence->stops,	NULL };
 
 	return index < SPAN_KINDS ? &evidence->spans[index] : others[index - SPAN_KINDS];
 }
@@ -37,6 +40,8 @@ void evidence_init(struct evidence *evidence)
 	evidence->sites.ring = RING_OF(logged_site);
 	evidence->throttles.ring = RING_OF(logged_throttle);
 	evidence->neighbours.ring = RING_OF(logged_neighbour);
+	evidence->samples.ring = RING_OF(logged_sample);
+	evidence->stops.ring = RING_OF(logged_stop);
 }
 
 void evidence_clear(struct evidence *evidence)
@@ -68,6 +73,34 @@ static bool log_add(struct log *log, int64_t start_ns, int64_t end_ns, const voi
 	return true;
 }
 
+static bool note_sample(struct log *log, struct names *names, const struct cudalat_sample *event)
+{
+	struct thread_sample sample = {
+		.since_ns = event->since_ns,
+		.at_ns = event->at_ns,
+		.system_call = names_text(names, event->system_call),
+		.wait_channel = names_text(names, event->wait_channel),
+		.name = names_text(names, event->name),
+		.tid = event->tid,
+		.victim = event->victim,
+		.owner = event->owner,
+		.stack = event->stack,
+		.role = event->role,
+		.state = event->state,
+		.wait = event->wait,
+		.flags = event->flags,
+	};
+	const char *target = event->target ?: "";
+	size_t room = sizeof(sample.target) - sizeof("...");
+	const char *end = strlen(target) > room ? target + strlen(target) - room : target;
+
+	g_snprintf(sample.target, sizeof(sample.target), "%s%s", end == target ? "" : "...",
+		   end == target ? end : g_utf8_find_next_char(end, NULL));
+	return event->role < CUDALAT_ROLE_COUNT && event->state < CUDALAT_THREAD_STATE_COUNT &&
+	       event->wait < CUDALAT_WAIT_COUNT && is_interval(event->since_ns, event->at_ns) &&
+	       log_add(log, event->at_ns, event->at_ns, &sample, sizeof(sample));
+}
+
 bool evidence_note(struct evidence *evidence, struct names *names,
 		   const struct cudalat_event *event)
 {
@@ -90,6 +123,11 @@ bool evidence_note(struct evidence *evidence, struct names *names,
 		       log_add(&evidence->thread_places, copy.thread_place.start_ns,
 			       copy.thread_place.end_ns, &copy.thread_place,
 			       sizeof(copy.thread_place));
+	case CUDALAT_EVENT_SAMPLE:
+		return note_sample(&evidence->samples, names, &event->sample);
+	case CUDALAT_EVENT_STOP:
+		return log_add(&evidence->stops, copy.stop.start_ns, copy.stop.end_ns, &copy.stop,
+			       sizeof(copy.stop));
 	case CUDALAT_EVENT_SITE:
 		return log_add(&evidence->sites, copy.site.enter_ns, copy.site.enter_ns, &copy.site,
 			       sizeof(copy.site));
@@ -118,4 +156,10 @@ const void *log_next(struct log_cursor *cursor)
 {
 	return cursor->at < cursor->stop ? (int64_t *)ring_at(cursor->ring, cursor->at++) + 1
 					 : NULL;
+}
+
+const void *log_previous(struct log_cursor *cursor)
+{
+	return cursor->at > cursor->ring->head ? (int64_t *)ring_at(cursor->ring, --cursor->at) + 1
+					       : NULL;
 }

@@ -13,8 +13,19 @@ struct log {
 	int64_t longest_ns;
 };
 
+/* A `sample` event. Those of one instant stay in the order in which they were written. */
+struct thread_sample {
+	int64_t since_ns, at_ns;
+	const char *system_call, *wait_channel, *name;
+	int32_t tid, victim, owner;
+	uint32_t stack;
+	uint8_t role, state, wait, flags;
+	char target[52]; /* its end. A job may open files without number, so it is no kept text */
+};
+
 struct evidence {
 	struct log spans[SPAN_KINDS], thread_times, thread_places, sites, throttles, neighbours;
+	struct log samples, stops;
 };
 
 void evidence_init(struct evidence *evidence);
@@ -35,5 +46,7 @@ struct log_cursor {
 /* Finds the events that may touch the interval. log_next() gives each, and then NULL. */
 struct log_cursor log_search(const struct log *log, int64_t start_ns, int64_t end_ns);
 const void *log_next(struct log_cursor *cursor);
+/* Goes back from there, as far as the log does. */
+const void *log_previous(struct log_cursor *cursor);
 
 #endif

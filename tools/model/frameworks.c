@@ -17,10 +17,13 @@
 #define XLA             \
 	.label = "XLA", \
 	"set jax_log_compiles to see why it compiles again; pad inputs to a few shapes"
-#define CUDNN_PLANS                                             \
-	.label = "cuDNN's run-time compiler",                   \
-	"cuDNN builds a plan for each new shape: pad to a few " \
-	"shapes, or choose another backend for this operator"
+#define CUDNN_TUNING                                                                           \
+	.label = "cuDNN's compiling and tuning",                                               \
+	"cuDNN builds a plan for each new shape, and with cudnn.benchmark times several: pad " \
+	"to a few shapes, drop a short last batch, or choose another backend for this operator"
+#define TRITON             \
+	.label = "Triton", \
+	"run every shape once during warm-up, and keep TRITON_CACHE_DIR between runs"
 #define NUMBA             \
 	.label = "numba", \
 	"give the kernel a signature or cache=True, and keep argument types steady"
@@ -47,6 +50,10 @@
 	{                                         \
 		ACTIVITY_LIBRARY, .path = (where) \
 	}
+#define FRAME(activity, where, what)                       \
+	{                                                  \
+		ACTIVITY_##activity, where, .name = (what) \
+	}
 #define PLUMBING(where, what)                            \
 	{                                                \
 		ACTIVITY_PLUMBING, where, .name = (what) \
@@ -66,14 +73,36 @@ static const struct known_code table[] = {
 	{ ACTIVITY_COMPILING, "/torch/_inductor/compile_fx.py", NULL, TORCH_COMPILE },
 	{ ACTIVITY_COMPILING, NULL, "_compile.compile_inner", TORCH_COMPILE },
 	{ ACTIVITY_COMPILING, NULL, "entire_frame_compile", TORCH_COMPILE },
-	{ ACTIVITY_COMPILING, "/triton/compiler/", NULL, .label = "Triton",
-	  "run every shape once during warm-up, and keep TRITON_CACHE_DIR between runs" },
-	{ ACTIVITY_COMPILING, "/triton/runtime/autotuner.py", "Autotuner._bench",
+	/* A compiler's stack is often too deep for its entry to be among the frames. */
+	{ ACTIVITY_COMPILING, "/torch/_dynamo/symbolic_convert.py", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_dynamo/output_graph.py", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_dynamo/variables/", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_inductor/graph.py", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_inductor/scheduler.py", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_inductor/lowering.py", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_inductor/async_compile.py", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_inductor/pattern_matcher.py", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_inductor/codegen/", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_inductor/runtime/", "autotune_to_one", TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_inductor/runtime/", "precompile", TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/fx/experimental/", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/torch/_subclasses/fake_tensor.py", NULL, TORCH_COMPILE },
+	{ ACTIVITY_COMPILING, "/triton/compiler/", NULL, TRITON },
+	{ ACTIVITY_COMPILING, "/triton/runtime/build.py", NULL, TRITON },
+	{ ACTIVITY_COMPILING, "/triton/runtime/jit.py", "_do_compile", TRITON },
+	{ ACTIVITY_COMPILING, "/triton/runtime/autotuner.py", "_bench",
 	  .label = "Triton's autotuner",
 	  "run every value of the autotuner's key once during warm-up" },
 	{ ACTIVITY_COMPILING, "/jax/_src/compiler.py", NULL, XLA },
+	{ ACTIVITY_COMPILING, "/jax/_src/interpreters/mlir.py", NULL, XLA },
+	{ ACTIVITY_COMPILING, "/jax/_src/interpreters/partial_eval.py", "trace_to_jaxpr", XLA },
+	{ ACTIVITY_COMPILING, "/jax/_src/interpreters/pxla.py", "lower_", XLA },
+	{ ACTIVITY_COMPILING, "/jax/_src/interpreters/pxla.py", "compile", XLA },
 	{ ACTIVITY_COMPILING, NULL, "XlaCompile", XLA },
 	{ ACTIVITY_COMPILING, "/numba/core/compiler", NULL, NUMBA },
+	{ ACTIVITY_COMPILING, "/numba/", "_compile_for_args", NUMBA },
+	{ ACTIVITY_COMPILING, "/numba/cuda/dispatcher.py", "compile", NUMBA },
+	{ ACTIVITY_COMPILING, "/numba/cuda/compiler.py", NULL, NUMBA },
 	{ ACTIVITY_COMPILING, "/cupy/cuda/compiler.py", NULL, .label = "CuPy's compiler",
 	  "run every kernel and type once during warm-up, and keep CUPY_CACHE_DIR between runs" },
 	{ ACTIVITY_COMPILING, "/libnvrtc", NULL, .label = "NVRTC",
@@ -84,9 +113,45 @@ static const struct known_code table[] = {
 	{ ACTIVITY_SAVING, "/safetensors/", "save", CHECKPOINT },
 	{ ACTIVITY_SAVING, "/orbax/checkpoint/", NULL, CHECKPOINT },
 
+	{ ACTIVITY_PLANNING, "/libcudnn", NULL, CUDNN_TUNING },
+
+	FRAME(AWAITING, "/queue.py", "get"),
+	FRAME(AWAITING, "/threading.py", "wait"),
+	FRAME(AWAITING, "/threading.py", "acquire"),
+	FRAME(AWAITING, "/multiprocessing/queues.py", "get"),
+	FRAME(AWAITING, "/multiprocessing/connection.py", NULL),
+	FRAME(AWAITING, "/concurrent/futures/thread.py", "_worker"),
+	FRAME(AWAITING, "/selectors.py", NULL),
+	FRAME(AWAITING, "/asyncio/runners.py", "run"),
+	FRAME(AWAITING, "/zmq/", NULL),
+
+	FRAME(CALLING_OUT, "/queue.py", "put"),
+	FRAME(CALLING_OUT, "/queue.py", "join"),
+	FRAME(CALLING_OUT, "/concurrent/futures/_base.py", NULL),
+	FRAME(CALLING_OUT, "/multiprocessing/pool.py", NULL),
+	FRAME(CALLING_OUT, "/subprocess.py", NULL),
+	FRAME(CALLING_OUT, "/logging/", NULL),
+	FRAME(CALLING_OUT, "/http/client.py", NULL),
+	FRAME(CALLING_OUT, "/urllib", NULL),
+	FRAME(CALLING_OUT, "/httpcore/", NULL),
+	FRAME(CALLING_OUT, "/grpc/_channel.py", NULL),
+	FRAME(CALLING_OUT, "/psycopg", NULL),
+	FRAME(CALLING_OUT, "/pymongo/", NULL),
+	FRAME(CALLING_OUT, "/wandb/", NULL),
+	FRAME(CALLING_OUT, "/torch/distributed/", NULL),
+
+	FRAME(COLLECTIVE, "/torch/distributed/distributed_c10d.py", NULL),
+	FRAME(COLLECTIVE, "/libnccl", NULL),
+	FRAME(COLLECTIVE, "/libmpi", NULL),
+
+	FRAME(TRAINING, "/torch/optim/", NULL),
+	FRAME(TRAINING, "/torch/autograd/", "backward"),
+	FRAME(TRAINING, "/optax/", NULL),
+	FRAME(TRAINING, NULL, "pt_autograd_"),
+
 	{ ACTIVITY_LOADING_CODE, "/libcublas", NULL, .label = NULL },
 	{ ACTIVITY_LOADING_CODE, "/libcudnn_engines_precompiled", NULL, .label = NULL },
-	{ ACTIVITY_LOADING_CODE, "/libcudnn_engines_runtime_compiled", NULL, CUDNN_PLANS },
+	{ ACTIVITY_LOADING_CODE, "/libcudnn_engines_runtime_compiled", NULL, CUDNN_TUNING },
 	{ ACTIVITY_LOADING_CODE, "/torch/_inductor/", NULL, TORCH_COMPILE },
 	{ ACTIVITY_LOADING_CODE, "/xla_cuda_plugin", NULL, XLA },
 	{ ACTIVITY_LOADING_CODE, "/numba/", NULL, NUMBA },
@@ -111,6 +176,10 @@ static const struct known_code table[] = {
 	  "put the whole step under one jax.jit, and loop with lax.scan" },
 	{ ACTIVITY_LAUNCHING, "/cupy/", NULL, .label = "CuPy",
 	  "merge small operations with cupy.fuse, or capture the stream into a graph" },
+
+	FRAME(SYSTEM, "/libc.so", NULL),
+	FRAME(SYSTEM, "/libc-2.", NULL),
+	FRAME(SYSTEM, "/libpthread", NULL),
 
 	/* PyTorch's profiler gives paths from the package's name on. */
 	LIBRARY("/site-packages/"),
@@ -142,6 +211,10 @@ static const struct known_code table[] = {
 	LIBRARY("/usr/lib"),
 	LIBRARY("/usr/include/"),
 	LIBRARY("/usr/local/cuda"),
+	LIBRARY("/lib64/"),
+	LIBRARY("/lib/x86_64-linux-gnu/"),
+	LIBRARY("/lib/aarch64-linux-gnu/"),
+	LIBRARY("/libpython"),
 	LIBRARY("/libc.so"),
 	LIBRARY("/libstdc++"),
 	LIBRARY("/libcuda"),
@@ -185,19 +258,50 @@ static bool has_part(const char *path, const char *part)
 	return path && (strstr(path, part) || g_str_has_prefix(path, part + 1));
 }
 
+/* From Python 3.11 on, a method's name has its class before it. */
+static bool has_name(const char *function, const char *name)
+{
+	const char *dot = function ? strrchr(function, '.') : NULL;
+
+	return function &&
+	       (g_str_has_prefix(function, name) || (dot && g_str_has_prefix(dot + 1, name)));
+}
+
 static bool matches(const struct known_code *row, const struct frame *frame)
 {
-	return (!row->name || (frame->function && g_str_has_prefix(frame->function, row->name))) &&
+	return (!row->name || has_name(frame->function, row->name)) &&
 	       (!row->path || has_part(frame->file, row->path) ||
 		has_part(frame->module, row->path));
 }
 
-const struct known_code *known_frame(const struct frame *frame, enum activity activity)
+static const struct known_code *first_row(const struct frame *frame, enum activity first,
+					  enum activity last)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(table) && table[i].activity <= activity; i++)
-		if (table[i].activity == activity && matches(&table[i], frame))
+	for (size_t i = 0; i < G_N_ELEMENTS(table) && table[i].activity <= last; i++)
+		if (table[i].activity >= first && matches(&table[i], frame))
 			return &table[i];
 	return NULL;
+}
+
+const struct known_code *known_frame(const struct frame *frame, enum activity activity)
+{
+	return first_row(frame, activity, activity);
+}
+
+const struct known_code *known_task(const struct stack *shared)
+{
+	struct stack *stack = (struct stack *)shared;
+
+	if (!stack || stack->task_frames == stack->python_count + stack->native_count)
+		return stack ? stack->task : NULL;
+	stack->task_frames = stack->python_count + stack->native_count;
+	stack->task = NULL;
+	for (size_t i = stack->python_count; i-- && !stack->task;)
+		stack->task = first_row(&stack->python[i], 0, ACTIVITY_SAVING);
+	for (size_t i = stack->native_count; i-- && !stack->task;)
+		if (!i || stack->native[i].module != stack->native[i - 1].module)
+			stack->task = first_row(&stack->native[i], 0, ACTIVITY_PLANNING);
+	return stack->task;
 }
 
 const struct known_code *known_stack(const struct stack *stack, enum activity activity)

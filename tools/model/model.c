@@ -5,11 +5,12 @@
 #define CUDA_NOT_READY 600
 #define MAX_FAILURES 256
 
-void job_model_init(struct job_model *job, bool times_each_api)
+void job_model_init(struct job_model *job, struct symbols *shared, bool times_each_api)
 {
 	names_init(&job->names);
 	job->models = g_ptr_array_new();
 	job->failures = g_array_new(FALSE, TRUE, sizeof(struct failure));
+	job->symbols = shared ? symbols_ref(shared) : symbols_new();
 	job->times_each_api = times_each_api;
 }
 
@@ -18,6 +19,7 @@ void job_model_clear(struct job_model *job)
 	names_clear(&job->names);
 	g_ptr_array_unref(job->models);
 	g_array_unref(job->failures);
+	symbols_free(job->symbols);
 }
 
 void model_init(struct model *model, struct job_model *job, const char *path, uint64_t window)
@@ -295,6 +297,8 @@ static bool take_evidence(struct model *model, const struct cudalat_event *event
 		catalog_stack(&model->catalog, event->site.stack);
 	if (event->type == CUDALAT_EVENT_THREAD_PLACE)
 		catalog_stack(&model->catalog, event->thread_place.stack);
+	if (event->type == CUDALAT_EVENT_SAMPLE)
+		catalog_stack(&model->catalog, event->sample.stack);
 	/* A span that names a CPU is the drain thread's, and costs the job's threads nothing. */
 	if (event->type == CUDALAT_EVENT_SPAN && span->kind == CUDALAT_SPAN_TRACER && !span->detail)
 		accumulate(&model->process.tracer_ns, span->end_ns - span->start_ns);
@@ -313,6 +317,8 @@ bool model_take(struct model *model, const struct cudalat_event *event)
 	case CUDALAT_EVENT_SPAN:
 	case CUDALAT_EVENT_THREAD_TIME:
 	case CUDALAT_EVENT_THREAD_PLACE:
+	case CUDALAT_EVENT_SAMPLE:
+	case CUDALAT_EVENT_STOP:
 	case CUDALAT_EVENT_SITE:
 	case CUDALAT_EVENT_THROTTLE:
 	case CUDALAT_EVENT_NEIGHBOUR:

@@ -8,6 +8,7 @@
 #include "evidence.h"
 #include "graphs.h"
 #include "pending.h"
+#include "read/symbols.h"
 #include "trust.h"
 
 /* What the models of one job share. */
@@ -15,6 +16,7 @@ struct job_model {
 	struct names names;
 	GPtrArray *models; /* by the index of their process */
 	GArray *failures;  /* of struct failure */
+	struct symbols *symbols;
 	bool times_each_api;
 };
 
@@ -35,7 +37,8 @@ struct model {
 	bool launch_seen;
 };
 
-void job_model_init(struct job_model *job, bool times_each_api);
+/* `shared` may be NULL. */
+void job_model_init(struct job_model *job, struct symbols *shared, bool times_each_api);
 void job_model_clear(struct job_model *job);
 
 /* Adds a process to the job. At most `window` of its calls wait for their operations. */

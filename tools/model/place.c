@@ -62,7 +62,7 @@ size_t first_frame_past_cuda(struct symbols *symbols, const struct process *proc
 	return first < stack->native_count ? first : 0;
 }
 
-static char *python_text(const struct frame *frame)
+char *python_text(const struct frame *frame)
 {
 	if (!*frame->file)
 		return g_strdup(frame->function);
@@ -75,6 +75,84 @@ bool is_users_frame(const struct frame *frame)
 	       !known_frame(frame, ACTIVITY_LIBRARY) && !known_frame(frame, ACTIVITY_PLUMBING);
 }
 
+/* A comprehension or a lambda is part of the function that runs it. */
+static bool is_inner_expression(const struct frame *frame)
+{
+	return g_str_has_suffix(frame->function, ">") && strcmp(frame->function, "<module>") != 0;
+}
+
+size_t first_users_frame(const struct stack *stack)
+{
+	size_t own = 0;
+
+	while (own < stack->python_count && !is_users_frame(&stack->python[own]))
+		own++;
+	return own;
+}
+
+/* The frame at `index` of Python's, or without those of the native ones, as Python would give it.
+ */
+static bool get_users_frame(struct symbols *symbols, const struct process *process,
+			    const struct stack *stack, size_t index, struct frame *frame)
+{
+	if (stack->python_count) {
+		*frame = stack->python[index];
+		return is_users_frame(frame);
+	}
+
+	struct symbol symbol = frame_symbol(symbols, process, &stack->native[index]);
+
+	*frame = (struct frame){ .module = stack->native[index].module,
+				 .function = symbol.function,
+				 .file = symbol.file ?: stack->native[index].module };
+	return symbol.function && !is_cuda_frame(frame, symbol.function) &&
+	       !known_frame(frame, ACTIVITY_LIBRARY);
+}
+
+static char *function_text(const struct frame *frame)
+{
+	return g_strdup_printf("%s() %s", frame->function, base_name(frame->file));
+}
+
+char *users_place(struct symbols *symbols, const struct process *process, const struct stack *stack,
+		  enum grain grain)
+{
+	size_t count = !stack ? 0 : stack->python_count ?: stack->native_count, at = 0;
+	struct frame own, outer;
+
+	while (at < count && !get_users_frame(symbols, process, stack, at, &own))
+		at++;
+	if (at == count)
+		return NULL;
+	while (at + 1 < count && (grain == GRAIN_ENTRY || is_inner_expression(&own)) &&
+	       get_users_frame(symbols, process, stack, at + 1, &outer)) {
+		own = outer;
+		at++;
+	}
+	if (grain != GRAIN_LINE)
+		return function_text(&own);
+	return stack->python_count
+		       ? python_text(&own)
+		       : g_strdup(frame_symbol(symbols, process, &stack->native[at]).text);
+}
+
+bool passes_through(struct symbols *symbols, const struct process *process,
+		    const struct stack *stack, const char *function)
+{
+	size_t count = !stack ? 0 : stack->python_count ?: stack->native_count;
+	bool found = false;
+
+	for (size_t i = 0; i < count && !found; i++) {
+		struct frame frame;
+		g_autofree char *text = get_users_frame(symbols, process, stack, i, &frame)
+						? function_text(&frame)
+						: NULL;
+
+		found = !g_strcmp0(text, function);
+	}
+	return found;
+}
+
 /* A loader's own frame says more than the select() in which it waits. */
 static int worth(const struct frame *frame)
 {
@@ -82,8 +160,9 @@ static int worth(const struct frame *frame)
 		return 0;
 	for (enum activity activity = 0; activity <= ACTIVITY_SAVING; activity++)
 		if (known_frame(frame, activity))
-			return 2;
-	return 1;
+			return 3;
+	/* And a queue's says more than the condition on which it waits. */
+	return g_str_has_suffix(frame->file, "/threading.py") ? 1 : 2;
 }
 
 /* Both add the place's frames, innermost first, and return whether the first is a library's. */
@@ -100,7 +179,7 @@ static bool add_python_frames(GPtrArray *texts, const struct stack *stack)
 	/* The ranges around it are the user's too. */
 	for (size_t i = best ? (size_t)(best - frames) + 1 : own; i < stack->python_count; i++)
 		if (is_users_frame(&frames[i]) ||
-		    (frames[i].kind == CUDALAT_FRAME_RANGE && worth(&frames[i]) == 1 &&
+		    (frames[i].kind == CUDALAT_FRAME_RANGE && worth(&frames[i]) == 2 &&
 		     (i > own || own == stack->python_count)))
 			g_ptr_array_add(texts, python_text(&frames[i]));
 	return best;
@@ -120,7 +199,7 @@ static bool add_native_frames(GPtrArray *texts, struct symbols *symbols,
 		bool is_library = known_frame(&frame, ACTIVITY_LIBRARY);
 
 		if (!symbol.function ||
-		    (is_library && (texts->len || strstr(frame.module, "libc.so"))))
+		    (is_library && (texts->len || known_frame(&frame, ACTIVITY_SYSTEM))))
 			continue;
 		in_library |= is_library;
 		g_ptr_array_add(texts, g_strdup(symbol.text));

@@ -23,6 +23,9 @@ struct stack {
 	size_t native_count, python_count;
 	unsigned int extra_refs;
 	bool in_use; /* since the last eviction */
+	/* What known_task() found, when it had so many frames. */
+	const struct known_code *task;
+	size_t task_frames;
 };
 
 /* A reference keeps a stack alive after its table has evicted it. Both accept NULL. */
@@ -80,6 +83,12 @@ struct unfinished {
 	const char *api;
 	const char *name; /* NULL if no kernel is known */
 	int64_t enter_ns, age_ns;
+	bool is_collective;
+};
+
+/* The last that the process has begun on one communicator. */
+struct latest_collective {
+	uint64_t communicator, sequence;
 };
 
 struct setting {
@@ -131,6 +140,8 @@ struct process {
 	size_t blind_spot_count;
 	struct unfinished *unfinished; /* oldest first */
 	size_t unfinished_count;
+	struct latest_collective *collectives;
+	size_t collective_count;
 	struct omission *omissions;
 	size_t omission_count;
 

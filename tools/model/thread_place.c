@@ -1,138 +1,211 @@
 #include "thread_place.h"
 
-/* One event's share of the interval. */
-struct part {
-	const struct cudalat_thread_place *event;
-	const struct stack *stack;
-	int64_t ns;
-	const struct frame *frames; /* Python's or the native ones; NULL once it is outvoted */
-	size_t count;
-};
+#include "place.h"
+#include "vote.h"
 
-static GArray *parts_within(struct model *model, int32_t tid, struct interval interval)
+#define EACH_STRETCH(stretch, array)                                                \
+	for (const struct stretch *stretch = (const struct stretch *)(array)->data; \
+	     stretch < (const struct stretch *)(array)->data + (array)->len; stretch++)
+
+static const struct known_code *task_of(const struct stretch *stretch)
 {
-	struct log_cursor cursor =
-		log_search(&model->evidence.thread_places, interval.start, interval.end);
-	const struct cudalat_thread_place *event;
-	GArray *parts = NULL;
-
-	while ((event = log_next(&cursor))) {
-		struct part part = { event,
-				     .ns = overlap(interval, event->start_ns, event->end_ns) };
-
-		if (event->tid != tid)
-			continue;
-		if (event->start_ns >= interval.end)
-			break;
-		if (!part.ns)
-			continue;
-		part.stack = catalog_stack(&model->catalog, event->stack);
-		parts = parts ?: g_array_new(FALSE, FALSE, sizeof(part));
-		g_array_append_val(parts, part);
-	}
-	return parts;
+	return known_task(stretch->python) ?: known_task(stretch->native);
 }
 
-/* Level 0 is outermost. */
-static const struct frame *frame_at(const struct part *part, size_t level)
+/* The rows of one activity count together, since a compiler has many. */
+static const struct known_code *main_task(const GArray *stretches, int64_t half_ns)
 {
-	return part->frames && level < part->count ? &part->frames[part->count - 1 - level] : NULL;
-}
-
-/* Texts are kept once, so their addresses can be compared. */
-static bool same_frame(const struct frame *a, const struct frame *b)
-{
-	return a && b && a->function == b->function && a->file == b->file && a->line == b->line &&
-	       a->module == b->module && a->address == b->address;
-}
-
-/* Boyer and Moore's majority vote, by time. Parts that have another frame are outvoted. */
-static const struct frame *vote(struct part *parts, size_t count, size_t level, int64_t half_ns)
-{
-	const struct frame *leader = NULL;
-	int64_t lead_ns = 0, ns = 0;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct frame *frame = frame_at(&parts[i], level);
-
-		if (!frame)
-			continue;
-		lead_ns += same_frame(frame, leader) ? parts[i].ns : -parts[i].ns;
-		lead_ns = MIN(lead_ns, END_OF_TIME);
-		if (lead_ns < 0) {
-			leader = frame;
-			lead_ns = -lead_ns;
-		}
-	}
-	for (size_t i = 0; i < count; i++) {
-		if (same_frame(frame_at(&parts[i], level), leader))
-			accumulate(&ns, parts[i].ns);
-		else
-			parts[i].frames = NULL;
-	}
-	return ns > half_ns ? leader : NULL;
-}
-
-/* Returns how many frames win their vote, and a copy of them. */
-static size_t common_frames(GArray *array, bool python, int64_t half_ns, struct frame **frames)
-{
-	struct part *parts = (struct part *)array->data;
-	const struct frame *innermost = NULL, *frame;
-	size_t depth = 0;
-
-	for (size_t i = 0; i < array->len; i++) {
-		const struct stack *stack = parts[i].stack;
-
-		parts[i].frames = !stack ? NULL : python ? stack->python : stack->native;
-		parts[i].count = !stack ? 0 : python ? stack->python_count : stack->native_count;
-	}
-	for (; (frame = vote(parts, array->len, depth, half_ns)); depth++)
-		innermost = frame;
-	*frames = g_memdup2(innermost, depth * sizeof(**frames));
-	return depth;
-}
-
-static void find_os_call(const GArray *array, int64_t half_ns, struct thread_place *place)
-{
-	const struct part *parts = (const struct part *)array->data;
 	struct {
 		int64_t ns, longest_ns;
-		const char *longest;
-	} kinds[CUDALAT_OS_COUNT] = { 0 };
+		const struct known_code *longest;
+	} tasks[ACTIVITY_SAVING + 1] = { 0 };
 
-	for (size_t i = 0; i < array->len; i++) {
-		const struct cudalat_thread_place *event = parts[i].event;
-		__typeof__(&kinds[0]) kind = &kinds[event->os_wait];
+	EACH_STRETCH (stretch, stretches) {
+		const struct known_code *task = task_of(stretch);
 
-		if (!*event->os_call)
+		if (!task)
 			continue;
-		accumulate(&kind->ns, parts[i].ns);
-		if (parts[i].ns > kind->longest_ns) {
-			kind->longest_ns = parts[i].ns;
-			kind->longest = event->os_call;
+
+		__typeof__(&tasks[0]) sum = &tasks[task_activity(task)];
+
+		accumulate(&sum->ns, stretch->ns);
+		if (stretch->ns > sum->longest_ns) {
+			sum->longest_ns = stretch->ns;
+			sum->longest = task;
 		}
-		if (kind->ns > half_ns) {
-			place->os_wait = event->os_wait;
-			place->os_call = kind->longest;
-			place->os_ns = kind->ns;
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(tasks); i++)
+		if (tasks[i].ns > half_ns)
+			return tasks[i].longest;
+	return NULL;
+}
+
+static void find_use(const GArray *stretches, int64_t half_ns, struct thread_place *place)
+{
+	int64_t ns[USE_COUNT] = { 0 }, longest_ns = 0, idle_ns = 0, seen_ns = 0;
+
+	EACH_STRETCH (stretch, stretches)
+		accumulate(&ns[stretch->use], stretch->ns);
+	for (enum time_use use = USE_UNKNOWN + 1; use < USE_COUNT; use++)
+		if (ns[use] > half_ns)
+			place->use = use;
+	if (!place->use)
+		return;
+	place->use_ns = ns[place->use];
+	EACH_STRETCH (stretch, stretches) {
+		if (stretch->use != place->use)
+			continue;
+		seen_ns += stretch->others_seen ? stretch->ns : 0;
+		idle_ns += stretch->others_idle ? stretch->ns : 0;
+		place->others_listen |= stretch->others_listen;
+		if (stretch->ns <= longest_ns)
+			continue;
+		longest_ns = stretch->ns;
+		place->os_call = stretch->os_call;
+		if (stretch->sample)
+			place->sample = *stretch->sample;
+	}
+	place->others_idle = idle_ns > seen_ns / 2;
+}
+
+static const struct thread_sample *holder_in(const struct stretch *stretch, enum time_use use,
+					     bool root)
+{
+	return stretch->use != use ? NULL : root ? stretch->root : stretch->holder;
+}
+
+/* The thread that was seen to hold it for longest, and where that was meanwhile. */
+static struct holder find_holder(struct model *model, const GArray *stretches, enum time_use use,
+				 bool root)
+{
+	g_autoptr(GHashTable) times = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct stretch));
+	struct holder holder = { 0 };
+	gsize most_ns = 0;
+	int64_t longest_ns = 0;
+
+	EACH_STRETCH (stretch, stretches) {
+		const struct thread_sample *sample = holder_in(stretch, use, root);
+		void *key = GINT_TO_POINTER(sample ? sample->tid : 0);
+		gsize ns = GPOINTER_TO_SIZE(g_hash_table_lookup(times, key)) + stretch->ns;
+
+		g_hash_table_insert(times, key, GSIZE_TO_POINTER(ns));
+		if (sample && ns > most_ns) {
+			most_ns = ns;
+			holder = (struct holder){ sample->tid,
+						  sample->role == CUDALAT_ROLE_BYSTANDER,
+						  .name = sample->name };
 		}
+	}
+	EACH_STRETCH (stretch, stretches) {
+		const struct thread_sample *sample = holder_in(stretch, use, root);
+
+		if (!sample || sample->tid != holder.tid)
+			continue;
+
+		struct stretch doing = stretch_of(model, sample);
+
+		doing.ns = stretch->ns;
+		g_array_append_val(own, doing);
+		if (doing.ns > longest_ns) {
+			longest_ns = doing.ns;
+			holder.use = doing.use;
+			holder.awaits = sample->owner;
+		}
+	}
+	holder.stack = own->len ? vote_on_stack(model, own, 0) : NULL;
+	return holder;
+}
+
+static void add_samples(struct model *model, const GArray *stretches, struct thread_place *place)
+{
+	place->profile = profile_new(stretches);
+	if (place->use == USE_GIL || place->use == USE_LOCK) {
+		place->holder = find_holder(model, stretches, place->use, false);
+		place->root = find_holder(model, stretches, place->use, true);
+	}
+	if (place->holder.is_guess && place->others_idle) {
+		stack_unref(place->holder.stack);
+		place->holder = (struct holder){ 0 };
+	}
+	EACH_STRETCH (stretch, stretches) {
+		place->python_is_callers |= stretch->python_is_callers;
+		if (stretch->sample->flags & CUDALAT_SAMPLE_COLLECTING)
+			place->collecting_ns += stretch->ns;
 	}
 }
 
-bool thread_place_find(struct model *model, int32_t tid, struct interval interval,
-		       struct thread_place *place)
+struct thread_place thread_place_of(struct model *model, const GArray *stretches, int64_t ns)
 {
-	g_autoptr(GArray) parts = parts_within(model, tid, interval);
-	int64_t half_ns = length(interval) / 2;
-	struct stack stack = { 0 };
+	struct thread_place place = { 0 };
+	int64_t covered_ns = 0;
 
+	if (!stretches)
+		return place;
+	EACH_STRETCH (stretch, stretches)
+		accumulate(&covered_ns, stretch->ns);
+	if (covered_ns <= ns / 2)
+		return place;
+
+	bool sampled = g_array_index(stretches, struct stretch, 0).sample;
+
+	place.stack = vote_on_stack(model, stretches, sampled ? 0 : ns);
+	place.task = main_task(stretches, (sampled ? covered_ns : ns) / 2);
+	find_use(stretches, (sampled ? covered_ns : ns) / 2, &place);
+	if (sampled)
+		add_samples(model, stretches, &place);
+	place.is_known = sampled || place.stack || place.use;
+	return place;
+}
+
+void thread_place_clear(struct thread_place *place)
+{
+	stack_unref(place->stack);
+	stack_unref(place->holder.stack);
+	stack_unref(place->root.stack);
+	profile_unref(place->profile);
 	*place = (struct thread_place){ 0 };
-	if (!parts)
-		return false;
-	stack.python_count = common_frames(parts, true, half_ns, &stack.python);
-	stack.native_count = common_frames(parts, false, half_ns, &stack.native);
-	if (stack.python_count || stack.native_count)
-		place->stack = g_memdup2(&stack, sizeof(stack));
-	find_os_call(parts, half_ns, place);
-	return place->stack || place->os_call;
+}
+
+char *awaited_text(const struct thread_place *place)
+{
+	static const char *const objects[CUDALAT_WAIT_COUNT] = {
+		[CUDALAT_WAIT_TIME] = "a timer",
+		[CUDALAT_WAIT_GIL] = "the GIL",
+		[CUDALAT_WAIT_MUTEX] = "a mutex",
+		[CUDALAT_WAIT_FUTEX] = "a lock, condition or queue",
+		[CUDALAT_WAIT_THREAD] = "the end of a thread",
+		[CUDALAT_WAIT_CHILD] = "a child process",
+		[CUDALAT_WAIT_FILE] = "a file",
+		[CUDALAT_WAIT_FILE_LOCK] = "a file's lock",
+		[CUDALAT_WAIT_PIPE] = "a pipe",
+		[CUDALAT_WAIT_SOCKET] = "a socket",
+		[CUDALAT_WAIT_TERMINAL] = "a terminal",
+		[CUDALAT_WAIT_GPU] = "the GPU's driver",
+		[CUDALAT_WAIT_DESCRIPTOR] = "a descriptor",
+	};
+	const struct thread_sample *sample = &place->sample;
+
+	/* The kernel's numbers for pipes and sockets tell a reader nothing. */
+	if (*sample->target == '/' || *sample->target == '.')
+		return g_strdup(sample->target);
+	return g_strdup(objects[sample->wait]);
+}
+
+char *holder_text(struct model *model, const struct holder *holder)
+{
+	struct symbols *symbols = model->job->symbols;
+	g_autofree char *place = users_place(symbols, &model->process, holder->stack, GRAIN_LINE)
+					 ?: place_text(symbols, &model->process, holder->stack);
+	GString *text = g_string_new(holder->is_guess ? "probably " : "");
+
+	g_string_append_printf(text, "thread %d", holder->tid);
+	/* Before 3.14, Python's threads all have the program's name. */
+	if (*holder->name && !g_str_has_prefix(holder->name, "python") &&
+	    !g_str_has_prefix(holder->name, "pt_main") &&
+	    !g_str_has_prefix(model->process.program, holder->name))
+		g_string_append_printf(text, " (%s)", holder->name);
+	if (place)
+		g_string_append_printf(text, " in %s", place);
+	return g_string_free(text, FALSE);
 }

@@ -1,23 +1,47 @@
-/* Where a thread was for most of an interval, by the trace's `thread_place` events. */
+/* Where a thread was for most of some time, and what it waited for. */
 #ifndef MODEL_THREAD_PLACE_H
 #define MODEL_THREAD_PLACE_H
 
-#include "model.h"
+#include "frameworks.h"
+#include "stretches.h"
 
-struct thread_place {
-	/*
-	 * The frames that it was under for over half of the interval, or NULL. So a loader that
-	 * calls three functions in turn ends at the loader. The caller must stack_unref() it.
-	 */
-	const struct stack *stack;
-	/* What it waited for during over half of the interval; otherwise CUDALAT_OS_OTHER. */
-	enum cudalat_os_wait os_wait;
-	const char *os_call; /* the longest of those calls, such as "read"; or NULL */
-	int64_t os_ns;	     /* the time in all calls of that kind */
+/* The thread that had what another waited for. */
+struct holder {
+	int32_t tid;   /* 0 if none is known */
+	bool is_guess; /* the lock names no owner, but no other Python thread was as busy */
+	enum time_use use;
+	int32_t awaits;		   /* the thread that has what it waits for itself, or 0 */
+	const char *name;	   /* may be empty */
+	const struct stack *stack; /* or NULL */
 };
 
-/* False, with `place` all zeros, if the trace does not say. Cheap if it has no such events. */
-bool thread_place_find(struct model *model, int32_t tid, struct interval interval,
-		       struct thread_place *place);
+/* All zeros says that the trace does not tell. It stands alone, but for the job's texts. */
+struct thread_place {
+	bool is_known;
+	const struct stack *stack;     /* see vote_on_stack(); or NULL */
+	const struct known_code *task; /* see known_task(); or NULL */
+	bool python_is_callers;	       /* the thread runs none, and another waits for it */
+	int64_t collecting_ns;	       /* some thread was in Python's garbage collector */
+
+	/* How it spent over half of the time; otherwise USE_UNKNOWN, and the rest is zeros. */
+	enum time_use use;
+	int64_t use_ns;
+	const char *os_call;	     /* the longest of those calls, such as "read"; or NULL */
+	struct thread_sample sample; /* the longest of those; zeros in an import */
+	struct holder holder;
+	struct holder root;		 /* the last of those that the holder waited for in turn */
+	bool others_idle, others_listen; /* mostly; see struct stretch */
+
+	const struct profile *profile; /* NULL in an import */
+};
+
+/* `stretches` are those of `ns` of the thread's time, or NULL. */
+struct thread_place thread_place_of(struct model *model, const GArray *stretches, int64_t ns);
+void thread_place_clear(struct thread_place *place);
+
+/* Such as "the GIL", "a mutex" or "a pipe". NULL unless the thread was blocked. For g_free(). */
+char *awaited_text(const struct thread_place *place);
+/* Such as "thread 1179 (loader) in decode() data.py:12". For g_free(). */
+char *holder_text(struct model *model, const struct holder *holder);
 
 #endif

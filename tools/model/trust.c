@@ -4,6 +4,7 @@
 
 #define MAX_STATES 4096
 #define MAX_UNFINISHED 1024
+#define MAX_COMMUNICATORS 1024
 
 struct tally {
 	struct totals totals;
@@ -31,6 +32,7 @@ void trust_init(struct trust *trust)
 		g_array_append_val(trust->states[capability], unseen);
 	}
 	trust->unfinished = g_array_new(FALSE, FALSE, sizeof(struct under_way));
+	trust->collectives = g_array_new(FALSE, FALSE, sizeof(struct latest_collective));
 }
 
 void trust_clear(struct trust *trust)
@@ -38,6 +40,7 @@ void trust_clear(struct trust *trust)
 	for (int capability = 0; capability < CUDALAT_CAPABILITY_COUNT; capability++)
 		g_array_unref(trust->states[capability]);
 	g_array_unref(trust->unfinished);
+	g_array_unref(trust->collectives);
 	coverage_clear(&trust->records_lost);
 	coverage_clear(&trust->evidence_lost);
 	drop_tally(trust);
@@ -109,7 +112,8 @@ static bool note_unfinished(struct model *model, const struct cudalat_unfinished
 				catalog_api(&model->catalog, event->api)->name,
 				kernel ? names_text(&model->job->names, name_full(kernel->name))
 				       : NULL,
-				event->enter_ns, event->at_ns - event->enter_ns },
+				event->enter_ns, event->at_ns - event->enter_ns,
+				kernel && kernel->name->collective },
 	};
 
 	model->process.last_ns = MAX(model->process.last_ns, event->at_ns);
@@ -128,6 +132,23 @@ static bool note_unfinished(struct model *model, const struct cudalat_unfinished
 		g_array_remove_index(all, 0);
 	g_array_append_val(all, now);
 	return true;
+}
+
+void trust_note_collective(struct trust *trust, const struct cudalat_collective *event)
+{
+	struct latest_collective now = { event->communicator, event->sequence };
+
+	for (size_t i = 0; i < trust->collectives->len; i++) {
+		struct latest_collective *known =
+			&g_array_index(trust->collectives, struct latest_collective, i);
+
+		if (known->communicator == now.communicator) {
+			known->sequence = MAX(known->sequence, now.sequence);
+			return;
+		}
+	}
+	if (event->ranks != 1 && trust->collectives->len < MAX_COMMUNICATORS)
+		g_array_append_val(trust->collectives, now);
 }
 
 void trust_finished(struct trust *trust, uint64_t correlation)

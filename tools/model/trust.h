@@ -21,6 +21,7 @@ struct trust {
 	GArray *states[CUDALAT_CAPABILITY_COUNT]; /* in order of time */
 	struct coverage records_lost, evidence_lost;
 	GArray *unfinished;  /* of struct under_way */
+	GArray *collectives; /* of struct latest_collective */
 	bool tally_due;	     /* records are gone that the next tally includes */
 	struct tally *tally; /* the one being read, or NULL */
 	bool chunks_gone;
@@ -34,6 +35,8 @@ void trust_clear(struct trust *trust);
 
 /* Takes a `sight`, `loss`, `unfinished` or `tally` event. False if it makes no sense. */
 bool trust_note(struct model *model, const struct cudalat_event *event);
+
+void trust_note_collective(struct trust *trust, const struct cudalat_collective *event);
 
 /* A launch that was reported as unfinished has ended after all. */
 void trust_finished(struct trust *trust, uint64_t correlation);

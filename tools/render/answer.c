@@ -1,5 +1,6 @@
 #include "answer.h"
 
+#include "hang.h"
 #include "ledger.h"
 #include "ranks.h"
 #include "trust.h"
@@ -131,6 +132,7 @@ static void print_screen(struct terminal *terminal, const struct report *report,
 	size_t listed = table_rows(findings);
 
 	print_opening(terminal, report->analysis, layout->text_lines);
+	print_table(terminal, hang_facts(report->analysis, layout->accusing));
 	print_table(terminal, doubt_facts(report->analysis));
 	print_ledger(terminal, report->analysis);
 	print_table_apart(terminal, findings);
@@ -170,6 +172,7 @@ static void print_top_findings(struct terminal *terminal, const struct report *r
 void print_answer(struct terminal *terminal, const struct report *report)
 {
 	print_opening(terminal, report->analysis, 0);
+	print_table(terminal, hang_facts(report->analysis, report->top));
 	print_top_findings(terminal, report);
 }
 
@@ -178,6 +181,7 @@ void text_findings(FILE *file, const struct report *report)
 	struct terminal terminal = terminal_for(file);
 
 	print_opening(&terminal, report->analysis, 0);
+	print_table(&terminal, hang_facts(report->analysis, report->top));
 	print_table(&terminal, doubt_facts(report->analysis));
 	print_top_findings(&terminal, report);
 	print_next(&terminal, report, report->top);

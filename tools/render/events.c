@@ -30,14 +30,6 @@ static struct report report_of(struct event_printer *printer)
 	return (struct report){ .symbols = printer->symbols };
 }
 
-static void append_abridged(GString *line, const char *before, const char *text, size_t most)
-{
-	g_autofree char *part = text && *text ? abridge(text, most) : NULL;
-
-	if (part)
-		g_string_append_printf(line, "%s%s", before, part);
-}
-
 static void say_stall(GString *line, struct symbols *symbols, const struct outlier *stall)
 {
 	g_autofree char *name = subject_name(stall);

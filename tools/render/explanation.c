@@ -42,7 +42,7 @@ static void add_culprit(struct table *facts, const struct report *report,
 	name = subject_name(outlier);
 	said = strstr(outlier->evidence, outlier->culprit) || strcmp(outlier->culprit, name) == 0;
 	text = g_string_new(outlier->culprit);
-	if (site)
+	if (site && !strstr(outlier->culprit, site))
 		append_item(text, "%s %s",
 			    outlier->culprit_stack_of_first_launch ? "first launched at" : "from",
 			    site);

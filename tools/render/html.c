@@ -3,9 +3,11 @@
 #include "explanation.h"
 #include "findings.h"
 #include "flame.h"
+#include "hang.h"
 #include "ledger.h"
 #include "markup.h"
 #include "ranks.h"
+#include "samples.h"
 #include "trust.h"
 #include "usage.h"
 #include "verdict.h"
@@ -48,6 +50,7 @@ static void write_verdict(GString *page, const struct analysis *analysis)
 	trace = g_strjoinv("; ", (char **)items->pdata);
 	element(page, "p class=quiet", "%s", trace);
 	element(page, "h1", "%s", verdict);
+	markup_table(page, hang_facts(analysis, MAX_RANK_ROWS), NULL, NULL);
 	markup_table(page, doubt_facts(analysis), NULL, NULL);
 }
 
@@ -220,6 +223,7 @@ static void write_entry(GString *page, const struct report *report, struct entry
 			"name.",
 			phase_name(outlier->phase));
 	}
+	markup_table(page, sample_table(report, outlier), NULL, NULL);
 	markup_table(page, part_table(outlier), NULL, NULL);
 	markup_table(page, suspect_table(outlier), NULL, NULL);
 	markup_table(page, place_facts(outlier), NULL, NULL);

@@ -1,7 +1,9 @@
 /* The report and the explanation of one outlier, for programs. docs/reference.md lists the keys. */
 #include "errors.h"
 #include "explanation.h"
+#include "hang.h"
 #include "json_writer.h"
+#include "samples.h"
 #include "stacks.h"
 #include "verdict.h"
 #include "warnings.h"
@@ -221,6 +223,7 @@ void json_outlier(yajl_gen json, const struct report *report, const struct outli
 	write_site(json, "culprit_site", report, culprit_process(outlier), outlier->culprit_stack);
 	json_bool(json, "culprit_site_of_first_launch", outlier->culprit_stack_of_first_launch);
 	json_text(json, "evidence", outlier->evidence);
+	json_count(json, "samples", outlier->profile ? outlier->profile->samples : 0);
 	json_text(json, "advice", outlier->advice);
 	json_bool(json, "within_tracing_cost", outlier->within_tracing_cost);
 	write_id(json, "group", outlier->group ? outlier->group->worst->id : 0);
@@ -519,6 +522,7 @@ static void write_finding(yajl_gen json, const struct finding *finding)
 	json_text(json, "step", finding->worst_step);
 	json_count(json, "process", finding->process->index);
 	json_text(json, "evidence", finding->evidence);
+	json_count(json, "samples", finding->samples);
 	json_text(json, "advice", finding->advice);
 	json_end_object(json);
 }
@@ -565,6 +569,7 @@ static void write_answer(yajl_gen json, const struct analysis *analysis)
 	g_autofree char *verdict = verdict_sentence(analysis);
 
 	json_text(json, "verdict", verdict);
+	json_hang(json, analysis);
 	write_ledger(json, &analysis->ledger);
 	json_array(json, "findings");
 	for (size_t i = 0; i < analysis->finding_count; i++)
@@ -625,6 +630,7 @@ void json_explanation(FILE *file, const struct report *report, const struct outl
 		json_end_object(json);
 	}
 	json_end_array(json);
+	json_sample_tree(json, report, outlier);
 	write_stack(json, "stack", stack_lines(report->symbols, outlier->process, outlier->stack));
 	write_stack(json, "culprit_stack",
 		    stack_lines(report->symbols, culprit_process(outlier), outlier->culprit_stack));

@@ -54,8 +54,9 @@ static char *finding_headline(const struct analysis *analysis, const struct find
 	const char *kind = account_name(finding->kind), *cause = cause_name(finding->cause);
 	GString *text = g_string_new(NULL);
 
-	/* That a waiting job was in its own code says nothing. */
-	if (finding->kind == ACCOUNT_WAITING && cause_has(finding->cause, TRAIT_REMAINDER))
+	/* That a waiting job was in its own code, or on a lock, says less than its place. */
+	if (finding->kind == ACCOUNT_WAITING &&
+	    (cause_has(finding->cause, TRAIT_REMAINDER) || finding->samples))
 		cause = kind;
 	if (finding->kind != ACCOUNT_STALL && strcmp(kind, cause) != 0)
 		g_string_printf(text, "%s: ", kind);
@@ -73,8 +74,9 @@ static void add_reasons(struct table *facts, const struct analysis *analysis,
 	if (finding->culprit && !strstr(finding->evidence, finding->culprit) &&
 	    !strstr(finding->place, finding->culprit))
 		add_abridged(facts, "culprit", finding->culprit);
-	add_fact(facts, TONE_PLAIN, evidence_label(finding->cause, finding->confidence), "%s",
-		 finding->evidence);
+	add_fact(facts, TONE_PLAIN, evidence_label(finding->cause, finding->confidence), "%s%s%s",
+		 finding->evidence, finding->samples ? "; " : "",
+		 finding->samples ? counted(finding->samples, "sample").text : "");
 	if (finding->advice)
 		add_fact(facts, TONE_PLAIN, "try", "%s", finding->advice);
 	if (finding->kind == ACCOUNT_LAUNCH_BOUND)

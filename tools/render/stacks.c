@@ -2,14 +2,14 @@
 
 #include <string.h>
 
+#include "model/frameworks.h"
 #include "model/place.h"
 
-static char *python_line(const struct frame *frame, bool with_folder)
+static char *python_line(const struct frame *frame)
 {
 	if (!*frame->file)
 		return g_strdup(frame->function);
-	return g_strdup_printf("%s() %s:%u", frame->function,
-			       with_folder ? frame->file : base_name(frame->file), frame->line);
+	return g_strdup_printf("%s() %s:%u", frame->function, frame->file, frame->line);
 }
 
 GPtrArray *stack_lines(struct symbols *symbols, const struct process *process,
@@ -20,7 +20,7 @@ GPtrArray *stack_lines(struct symbols *symbols, const struct process *process,
 	if (!stack)
 		return lines;
 	for (size_t i = 0; i < stack->python_count; i++)
-		g_ptr_array_add(lines, python_line(&stack->python[i], true));
+		g_ptr_array_add(lines, python_line(&stack->python[i]));
 	for (size_t i = first_frame_past_cuda(symbols, process, stack); i < stack->native_count;
 	     i++) {
 		struct symbol symbol = frame_symbol(symbols, process, &stack->native[i]);
@@ -53,11 +53,15 @@ char *stack_site(struct symbols *symbols, const struct process *process, const s
 		return NULL;
 	for (size_t i = 0; i < stack->python_count; i++)
 		if (is_users_frame(&stack->python[i]))
-			return python_line(&stack->python[i], false);
+			return python_text(&stack->python[i]);
 	if (stack->python_count)
-		return python_line(&stack->python[0], false);
+		return python_text(&stack->python[0]);
 	if (!stack->native_count)
 		return NULL;
 	first = first_frame_past_cuda(symbols, process, stack);
+	/* A sampled thread is often in the C library. */
+	if (known_frame(&stack->native[first], ACTIVITY_SYSTEM))
+		return users_place(symbols, process, stack, GRAIN_LINE)
+			       ?: place_text(symbols, process, stack);
 	return g_strdup(frame_symbol(symbols, process, &stack->native[first]).text);
 }

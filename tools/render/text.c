@@ -5,6 +5,7 @@
 #include "findings.h"
 #include "ledger.h"
 #include "ranks.h"
+#include "samples.h"
 #include "terminal.h"
 #include "trust.h"
 #include "words.h"
@@ -145,6 +146,7 @@ void text_explanation(FILE *file, const struct report *report, const struct outl
 	add_tracing_cost(place, report->analysis);
 	print_heading(&terminal, id, "%s", headline);
 	print_table(&terminal, cause_facts(report, outlier));
+	print_table_apart(&terminal, sample_table(report, outlier));
 	print_table_apart(&terminal, part_table(outlier));
 	print_table_apart(&terminal, suspect_table(outlier));
 	print_table_apart(&terminal, place);

@@ -1,5 +1,6 @@
 #include "verdict.h"
 
+#include "hang.h"
 #include "ranks.h"
 #include "words.h"
 
@@ -10,29 +11,6 @@
 #define NOTABLE_STEPS 2
 #define CULPRIT_CHARACTERS 60
 #define PLACE_CHARACTERS 100
-
-static void append_abridged(GString *text, const char *before, const char *words, size_t most)
-{
-	g_autofree char *part = words ? abridge(words, most) : NULL;
-
-	if (part)
-		g_string_append_printf(text, "%s%s", before, part);
-}
-
-static void say_silence(GString *text, const struct analysis *analysis)
-{
-	const struct silence *silence = &analysis->silence;
-
-	g_string_append(text, "The job hangs, or died in a stall: ");
-	g_string_append_printf(
-		text, "%s was %s for at least %s",
-		analysis->process_count > 1 ? process_label(silence->process).text : "it",
-		silence->in_call ? "stuck" : "silent", format_duration(silence->ns).text);
-	append_abridged(text, silence->in_call ? " in " : " after ", silence->api,
-			CULPRIT_CHARACTERS);
-	append_abridged(text, ", in ", silence->step, CULPRIT_CHARACTERS);
-	append_abridged(text, "; its last launch was at ", silence->place, PLACE_CHARACTERS);
-}
 
 static bool has_several_gpus(const struct analysis *analysis)
 {
@@ -239,7 +217,7 @@ char *verdict_sentence(const struct analysis *analysis)
 	GString *text = g_string_new(NULL);
 
 	if (analysis->silence.process) {
-		say_silence(text, analysis);
+		say_hang(text, analysis);
 	} else if (!ledger->span_ns) {
 		g_string_append(text, "No work was seen to run on a GPU");
 	} else if (straggles && stragglers_lead(analysis)) {

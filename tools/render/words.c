@@ -192,3 +192,11 @@ void append_item(GString *list, const char *format, ...)
 
 	g_string_append_printf(list, "%s%s", list->len ? ", " : "", item);
 }
+
+void append_abridged(GString *text, const char *before, const char *words, size_t most)
+{
+	g_autofree char *part = words && *words ? abridge(words, most) : NULL;
+
+	if (part)
+		g_string_append_printf(text, "%s%s", before, part);
+}

@@ -40,6 +40,8 @@ char *abridge(const char *text, size_t most);
 /* The kernel, copy or call that an outlier is about, in short. */
 char *subject_name(const struct outlier *outlier);
 
+/* Appends both, unless `words` is NULL or empty. */
+void append_abridged(GString *text, const char *before, const char *words, size_t most);
 /* Appends to a list that is separated by commas. */
 void append_item(GString *list, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -228,7 +228,6 @@ struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *
 {
 	struct candidate *stall = &context->stall;
 
-	stall->is_usual = stall->is_usual || !revise_usual(context);
 	if (context->refuted || (stall->is_usual && !stall->place))
 		return NULL;
 	/* All of a usual gap needs its cause. */

@@ -32,7 +32,8 @@ struct accounts {
 	const struct outlier *mildest; /* the last that made the cut, once some have been dropped */
 	size_t most_timelines, timelines;
 	bool is_copy;
-	bool is_live; /* it keeps few outliers, and the sums say on which GPUs they fell */
+	bool is_provisional; /* what is entered from now on may yet be revised */
+	bool is_live;	     /* it keeps few outliers, and the sums say on which GPUs they fell */
 };
 
 void accounts_init(struct accounts *accounts, size_t most_timelines);
@@ -43,7 +44,8 @@ void accounts_clear(struct accounts *accounts);
 struct accounts accounts_copy(const struct accounts *accounts);
 
 /*
- * Uses up the context, which must be a copy. Returns the outlier if it is kept, or else NULL.
+ * Uses up the context, which must be a copy, and have had revise_usual().
+ * Returns the outlier if it is kept, or else NULL.
  * `series` may be NULL.
  */
 struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *context,

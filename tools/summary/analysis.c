@@ -7,6 +7,7 @@ static void free_process(struct process *process)
 	g_free(process->devices);
 	g_free(process->blind_spots);
 	g_free(process->unfinished);
+	g_free(process->collectives);
 	g_free(process->omissions);
 	g_free(process->settings);
 	g_free(process);
@@ -52,6 +53,10 @@ void analysis_free(struct analysis *analysis)
 	for (size_t i = 0; analysis->statuses && i < analysis->process_count; i++)
 		status_clear(&analysis->statuses[i]);
 	g_free(analysis->statuses);
+	for (size_t i = 0; i < analysis->process_count; i++)
+		g_free(analysis->silences[i].threads);
+	g_free(analysis->silences);
+	g_free(analysis->missed_collective.absent);
 	g_free(analysis->findings);
 	stragglers_clear(&analysis->stragglers);
 	g_free(analysis->processes);

@@ -6,6 +6,16 @@
 #include "parts.h"
 #include "util/units.h"
 
+/* A gap without samples is like sampled ones at its place within this factor of their length. */
+#define ALIKE_FACTOR 4
+
+/* The sums of one finding that have one place. */
+struct spot {
+	const struct sum *worst;
+	size_t finding;
+	int64_t cost_ns;
+};
+
 struct merger {
 	struct analysis *analysis;
 	const struct summary *summary;
@@ -13,6 +23,8 @@ struct merger {
 	GHashTable *numbers;   /* from what tells a finding apart to its index, plus 1 */
 	GHashTable *listed;    /* from an original outlier to the analysis's copy */
 	GHashTable *own_stack; /* from a place to its costliest outlier with a stack of its own */
+	GHashTable *sampled;   /* from a place to a GSList of its sums that have samples */
+	GHashTable *spots;     /* of the findings that have samples, by their index and a place */
 };
 
 const char *keep_text(struct analysis *analysis, char *text)
@@ -26,8 +38,9 @@ const char *keep_text(struct analysis *analysis, char *text)
 void finding_set_place(struct analysis *analysis, const struct summary *summary,
 		       struct finding *finding, const struct stack *stack, const char *otherwise)
 {
-	g_autoptr(GPtrArray) frames = place_frames(summary->symbols, finding->process, stack);
-	char *place = place_text(summary->symbols, finding->process, stack);
+	g_autoptr(GPtrArray) frames =
+		place_frames(summary->model->symbols, finding->process, stack);
+	char *place = place_text(summary->model->symbols, finding->process, stack);
 
 	finding->place = keep_text(analysis, place ? place : g_strdup(otherwise));
 	finding->frame_count = MAX(frames->len, 1);
@@ -75,6 +88,8 @@ static char *place_without_stack(const struct sum *sum)
 /* What strikes from outside hits the thread at a different line each time. */
 static bool depends_on_place(const struct outlier *outlier)
 {
+	if (outlier->by_subject)
+		return false;
 	if (outlier->culprit_stack)
 		return true;
 	if (outlier->culprit_process || cause_has(outlier->cause, TRAIT_SPANS_PLACES))
@@ -94,6 +109,12 @@ static char *evidence_of_waiting(const struct sum *sum)
 	case WAITING_FOR_REQUESTS:
 		return g_strdup("the pauses here vary widely and precede few of the steps, as when "
 				"a thread waits for requests");
+	case WAITING_AT_QUEUE:
+		return g_strdup(
+			"the thread waits at a queue for times that vary widely, and no other "
+			"thread was seen to work on what comes next");
+	case WAITING_AS_A_WHOLE:
+		return g_strdup("the thread waits at a queue, another on a socket, and none works");
 	default:
 		return g_strdup(sum->worst->evidence);
 	}
@@ -114,6 +135,15 @@ static void describe_worst(struct merger *merger, struct finding *finding, const
 	finding->worst_ns = sum->worst_ns;
 	finding->worst_step = keep_text(analysis, step);
 	finding->process = analysis->processes[worst->process->index];
+}
+
+static void describe_cause(struct merger *merger, struct finding *finding, const struct sum *sum)
+{
+	struct analysis *analysis = merger->analysis;
+	const struct outlier *worst = sum->worst;
+	g_autofree char *otherwise = place_without_stack(sum);
+	bool is_measured = sum->waiting == WAITING_MARKED || sum->waiting == WAITING_FOR_INPUT;
+
 	finding->confidence = worst->confidence;
 	finding->culprit = keep_text(analysis, g_strdup(worst->culprit));
 	finding->evidence = keep_text(analysis, evidence_of_waiting(sum));
@@ -121,26 +151,67 @@ static void describe_worst(struct merger *merger, struct finding *finding, const
 	if (!sum->waiting && (finding->worst || worst->cause != CAUSE_UNEXPLAINED))
 		finding->advice = worst->advice;
 	if (sum->waiting)
-		finding->confidence =
-			sum->waiting == WAITING_MARKED || sum->waiting == WAITING_FOR_INPUT
-				? CONFIDENCE_MEASURED
-				: CONFIDENCE_INFERRED;
+		finding->confidence = is_measured ? CONFIDENCE_MEASURED : CONFIDENCE_INFERRED;
+	/* Nobody holds up a thread that has nothing to do. */
+	if (sum->waiting && worst->profile && sum->waiting != WAITING_FOR_INPUT)
+		finding->culprit = NULL;
+	g_free(finding->frames);
+	finding_set_place(analysis, merger->summary, finding, stack_of(merger, sum), otherwise);
+}
+
+static int64_t mean_of(const struct sum *sum)
+{
+	return sum->cost_ns / (int64_t)sum->count;
+}
+
+/* Samples miss some short gaps. Those belong with the sampled ones that they are like. */
+static const struct sum *sampled_like(const struct merger *merger, const struct sum *sum)
+{
+	const struct sum *like = sum;
+
+	if (sum->samples || sum->of_many_places || !cause_has(sum->worst->cause, TRAIT_REMAINDER))
+		return sum;
+	for (const GSList *link = g_hash_table_lookup(merger->sampled, sum->place); link;
+	     link = link->next) {
+		const struct sum *other = link->data;
+
+		if (other->kind == sum->kind && (other->slept || !sum->slept) &&
+		    mean_of(other) / ALIKE_FACTOR < mean_of(sum) &&
+		    mean_of(sum) / ALIKE_FACTOR < mean_of(other) &&
+		    (like == sum || other->cost_ns > like->cost_ns))
+			like = other;
+	}
+	return like;
+}
+
+static void add_to_spot(struct merger *merger, size_t finding, const char *place,
+			const struct sum *sum)
+{
+	char *key = g_strdup_printf("%zu %s", finding, place);
+	struct spot *spot = g_hash_table_lookup(merger->spots, key);
+
+	if (spot) {
+		g_free(key);
+	} else {
+		spot = g_memdup2(&(struct spot){ .worst = sum, .finding = finding }, sizeof(*spot));
+		g_hash_table_insert(merger->spots, key, spot);
+	}
+	accumulate(&spot->cost_ns, sum->cost_ns);
 }
 
 /* The sums come with the worst instance first, which so describes its finding. */
 static void merge(struct merger *merger, const struct sum *sum)
 {
-	const struct outlier *worst = sum->worst;
-	const struct stack *stack = stack_of(merger, sum);
-	g_autofree char *place = place_text(merger->summary->symbols, worst->process, stack);
-
-	if (!place)
-		place = place_without_stack(sum);
-
-	/* A loader is one finding, in whichever of its functions the time went. */
-	const char *subject = depends_on_place(worst) && !sum->in_loader ? place : worst->subject;
+	const struct sum *like = sampled_like(merger, sum);
+	const struct outlier *worst = like->worst;
+	g_autofree char *place =
+		place_text(merger->summary->model->symbols, worst->process, stack_of(merger, like))
+			?: place_without_stack(like);
+	const char *subject = depends_on_place(worst) ? place : worst->subject;
+	/* However samples show it, waiting at one place is one finding. */
 	char *key = g_strdup_printf(
-		"%c %d %d %s", '0' + sum->kind, sum->waiting, worst->cause,
+		"%c %d %d %s", '0' + sum->kind, like->samples ? !!like->waiting : like->waiting,
+		worst->cause,
 		subject && !cause_has(worst->cause, TRAIT_SPANS_PLACES) ? subject : "");
 	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(merger->numbers, key));
 
@@ -151,20 +222,23 @@ static void merge(struct merger *merger, const struct sum *sum)
 
 		first.key = keep_text(merger->analysis, g_strdup(key + 1));
 		describe_worst(merger, &first, sum);
-		finding_set_place(merger->analysis, merger->summary, &first, stack, place);
+		describe_cause(merger, &first, like);
 		number = g_array_append_val(merger->findings, first)->len;
 	}
 	g_hash_table_insert(merger->numbers, key, GSIZE_TO_POINTER(number));
+	if (sum->samples)
+		add_to_spot(merger, number - 1, place, sum);
 
 	struct finding *finding = &g_array_index(merger->findings, struct finding, number - 1);
 
-	finding->by_thread_place &= sum->thread_place || sum->os_call;
+	finding->samples += sum->samples;
+	finding->by_thread_place &= like->thread_place || like->os_call;
 	finding->count += sum->count;
 	accumulate(&finding->cost_ns, sum->cost_ns);
 	accumulate(&finding->idle_ns, sum->idle_ns);
 	shares_merge(&finding->shares, sum->shares);
 	/* All ranks make the same steps. */
-	finding->steps = worst->process->index == finding->process->index
+	finding->steps = sum->worst->process->index == finding->process->index
 				 ? finding->steps + sum->steps
 				 : MAX(finding->steps, sum->steps);
 }
@@ -182,6 +256,7 @@ bool finding_is_part_of(const struct finding *stall, const struct finding *recur
 void finding_absorb(struct finding *kept, struct finding *gone)
 {
 	kept->count += gone->count;
+	kept->samples += gone->samples;
 	kept->steps += gone->steps;
 	accumulate(&kept->cost_ns, gone->cost_ns);
 	accumulate(&kept->idle_ns, gone->idle_ns);
@@ -228,6 +303,45 @@ static int compare_sums(const void *a, const void *b)
 		       right->kind * PHASE_COUNT + right->worst->phase);
 }
 
+static int compare_spots(const void *a, const void *b)
+{
+	const struct spot *left = a, *right = b;
+
+	return COMPARE(right->cost_ns, left->cost_ns) ?: compare_sums(left->worst, right->worst);
+}
+
+/* A finding that has samples is shown at the line that cost most, whichever its worst had. */
+static void move_to_costliest_spots(struct merger *merger)
+{
+	g_autoptr(GList) spots = g_list_sort(g_hash_table_get_values(merger->spots), compare_spots);
+	g_autofree bool *moved = g_new0(bool, merger->findings->len);
+
+	for (const GList *link = spots; link; link = link->next) {
+		const struct spot *spot = link->data;
+
+		if (!moved[spot->finding])
+			describe_cause(
+				merger,
+				&g_array_index(merger->findings, struct finding, spot->finding),
+				spot->worst);
+		moved[spot->finding] = true;
+	}
+}
+
+static void index_by_place(struct merger *merger, const struct sum *sum)
+{
+	void *place = (void *)sum->place;
+	GSList *sampled = g_hash_table_lookup(merger->sampled, place);
+
+	if (sum->worst->stack && !sum->worst->stack_of_first_launch &&
+	    !(sum->samples && sum->thread_place))
+		g_hash_table_insert(merger->own_stack, place, sum->worst);
+	if (!sum->samples)
+		return;
+	g_hash_table_steal(merger->sampled, place);
+	g_hash_table_insert(merger->sampled, place, g_slist_prepend(sampled, (void *)sum));
+}
+
 GArray *findings_merge(struct analysis *analysis, const struct summary *summary,
 		       const struct accounts *accounts)
 {
@@ -236,21 +350,24 @@ GArray *findings_merge(struct analysis *analysis, const struct summary *summary,
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) own_stack = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) sampled =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free);
+	g_autoptr(GHashTable) spots =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	struct merger merger = {
 		analysis, summary, g_array_new(FALSE, TRUE, sizeof(struct finding)),
-		numbers,  listed,  own_stack
+		numbers,  listed,  own_stack,
+		sampled,  spots
 	};
 
 	for (size_t i = 0; i < analysis->outlier_count; i++)
 		g_hash_table_insert(listed, analysis->originals->pdata[i], analysis->outliers[i]);
-	for (const GList *link = g_list_last(sums); link; link = link->prev) {
-		const struct sum *sum = link->data;
-
-		if (sum->place && sum->worst->stack && !sum->worst->stack_of_first_launch)
-			g_hash_table_insert(own_stack, (void *)sum->place, sum->worst);
-	}
+	for (const GList *link = g_list_last(sums); link; link = link->prev)
+		if (((const struct sum *)link->data)->place)
+			index_by_place(&merger, link->data);
 	for (const GList *link = sums; link; link = link->next)
 		merge(&merger, link->data);
+	move_to_costliest_spots(&merger);
 	g_hash_table_foreach(numbers, join_recurring, &merger);
 	for (size_t i = merger.findings->len; i--;)
 		if (!g_array_index(merger.findings, struct finding, i).frames)

@@ -194,6 +194,7 @@ void ledger_close(struct analysis *analysis, const struct summary *summary,
 	GArray *findings = findings_merge(analysis, summary, accounts);
 	struct ledger *ledger = &analysis->ledger;
 
+	analysis->silences = g_new0(struct silence, analysis->process_count);
 	for (size_t i = 0; i < summary->processes->len; i++)
 		add_gpus(analysis, summary, findings,
 			 ((struct process_summary *)summary->processes->pdata[i])->detector);

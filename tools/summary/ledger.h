@@ -41,9 +41,10 @@ struct finding {
 			       */
 
 	uint64_t count;
-	int64_t cost_ns; /* idle time, or lateness where the GPU stayed busy */
-	int64_t idle_ns; /* the part of the cost that the ledger has in the account `kind` */
-	uint64_t steps;	 /* in how many of the `of_steps` steady steps; both 0 without a loop */
+	uint64_t samples; /* of the thread, in all its instances */
+	int64_t cost_ns;  /* idle time, or lateness where the GPU stayed busy */
+	int64_t idle_ns;  /* the part of the cost that the ledger has in the account `kind` */
+	uint64_t steps;	  /* in how many of the `of_steps` steady steps; both 0 without a loop */
 	uint64_t of_steps;
 	GArray *shares;	 /* in a live snapshot, how `idle_ns` divides among the GPUs; or NULL */
 	const char *key; /* findings of one kind and key, on different hosts, are one; or NULL */
@@ -92,16 +93,6 @@ struct slow_step {
 	/* The largest first. They add up to duration_ns - usual_ns. */
 	struct step_part parts[MAX_STEP_PARTS];
 	size_t part_count;
-};
-
-/* A process that hangs, or died in a stall: its trace goes on long after its last GPU work. */
-struct silence {
-	const struct process *process; /* NULL if there is none */
-	int64_t ns;		       /* at least this long */
-	const char *api;	       /* the call that it is in, or else its last; or NULL */
-	bool in_call;
-	const char *place; /* of that call; or NULL */
-	const char *step;  /* or NULL */
 };
 
 #endif

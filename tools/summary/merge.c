@@ -34,6 +34,7 @@ struct job_merger *merger_new(size_t processes, size_t timelines)
 
 	analysis->process_count = processes;
 	analysis->processes = g_new0(struct process *, processes);
+	analysis->silences = g_new0(struct silence, processes);
 	analysis->own_texts = g_string_chunk_new(4096);
 	analysis->part_texts = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);
 	analysis->part_own_texts =
@@ -102,8 +103,6 @@ static void add_sums(struct job_merger *merger, const struct analysis *part)
 				&part->distributions[i].histogram);
 		job->distributions[i].kept_chunks_only |= part->distributions[i].kept_chunks_only;
 	}
-	if (part->silence.ns > job->silence.ns)
-		job->silence = part->silence;
 	for (size_t i = 0; i < part->untraced_count && job->untraced_count < ANALYSIS_MAX_UNTRACED;
 	     i++) {
 		job->untraced = g_renew(struct untraced, job->untraced, job->untraced_count + 1);
@@ -233,6 +232,7 @@ void merger_add(struct job_merger *merger, struct analysis *part, const size_t *
 
 	for (size_t i = 0; i < part->process_count; i++) {
 		job->processes[indexes[i]] = part->processes[i];
+		job->silences[indexes[i]] = part->silences[i];
 		part->processes[i]->index = indexes[i];
 	}
 	part->process_count = 0;

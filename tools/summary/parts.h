@@ -73,5 +73,13 @@ int64_t silence_end(const struct detector *detector, const struct process *proce
  */
 bool silence_find(struct analysis *analysis, const struct summary *summary, GArray *findings,
 		  const struct detector *detector, int64_t idle_ns);
+/* Fills in the hang that tells most, once each process has its silence. */
+void silence_choose(struct analysis *analysis);
+
+/* Parts of those. */
+bool has_work_outstanding(const struct process *process);
+void silence_list_threads(struct analysis *analysis, const struct detector *detector,
+			  struct silence *silence);
+struct missed_collective missed_collective_find(const struct analysis *analysis);
 
 #endif

@@ -147,6 +147,7 @@ static void add_distributions(struct analysis *analysis, const struct detector *
 static struct process *describe_process(struct order *order, struct accounts *accounts)
 {
 	struct process *process = g_memdup2(&order->model->process, sizeof(*process));
+	const GArray *collectives = order->model->trust.collectives;
 
 	process->first_ns = MIN(process->first_ns, process->last_ns);
 	process->start_up_ns = order->start_up_ns;
@@ -155,6 +156,9 @@ static struct process *describe_process(struct order *order, struct accounts *ac
 	process->totals.missing = order->missing;
 	process->awaited = order->awaited;
 	process->lost_ns = accounts_gpu(accounts, process->index, ALL_GPUS)->lost.total;
+	process->collective_count = collectives->len;
+	process->collectives =
+		g_memdup2(collectives->data, collectives->len * sizeof(*process->collectives));
 	list_devices(process, order, accounts);
 	list_what_is_missing(process, order);
 	return process;

@@ -45,9 +45,67 @@ bool revise_usual(struct stall_context *context)
 			     context->detector->threshold_ns);
 }
 
-static bool may_have_slept(const struct thread_facts *thread)
+static bool may_have_slept(const struct stall_context *context)
 {
+	const struct thread_facts *thread = &context->thread;
+
+	if (context->place.profile)
+		return context->place.use != USE_RUNNING;
 	return !thread->covered_ns || thread->asleep.most > thread->covered_ns / 2;
+}
+
+/* On a futex or a descriptor that another thread or process must signal, with no known owner. */
+static bool awaits_signal(const struct stall_context *context)
+{
+	const struct thread_sample *sample = &context->place.sample;
+
+	if (context->model->catalog.trains || context->place.task ||
+	    known_stack(context->place.stack, ACTIVITY_CALLING_OUT))
+		return false;
+	return sample->wait == CUDALAT_WAIT_FUTEX ||
+	       ((sample->wait == CUDALAT_WAIT_PIPE || sample->wait == CUDALAT_WAIT_DESCRIPTOR) &&
+		!g_str_has_prefix(sample->system_call, "write"));
+}
+
+/* Python's locks are futexes too, but its frames tell them from queues. */
+static bool is_at_queue(const struct stall_context *context)
+{
+	const struct thread_place *place = &context->place;
+
+	return awaits_signal(context) &&
+	       (place->use == USE_IO || !place->stack || !place->stack->python_count ||
+		place->others_idle || known_stack(place->stack, ACTIVITY_AWAITING));
+}
+
+enum waiting waiting_by_samples(const struct stall_context *context)
+{
+	const struct thread_place *place = &context->place;
+
+	/* Training has its work before it, and uses a socket only to fetch or report something. */
+	if (place->use == USE_INPUT && !place->task &&
+	    !(place->sample.wait == CUDALAT_WAIT_SOCKET && context->model->catalog.trains))
+		return WAITING_FOR_INPUT;
+	return awaits_signal(context) && place->others_idle && place->others_listen
+		       ? WAITING_AS_A_WHOLE
+		       : WAITING_NOT;
+}
+
+static enum waiting waiting_at_queue(const struct stall_context *context,
+				     const struct steady *steady)
+{
+	const struct candidate *stall = &context->stall;
+	const struct holder *producer = &context->place.holder;
+
+	/* A slow producer sets a steady pace too, but one that drifts. */
+	if (stall->is_usual && place_period(stall->place) && place_keeps_time(stall->place))
+		return WAITING_FOR_TIMER;
+	if (!stall->is_pause)
+		return WAITING_NOT;
+	if (place_awaits_requests(stall->place, steady->steps))
+		return WAITING_FOR_REQUESTS;
+	return place_pauses_vary(stall->place) && (!producer->tid || producer->use == USE_SLEEP)
+		       ? WAITING_AT_QUEUE
+		       : WAITING_NOT;
 }
 
 enum waiting find_waiting(const struct stall_context *context, enum cause cause,
@@ -59,14 +117,16 @@ enum waiting find_waiting(const struct stall_context *context, enum cause cause,
 		return WAITING_MARKED;
 	if (stall->phase != PHASE_GAP || !stall->place || context->loader)
 		return WAITING_NOT;
-	if (context->place.os_wait == CUDALAT_OS_INPUT)
-		return WAITING_FOR_INPUT;
+	if (waiting_by_samples(context))
+		return waiting_by_samples(context);
+	if (is_at_queue(context))
+		return waiting_at_queue(context, steady);
 	if (!cause_has(cause, TRAIT_REMAINDER))
 		return WAITING_NOT;
 	/* A pause that is far longer than the others has missed its beat. */
 	if (stall->is_usual && place_period(stall->place))
 		return WAITING_FOR_TIMER;
-	if (stall->is_pause && may_have_slept(&context->thread) &&
+	if (stall->is_pause && may_have_slept(context) &&
 	    place_awaits_requests(stall->place, steady->steps))
 		return WAITING_FOR_REQUESTS;
 	return WAITING_NOT;

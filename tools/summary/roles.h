@@ -22,6 +22,8 @@ enum waiting {
 	WAITING_FOR_INPUT,
 	WAITING_FOR_TIMER,
 	WAITING_FOR_REQUESTS,
+	WAITING_AT_QUEUE,   /* for items that come at random */
+	WAITING_AS_A_WHOLE, /* at a queue, while another thread listens and none works */
 };
 
 /* `steps` are those of the choice's anchor, or NULL. */
@@ -30,6 +32,8 @@ struct steady find_steady(const struct detector *detector, struct loop_choice ch
 
 /* Where too few durations came before the stall, those after it decide. False if it is usual. */
 bool revise_usual(struct stall_context *context);
+/* As far as the samples tell by themselves. */
+enum waiting waiting_by_samples(const struct stall_context *context);
 enum waiting find_waiting(const struct stall_context *context, enum cause cause,
 			  const struct steady *steady);
 /* `stall.exposed` must have been cut down to the excess. */

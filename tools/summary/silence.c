@@ -1,4 +1,7 @@
 /* The end of a trace that has no good end: the job hangs, was killed or still runs. */
+#include <string.h>
+
+#include "model/place.h"
 #include "parts.h"
 #include "util/units.h"
 
@@ -31,6 +34,7 @@ static int64_t longest_of(const GArray *findings, enum account kind)
 static struct silence describe(struct analysis *analysis, const struct detector *detector,
 			       const struct process *process, int64_t ns)
 {
+	const struct action *last = detector->loop.last_placed;
 	struct silence silence = {
 		.process = process,
 		.ns = ns,
@@ -39,15 +43,22 @@ static struct silence describe(struct analysis *analysis, const struct detector 
 				  marks_label(&detector->order->marks, detector->last_tid)),
 	};
 
-	for (size_t i = 0; i < process->unfinished_count && !silence.in_call; i++) {
-		silence.in_call = !process->unfinished[i].returned;
-		if (silence.in_call)
-			silence.api = process->unfinished[i].api;
+	for (size_t i = process->unfinished_count; i--;) {
+		const struct unfinished *open = &process->unfinished[i];
+
+		silence.in_collective |= open->is_collective;
+		silence.in_call |= !open->returned;
+		if (!open->returned)
+			silence.api = open->api;
 	}
+	if (last && last->stack)
+		silence.place = keep_text(analysis, place_text(detector->order->model->job->symbols,
+							       process, last->stack));
+	silence_list_threads(analysis, detector, &silence);
 	return silence;
 }
 
-static bool has_work_outstanding(const struct process *process)
+bool has_work_outstanding(const struct process *process)
 {
 	for (size_t i = 0; i < process->unfinished_count; i++)
 		if (process->unfinished[i].returned)
@@ -55,31 +66,88 @@ static bool has_work_outstanding(const struct process *process)
 	return process->awaited;
 }
 
-static void add_finding(struct analysis *analysis, const struct summary *summary, GArray *findings,
-			const struct detector *detector, struct finding finding)
+/* The silence as a gap that has not ended, so that the rules can judge it. */
+static struct stall_context as_gap(const struct detector *detector, const struct silence *silence)
 {
-	struct silence silence = describe(analysis, detector, finding.process, finding.worst_ns);
-	const struct action *last = detector->loop.last_placed;
+	struct model *model = detector->order->model;
+	const struct silent_thread *thread = silence->threads;
+	const struct thread_state *state =
+		id_table_find(&detector->order->threads, (uint32_t)thread->tid);
+	int64_t end_ns = silence_end(detector, silence->process);
+	struct stall_context context = {
+		.stall = { .phase = PHASE_GAP,
+			   .during = { end_ns - MIN(silence->ns, thread->ns), end_ns },
+			   .call = { end_ns, end_ns, .api = (struct api *)detector->last_api,
+				     .tid = thread->tid },
+			   .gpu = state ? state->gpu : NULL },
+		.detector = detector,
+		.model = model,
+		.process = &model->process,
+	};
 
-	finding.cause = CAUSE_UNEXPLAINED;
-	finding.is_silence = true;
-	finding.count = finding.steps = 1;
-	finding.cost_ns = MAX(finding.idle_ns, finding.worst_ns);
-	finding.culprit = silence.in_call ? silence.api : NULL;
-	finding.worst_step = silence.step;
-	finding.evidence = keep_text(
-		analysis, g_strdup_printf("nothing was launched in the last %s of the trace; the "
-					  "place is that of the last kernel",
-					  format_duration(silence.ns).text));
-	if (finding.kind == ACCOUNT_STALL)
-		finding.advice = "if it still runs, look at its threads with py-spy dump or gdb";
-	finding_set_place(analysis, summary, &finding, last ? last->stack : NULL,
-			  "the end of the trace");
-	g_array_append_val(findings, finding);
-	if (last && last->stack)
-		silence.place = finding.place;
-	if (finding.kind == ACCOUNT_STALL && silence.ns > analysis->silence.ns)
-		analysis->silence = silence;
+	context.excess_ns = length(context.stall.during);
+	pieces_add(&context.stall.stalled, context.stall.during.start, end_ns);
+	if (context.stall.gpu && context.stall.call.api)
+		evidence_gather_unsliced(&context);
+	return context;
+}
+
+static void explain(struct analysis *analysis, const struct summary *summary,
+		    struct finding *finding, const struct stall_context *gap)
+{
+	struct outlier *outlier = outlier_new(gap, find_cause(gap), ROLE_STALL, 0);
+
+	finding->cause = outlier->cause;
+	finding->confidence = outlier->confidence;
+	finding->culprit = keep_text(analysis, g_strdup(outlier->culprit));
+	finding->evidence = keep_text(
+		analysis, g_strdup_printf("%s, up to the end of the trace", outlier->evidence));
+	finding->samples = outlier->profile->samples;
+	finding->by_thread_place = true;
+	finding_set_place(analysis, summary, finding, outlier->stack, "the end of the trace");
+	outlier_unref(outlier);
+}
+
+static void describe_unexplained(struct analysis *analysis, const struct summary *summary,
+				 struct finding *finding, const struct silence *silence,
+				 const struct action *last)
+{
+	const char *place = silence->thread_count ? silence->threads->place : NULL;
+
+	finding->cause = CAUSE_UNEXPLAINED;
+	finding->culprit = silence->in_call ? silence->api : NULL;
+	finding->evidence = keep_text(
+		analysis, g_strdup_printf("nothing was launched in the last %s of the trace%s",
+					  format_duration(silence->ns).text,
+					  place ? "" : "; the place is that of the last kernel"));
+	finding_set_place(analysis, summary, finding, last && !place ? last->stack : NULL,
+			  place ?: "the end of the trace");
+}
+
+/* Whether it idles where it has idled before. Without samples, only the length can tell. */
+static bool idles_as_before(const GArray *findings, const struct silence *silence,
+			    const struct stall_context *gap)
+{
+	const char *place = gap->place.profile ? silence->threads->place : NULL;
+	bool has_samples = false;
+
+	for (size_t i = 0; place && i < findings->len; i++) {
+		const struct finding *finding = &g_array_index(findings, struct finding, i);
+
+		if (finding->kind != ACCOUNT_WAITING || !finding->samples)
+			continue;
+		if (!strcmp(finding->place, place) && !silence->in_collective)
+			return true;
+		has_samples = true;
+	}
+	return !has_samples && silence->ns / HABIT_FACTOR < longest_of(findings, ACCOUNT_WAITING);
+}
+
+static bool is_hang(const struct analysis *analysis, const GArray *findings, int64_t ns)
+{
+	return ns >= SHORTEST_SILENCE_NS &&
+	       ns / HABIT_FACTOR >=
+		       MAX(longest_of(findings, ACCOUNT_RECURRING), analysis->loop.usual_ns);
 }
 
 int64_t silence_end(const struct detector *detector, const struct process *process)
@@ -98,20 +166,56 @@ bool silence_find(struct analysis *analysis, const struct summary *summary, GArr
 	int64_t ns = silence_end(detector, process) - MAX(since_ns, order->window.start);
 	bool is_idle = process->device_times ? !has_work_outstanding(process)
 					     : detector->idle.synchronized_ns != 0;
-	struct finding finding = { .kind = ACCOUNT_STALL,
-				   .process = process,
-				   .worst_ns = ns,
-				   .idle_ns = is_idle ? idle_ns : 0 };
+	struct silence *silence = &analysis->silences[process->index];
+	struct stall_context gap = { 0 };
 
 	if (!since_ns || ns <= 0)
 		return false;
-	if (is_idle && (marks_end_idle(&order->marks) ||
-			ns / HABIT_FACTOR < longest_of(findings, ACCOUNT_WAITING)))
-		finding.kind = ACCOUNT_WAITING;
-	else if (ns < SHORTEST_SILENCE_NS ||
-		 ns / HABIT_FACTOR <
-			 MAX(longest_of(findings, ACCOUNT_RECURRING), analysis->loop.usual_ns))
-		return false;
-	add_finding(analysis, summary, findings, detector, finding);
-	return is_idle;
+	*silence = describe(analysis, detector, process, ns);
+	if (silence->thread_count && !silence->threads->api && !silence->in_collective)
+		gap = as_gap(detector, silence);
+
+	bool waits = is_idle && (marks_end_idle(&order->marks) ||
+				 (gap.place.profile && waiting_by_samples(&gap)) ||
+				 idles_as_before(findings, silence, &gap));
+	struct finding finding = { .kind = waits ? ACCOUNT_WAITING : ACCOUNT_STALL,
+				   .process = process,
+				   .is_silence = true,
+				   .count = 1,
+				   .steps = 1,
+				   .worst_ns = ns,
+				   .worst_step = silence->step,
+				   .idle_ns = is_idle ? idle_ns : 0 };
+
+	silence->is_hang = !waits && is_hang(analysis, findings, ns);
+	finding.cost_ns = MAX(finding.idle_ns, ns);
+	if (waits || silence->is_hang) {
+		if (gap.place.profile)
+			explain(analysis, summary, &finding, &gap);
+		else
+			describe_unexplained(analysis, summary, &finding, silence,
+					     detector->loop.last_placed);
+		if (!waits && !silence->thread_count)
+			finding.advice =
+				"if it still runs, look at its threads with py-spy dump or gdb";
+		g_array_append_val(findings, finding);
+	}
+	evidence_release(&gap);
+	return is_idle && (waits || silence->is_hang);
+}
+
+void silence_choose(struct analysis *analysis)
+{
+	const struct missed_collective *missed = &analysis->missed_collective;
+
+	for (size_t i = 0; i < analysis->process_count; i++)
+		if (analysis->silences[i].is_hang &&
+		    analysis->silences[i].ns > analysis->silence.ns)
+			analysis->silence = analysis->silences[i];
+	if (!analysis->silence.process || analysis->process_count < 2)
+		return;
+	analysis->missed_collective = missed_collective_find(analysis);
+	for (size_t i = missed->absent_count; i--;)
+		if (analysis->silences[missed->absent[i]->index].is_hang)
+			analysis->silence = analysis->silences[missed->absent[i]->index];
 }

@@ -59,20 +59,40 @@ static void update_steady(struct process_summary *process, bool chooses_anew)
 	process->steady_as_of = chooses_anew ? 0 : finder->count + 1;
 }
 
-static struct outlier *judge(const struct summary *summary, size_t index, struct accounts *accounts,
-			     struct series *series)
+static void judge_slice(const struct summary *summary, struct stall_context *context,
+			struct accounts *accounts, struct series *series, bool *is_announced)
 {
-	struct stall_context context = backlog_peek(summary->backlog, index);
-	const struct process_summary *process = summary->processes->pdata[context.process->index];
-	struct outlier *outlier = accounts_enter(accounts, &context, &process->steady, series);
-	struct backlog_entry *entry = backlog_entry(summary->backlog, index);
+	const struct process_summary *process = summary->processes->pdata[context->process->index];
+	struct outlier *outlier = accounts_enter(accounts, context, &process->steady, series);
 
-	backlog_release(summary->backlog, index, &context);
-	if (summary->on_stall && outlier && outlier->role == ROLE_STALL && !entry->is_announced) {
-		entry->is_announced = true;
+	if (!outlier)
+		return;
+	if (summary->on_stall && outlier->role == ROLE_STALL && !*is_announced) {
+		*is_announced = true;
 		summary->on_stall(outlier, summary->model->names.texts, summary->context);
 	}
-	return outlier;
+	outlier->provisional = accounts->is_provisional;
+}
+
+static void judge(const struct summary *summary, size_t index, struct accounts *accounts,
+		  struct series *series)
+{
+	struct stall_context whole = backlog_peek(summary->backlog, index);
+	struct backlog_entry *entry = backlog_entry(summary->backlog, index);
+	bool was_announced = entry->is_announced;
+
+	whole.stall.is_usual = whole.stall.is_usual || !revise_usual(&whole);
+	if (!whole.slices)
+		judge_slice(summary, &whole, accounts, series, &entry->is_announced);
+	for (size_t i = 0; whole.slices && i < whole.slices->len; i++) {
+		struct repeats repeats;
+		struct stall_context slice = slice_at(&whole, i, &repeats);
+		bool is_announced = was_announced;
+
+		judge_slice(summary, &slice, accounts, series, &is_announced);
+		entry->is_announced |= is_announced;
+	}
+	backlog_release(summary->backlog, index, &whole);
 }
 
 /* The other accounts keep only the worst outliers, and so cannot announce every stall. */
@@ -142,14 +162,10 @@ int64_t summary_trace_time(const struct summary *summary)
 static void judge_backlog(const struct summary *summary, struct accounts *accounts,
 			  struct series *series, int64_t due_ns, bool is_final)
 {
-	for (size_t i = 0; i < summary->backlog->entries->len; i++) {
-		struct outlier *outlier = is_due(backlog_entry(summary->backlog, i), due_ns)
-						  ? judge(summary, i, accounts, series)
-						  : NULL;
-
-		if (outlier)
-			outlier->provisional = !is_final;
-	}
+	accounts->is_provisional = !is_final;
+	for (size_t i = 0; i < summary->backlog->entries->len; i++)
+		if (is_due(backlog_entry(summary->backlog, i), due_ns))
+			judge(summary, i, accounts, series);
 }
 
 /* Ids, groups and processes differ from one snapshot to the next, so each has shallow copies. */
@@ -248,6 +264,7 @@ struct analysis *summary_snapshot(struct summary *summary, bool is_final)
 
 void analysis_conclude(struct analysis *analysis, const struct collectives *collectives)
 {
+	silence_choose(analysis);
 	groups_form(analysis);
 	analysis->stragglers = stragglers_find(collectives, analysis->processes, analysis->outliers,
 					       analysis->outlier_count, analysis->threshold_ns);

@@ -10,7 +10,6 @@
 #include "accounts.h"
 #include "cause/backlog.h"
 #include "ranks/collectives.h"
-#include "read/symbols.h"
 
 /* A stall is in a snapshot once the trace has gone on for this long. Most evidence is in by then.
  */
@@ -40,7 +39,6 @@ struct summary {
 	GPtrArray *processes; /* of struct process_summary */
 	struct accounts accounts;
 	struct accounts early; /* for first verdicts, which count for nothing */
-	struct symbols *symbols;
 };
 
 void summary_init(struct summary *summary, size_t timelines);

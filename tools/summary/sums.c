@@ -56,6 +56,7 @@ static uint64_t key_of_place(uint64_t key, const struct stall_context *context,
 	key = hash_pair(key, context->process->index + 1);
 	key = hash_pair(key, stall->place ? stall->place->number : (uintptr_t)stall->call.api);
 	key = hash_stack(key, context->place.stack ? context->place.stack : context->stack);
+	key = hash_stack(key, context->place.holder.stack);
 	return outlier && outlier->subject ? hash_pair(key, g_str_hash(outlier->subject)) : key;
 }
 
@@ -110,6 +111,7 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 	sum->steps += repeats->steps + (!sum->count || sum->last_step != stall->step_count);
 	sum->last_step = repeats->count ? repeats->last_step : stall->step_count;
 	sum->count += 1 + repeats->count;
+	sum->samples += context->place.profile ? context->place.profile->samples : 0;
 	accumulate(&sum->idle_ns, idle_ns + repeats->ns);
 	accumulate(&sum->cost_ns, cost_ns + repeats->ns);
 	if (entry.by_gpu)
@@ -124,10 +126,11 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 	stack_unref(sum->thread_place);
 	sum->worst = entry.outlier ? outlier_ref(entry.outlier)
 				   : outlier_new(context, entry.cause, ROLE_STALL, idle_ns);
-	sum->thread_place = stack_ref(context->place.stack);
-	sum->in_loader = context->loader;
+	sum->thread_place = stall->phase == PHASE_GAP ? stack_ref(context->place.stack) : NULL;
+	sum->slept = context->place.profile ? context->place.sample.state > CUDALAT_THREAD_RUNNING
+					    : covers_half(context, context->thread.asleep.least);
 	sum->worst_ns = cost_ns;
-	sum->os_call = context->place.os_call;
+	sum->os_call = stall->phase == PHASE_GAP ? context->place.os_call : NULL;
 	sum->anchor = stall->anchor;
 	sum->worst_step = stall->inferred_step;
 }

@@ -18,7 +18,8 @@ struct sum {
 	int64_t worst_step;
 	const struct stack *thread_place; /* where its thread was, or NULL */
 	const char *os_call;		  /* and in which call to the OS, or NULL */
-	bool in_loader;
+	uint64_t samples;
+	bool slept;	/* its worst instance did, mostly */
 	GArray *shares; /* of `idle_ns`, for entries `by_gpu`; or NULL */
 };
 

@@ -160,6 +160,16 @@ int64_t pieces_length(const struct pieces *pieces)
 	return pieces_overlap(pieces, 0, END_OF_TIME);
 }
 
+struct pieces pieces_within(const struct pieces *pieces, struct interval interval)
+{
+	struct pieces within = { 0 };
+
+	for (size_t i = 0; i < pieces->count; i++)
+		pieces_add(&within, MAX(pieces->items[i].start, interval.start),
+			   MIN(pieces->items[i].end, interval.end));
+	return within;
+}
+
 void pieces_keep_last(struct pieces *pieces, int64_t ns)
 {
 	int64_t surplus = pieces_length(pieces) - ns;

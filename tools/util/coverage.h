@@ -49,6 +49,14 @@ void pieces_add(struct pieces *pieces, int64_t start, int64_t end);
 int64_t pieces_length(const struct pieces *pieces);
 int64_t pieces_overlap(const struct pieces *pieces, int64_t start, int64_t end);
 
+/* From the start of the first to the end of the last. There must be one. */
+static inline struct interval pieces_span(const struct pieces *pieces)
+{
+	return (struct interval){ pieces->items[0].start, pieces->items[pieces->count - 1].end };
+}
+
+struct pieces pieces_within(const struct pieces *pieces, struct interval interval);
+
 /* Keeps only their last `ns`. */
 void pieces_keep_last(struct pieces *pieces, int64_t ns);
 

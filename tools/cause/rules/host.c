@@ -1,5 +1,6 @@
 /* Stalls of the thread itself: it had no CPU, or was busy with something else. */
 #include "cause/rule.h"
+#include "model/place.h"
 
 #define HOST_PHASES (IN(CALL) | IN(GAP) | IN(WAKE))
 
@@ -11,9 +12,7 @@
 #define FEWEST_HUGE_FAULTS 64
 /* Reading a page from a disk takes no longer. */
 #define SLOWEST_MAJOR_FAULT_NS (20 * MS)
-/* System time is counted in ticks of 1 to 10 ms, so less than two mean nothing alone. */
 #define SHORTEST_TICK_NS MS
-#define TWO_TICKS_NS (20 * MS)
 /* A throttle lasts until its period ends. A shorter stall next to one is its aftermath. */
 #define SHORTEST_THROTTLE_NS MS
 
@@ -193,6 +192,10 @@ static void test_python_gc(const struct stall_context *context, struct verdict *
 		YES(verdict, true, "Python collected generation %u for %s", generation,
 		    DURATION(ns));
 		BLAME(verdict, "generation %u", generation);
+	} else if (covers_half(context, context->place.collecting_ns)) {
+		/* A collection is recorded as it ends, which a job that was killed never saw. */
+		YES(verdict, true, "Python was collecting garbage for %s",
+		    DURATION(context->place.collecting_ns));
 	} else if (!lacks_capability(context, CUDALAT_CAPABILITY_PYTHON, verdict)) {
 		NO(verdict, "collections took %s of the gap", PART(ns));
 	}
@@ -226,6 +229,34 @@ static void say_how_spent(struct verdict *verdict, const struct stall_context *c
 		    DURATION(running_ns), slept, DURATION(asleep_ns));
 }
 
+static void say_what_samples_show(struct verdict *verdict, const struct stall_context *context)
+{
+	const struct thread_place *place = &context->place;
+	const char *call = place->os_call ?: "a system call";
+
+	if (place->use == USE_RUNNING)
+		YES(verdict, true, "the thread ran outside CUDA for %s", DURATION(place->use_ns));
+	else if (place->use == USE_CHILD)
+		YES(verdict, true, "the thread waited %s for a child process, in %s",
+		    DURATION(place->use_ns), call);
+	else if (place->use == USE_SLEEP || place->use == USE_OTHER_WAIT)
+		YES(verdict, true, "the thread slept outside CUDA for %s, in %s",
+		    DURATION(place->use_ns), call);
+	else
+		YES(verdict, true, "the thread was outside CUDA for %s",
+		    DURATION(place->profile->ns));
+}
+
+static void blame_line(struct verdict *verdict, const struct stall_context *context)
+{
+	struct symbols *symbols = context->model->job->symbols;
+
+	if (verdict->in_words)
+		verdict->culprit =
+			users_place(symbols, context->process, context->place.stack, GRAIN_LINE)
+				?: place_text(symbols, context->process, context->place.stack);
+}
+
 static void blame_rank(struct verdict *verdict, const struct stall_context *context)
 {
 	const struct past_stall *awaited = &context->awaited;
@@ -247,6 +278,11 @@ static void test_host_code(const struct stall_context *context, struct verdict *
 	if (!covers_half(context, outside_ns)) {
 		NO(verdict, "the thread spent %s of the gap in CUDA calls",
 		   DURATION(context->in_calls_ns));
+	} else if (context->place.profile && !context->awaited.process &&
+		   !covers_half(context, thread->runnable.least)) {
+		say_what_samples_show(verdict, context);
+		blame_line(verdict, context);
+		return;
 	} else if (!covers_half(context, outside_ns - context->forgotten_calls_ns)) {
 		CANNOT_SEE(verdict, "the gap has more calls than the analysis keeps");
 	} else if (!covers_half(context, thread->covered_ns)) {
@@ -270,16 +306,13 @@ static void test_host_code(const struct stall_context *context, struct verdict *
 	}
 	if (verdict->answer == ANSWER_YES && context->place.os_call)
 		BLAME(verdict, "%s", context->place.os_call);
-	else if (verdict->answer == ANSWER_YES && !context->place_known && resumed->api &&
+	else if (verdict->answer == ANSWER_YES && !context->place.is_known && resumed->api &&
 		 resumed->previous)
 		BLAME(verdict, "the code between %s and %s", resumed->previous->name,
 		      resumed->api->name);
 	/* So that only stalls in one function count as repeats. */
 	if (context->place.stack && context->place.stack->python_count)
 		verdict->subject = context->place.stack->python[0].function;
-	advise_for_framework(verdict, context, ACTIVITY_SAVING);
-	if (context->saver)
-		verdict->advice = context->saver->advice;
 }
 
 const struct rule host_code_rule = {

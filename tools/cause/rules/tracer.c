@@ -53,6 +53,11 @@ static void test_tracer(const struct stall_context *context, struct verdict *ver
 		YES(verdict, true, "cudalat's own thread took this thread's CPU for %s",
 		    DURATION(MIN(context->tracer_on_cpu_ns, context->thread.runnable.most)));
 		BLAME(verdict, "cudalat's thread");
+	} else if (context->place.holder.tid && !context->place.holder.is_guess &&
+		   g_str_has_prefix(context->place.holder.name, "cudalat-")) {
+		YES(verdict, true, "it waited %s for a lock that cudalat's own thread held",
+		    DURATION(context->place.use_ns));
+		BLAME(verdict, "cudalat's thread");
 	} else if (phase != PHASE_GAP && covers_most(context, flush_ns) &&
 		   (ends_with(context, flush->end_ns, 5) ||
 		    covers_half(context, context->thread.asleep.most))) {

@@ -1,0 +1,370 @@
+/* Causes and places that rest on samples. */
+#include <math.h>
+
+#include "samples.h"
+#include "verdict.h"
+
+#define QUEUE "wait /lib/python3/threading.py:355;get /lib/python3/queue.py:171;serve job.py:20"
+#define THIRD_THREAD 102
+
+static struct scenario *looping(void)
+{
+	struct scenario *s = scenario_new();
+
+	steps(s, 100);
+	return s;
+}
+
+static const struct finding *findings_of(struct scenario *s, size_t *accusing)
+{
+	steps(s, 300);
+
+	const struct analysis *analysis = analyze_one(s);
+
+	for (*accusing = 0; *accusing < analysis->finding_count; ++*accusing)
+		if (!analysis->findings[*accusing].accuses)
+			break;
+	return analysis->findings;
+}
+
+static void expect_finding(const struct finding *finding, enum account kind, const char *cause,
+			   int64_t ns, const char *place)
+{
+	assert_string_equal(cause_name(finding->cause), cause);
+	assert_string_equal(account_name(finding->kind), account_name(kind));
+	assert_string_equal(finding->place, place);
+	assert_near(finding->cost_ns, ns, ns / 10);
+}
+
+static const struct outlier *outlier_after(struct scenario *s)
+{
+	return judge(s, step(s), PHASE_GAP);
+}
+
+static void host_code_has_its_line(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 20 * MS, { .stack = python_stack(s, "decode data.py:7;main job.py:3") });
+
+	const struct outlier *outlier = outlier_after(s);
+
+	expect(outlier, "host-code", MEASURED, "decode() data.py:7");
+	assert_true(outlier->profile->samples > 10);
+	assert_int_equal(answer_for(outlier, CAUSE_LOCK), ANSWER_NO);
+	assert_int_equal(answer_for(outlier, CAUSE_PYTHON_GIL), ANSWER_NO);
+}
+
+static void without_samples_their_causes_cannot_be_seen(G_GNUC_UNUSED void **state)
+{
+	static const enum cause causes[] = { CAUSE_PYTHON_GIL, CAUSE_LOCK,    CAUSE_IO,
+					     CAUSE_OS_KERNEL,  CAUSE_STOPPED, CAUSE_DATA_LOADER };
+	struct scenario *s = scenario_warm();
+
+	s->blind[CUDALAT_CAPABILITY_SAMPLES] = true;
+
+	const struct outlier *outlier = judge(s, stall(s, PHASE_GAP, asleep), PHASE_GAP);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)
+		assert_int_equal(answer_for(outlier, causes[i]), ANSWER_CANNOT_SEE);
+}
+
+static void a_sample_does_not_speak_for_the_next_gap(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 50 * MS, { WAITS(FILE, "read", python_stack(s, "main job.py:3")) });
+	step(s);
+	s->now += 800 * US;
+	assert_null(outlier_after(s)->profile);
+}
+
+static void gil_stalls_are_one_finding_at_the_holder(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t holder[] = { python_stack(
+				      s, "check web.py:8;handle web.py:4;run /lib/python3/x.py:1"),
+			      python_stack(s, "handle web.py:5;run /lib/python3/x.py:1") };
+	size_t count;
+
+	for (int i = 0; i < 10; i++) {
+		g_autofree char *line = g_strdup_printf("main job.py:%d", i);
+
+		/* The longest stall is at the line that costs less. */
+		PASS(s, i ? 10 * MS : 20 * MS,
+		     { WAITS(GIL, "futex", python_stack(s, line)), .owner = OTHER_THREAD },
+		     { OTHER(GIL_HOLDER, OTHER_THREAD), .stack = holder[!i] });
+		steps(s, 30);
+	}
+
+	const struct finding *first = findings_of(s, &count);
+
+	assert_int_equal(count, 1);
+	expect_finding(first, ACCOUNT_STALL, "python-gil", 110 * MS, "check() web.py:8");
+	assert_string_equal(first->culprit, "thread 101 in check() web.py:8");
+	assert_int_equal(first->count, 10);
+	assert_true(first->samples > 90);
+}
+
+static void a_mutex_leads_to_its_owner(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 9 * MS,
+	     { WAITS(MUTEX, "futex", python_stack(s, "main job.py:3")), .owner = OTHER_THREAD },
+	     { OTHER(LOCK_OWNER, OTHER_THREAD), .name = "logger",
+	       WAITS(TIME, "nanosleep", python_stack(s, "flush log.py:9")) });
+
+	const struct outlier *outlier = outlier_after(s);
+
+	expect(outlier, "lock", MEASURED, "thread 101 (logger) in flush() log.py:9");
+	assert_non_null(strstr(outlier->evidence, "job.py:3"));
+}
+
+static void a_python_lock_leads_to_the_one_thread_at_work(G_GNUC_UNUSED void **state)
+{
+	for (int sleepers = 1; sleepers <= 2; sleepers++) {
+		struct scenario *s = looping();
+		uint32_t push = python_stack(s, "push web.py:9");
+
+		PASS(s, 40 * MS, { WAITS(FUTEX, "futex", python_stack(s, "main job.py:3")) },
+		     { OTHER(BYSTANDER, OTHER_THREAD), WAITS(TIME, "nanosleep", push) },
+		     { OTHER(BYSTANDER, THIRD_THREAD), .stack = push,
+		       .wait = sleepers == 2 ? CUDALAT_WAIT_TIME : CUDALAT_WAIT_SOCKET });
+		expect(outlier_after(s), "lock", MEASURED,
+		       sleepers == 2 ? "" : "probably thread 101 in push() web.py:9");
+	}
+}
+
+static void a_full_pipe_is_io(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 9 * MS, { WAITS(PIPE, "write", 0), .target = "pipe:[4711]" });
+	expect(outlier_after(s), "io", MEASURED, "write on a pipe");
+}
+
+static void a_wait_for_the_memory_map_is_the_kernels(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 9 * MS,
+	     { .state = CUDALAT_THREAD_UNINTERRUPTIBLE, .wait_channel = "lock_mm_and_find_vma" });
+	expect(outlier_after(s), "os-kernel", MEASURED, "a page fault, in lock_mm_and_find_vma");
+}
+
+static void a_stop_comes_before_what_the_thread_was_in(G_GNUC_UNUSED void **state)
+{
+	for (int by_kernel = 0; by_kernel < 2; by_kernel++) {
+		struct scenario *s = looping();
+
+		EVENT(s, s->now + 90 * MS, STOP, stop, s->now + 2 * MS, s->now + 88 * MS,
+		      by_kernel);
+		PASS(s, 90 * MS, { WAITS(SOCKET, "read", 0) });
+
+		const struct outlier *outlier = outlier_after(s);
+
+		assert_int_equal(outlier->cause, CAUSE_STOPPED);
+		assert_int_equal(outlier->confidence, by_kernel ? MEASURED : INFERRED);
+	}
+}
+
+static void a_compiler_is_known_from_deep_inside(G_GNUC_UNUSED void **state)
+{
+	static const char *const depths[] = {
+		"a /torch/_dynamo/variables/b.py:1",
+		"c /site-packages/sympy/d.py:1;e /torch/_inductor/graph.py:1",
+		"f /torch/_inductor/codegen/g.py:1"
+	};
+	struct scenario *s = looping();
+	int64_t since_ns = s->now;
+
+	for (int i = 0; i < 30; i++)
+		PASS(s, 10 * MS, { since_ns, .stack = python_stack(s, depths[i % 3]) });
+	EVENT(s, s->now, SITE, site, s->now + US, MAIN_THREAD, python_stack(s, "main job.py:3"));
+
+	const struct outlier *outlier = outlier_after(s);
+
+	expect(outlier, "jit", MEASURED, "torch.compile");
+	assert_string_equal(outlier->stack->python[outlier->stack->python_count - 1].file,
+			    "job.py");
+
+	s = looping();
+	PASS(s, 50 * MS, { .stack = stack_in(s, "/lib/libcudnn_graph.so.9", "main job.py:3") });
+	expect(outlier_after(s), "jit", MEASURED, "cuDNN's compiling and tuning");
+}
+
+static void one_gap_is_divided_among_what_filled_it(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	int64_t since_ns = s->now;
+	size_t count;
+
+	PASS(s, 100 * MS,
+	     { since_ns,
+	       .stack = python_stack(s, "save /torch/serialization.py:9;main job.py:30") });
+	PASS(s, 200 * MS,
+	     { since_ns,
+	       WAITS(FILE, "write",
+		     python_stack(s, "_save /torch/serialization.py:7;main job.py:30")) });
+	PASS(s, 200 * MS,
+	     { since_ns, WAITS(PIPE, "poll",
+			       python_stack(s, "_get /torch/utils/data/x.py:5;main job.py:21")) });
+
+	const struct finding *findings = findings_of(s, &count);
+
+	assert_int_equal(count, 2);
+	expect_finding(&findings[0], ACCOUNT_STALL, "io", 300 * MS,
+		       "_save() serialization.py:7, from main() job.py:30");
+	expect_finding(&findings[1], ACCOUNT_STALL, "data-loader", 200 * MS,
+		       "_get() x.py:5, from main() job.py:21");
+	assert_near(findings[0].cost_ns + findings[1].cost_ns, 500 * MS, 100 * US);
+}
+
+static void lines_of_a_helper_are_one_finding_and_the_loops_own_are_not(G_GNUC_UNUSED void **state)
+{
+	static const char *const lines[] = { "crop a.py:1;main job.py:2",
+					     "crop a.py:2;main job.py:2",
+					     "crop a.py:2;main job.py:2", "main job.py:7",
+					     "main job.py:8" };
+	struct scenario *s = looping();
+	size_t count;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
+		PASS(s, (20 - (int64_t)i) * MS, { .stack = python_stack(s, lines[i]) });
+		EVENT(s, s->now, SITE, site, s->now + US, MAIN_THREAD,
+		      python_stack(s, "main job.py:9"));
+		steps(s, 30);
+	}
+	expect_finding(findings_of(s, &count), ACCOUNT_STALL, "host-code", 57 * MS,
+		       "crop() a.py:2");
+	assert_int_equal(count, 3);
+}
+
+static void gaps_that_samples_missed_join_those_like_them(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t stack = python_stack(s, "log job.py:5");
+	size_t count;
+
+	for (int i = 0; i < 300; i++) {
+		if (i % 3)
+			s->now += 3 * MS;
+		else
+			PASS(s, 3 * MS, { .stack = stack });
+		step(s);
+	}
+	expect_finding(findings_of(s, &count), ACCOUNT_RECURRING, "host-code", 900 * MS,
+		       "log() job.py:5");
+	assert_int_equal(count, 1);
+}
+
+static void a_thread_that_is_handed_its_work_is_not_blamed(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	int64_t start_ns = s->now;
+
+	PASS(s, 20 * MS, { .tid = OTHER_THREAD, WAITS(FUTEX, "futex", 0) });
+	s->now = start_ns;
+	PASS(s, 20 * MS, { .stack = python_stack(s, "loss job.py:4") });
+
+	struct acted acted = LAUNCH(s, .tid = OTHER_THREAD, .at = s->now);
+
+	s->now += 100 * US;
+	expect(judge(s, acted, PHASE_GAP), "host-code", MEASURED, "loss() job.py:4");
+}
+
+static void a_thread_without_python_has_its_callers_line(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 20 * MS, { .stack = stack_in(s, "/lib/libtorch_cpu.so", "") },
+	     { OTHER(PYTHON_CALLER, OTHER_THREAD),
+	       WAITS(FUTEX, "futex", python_stack(s, "main job.py:6")) });
+
+	const struct outlier *outlier = outlier_after(s);
+
+	expect(outlier, "host-code", MEASURED, "main() job.py:6");
+	assert_true(outlier->python_is_callers);
+}
+
+/* One step for each item. Requests come at random, and a loader's items at a steady pace. */
+static enum account account_of_queue(bool at_random, bool trains, const instant others)
+{
+	struct scenario *s = looping();
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	instant all = { { WAITS(FUTEX, "futex", python_stack(s, QUEUE)) }, others[0], others[1] };
+
+	if (trains)
+		python_stack(s, "step /torch/optim/sgd.py:1");
+	for (int i = 0; i < 200; i++) {
+		double ms = at_random ? 2 - 20 * log(1 - g_rand_double(random))
+				      : g_rand_double_range(random, 17, 20);
+
+		pass_time(s, (int64_t)(ms * MS), all);
+		step(s);
+	}
+
+	const struct analysis *analysis = analyze_one(s);
+
+	assert_string_equal(analysis->findings->place,
+			    "get() queue.py:171, from serve() job.py:20");
+	assert_true(analysis->findings->cost_ns > analysis->ledger.span_ns / 4 * 3);
+	return analysis->findings->kind;
+}
+
+static void a_server_waits_at_its_queue_and_training_stalls(G_GNUC_UNUSED void **state)
+{
+	const instant none = { 0 };
+	const instant listener = { { OTHER(BYSTANDER, OTHER_THREAD),
+				     .wait = CUDALAT_WAIT_SOCKET } };
+	const instant producer = { listener[0], { OTHER(BYSTANDER, THIRD_THREAD) } };
+
+	assert_int_equal(account_of_queue(true, false, none), ACCOUNT_WAITING);
+	assert_int_equal(account_of_queue(false, false, listener), ACCOUNT_WAITING);
+	assert_int_equal(account_of_queue(false, false, none), ACCOUNT_RECURRING);
+	assert_int_equal(account_of_queue(true, false, producer), ACCOUNT_RECURRING);
+	assert_int_equal(account_of_queue(true, true, listener), ACCOUNT_RECURRING);
+}
+
+static void a_socket_is_waited_at_unless_the_job_calls_out(G_GNUC_UNUSED void **state)
+{
+	for (int calls_out = 0; calls_out < 2; calls_out++) {
+		struct scenario *s = looping();
+		const char *frames = calls_out ? "begin /lib/python3/http/client.py:1;main job.py:2"
+					       : "main job.py:2";
+
+		PASS(s, 70 * MS, { WAITS(SOCKET, "recvfrom", python_stack(s, frames)) });
+		steps(s, 100);
+
+		const struct analysis *analysis = analyze_one(s);
+
+		assert_near(analysis->ledger.ns[calls_out ? ACCOUNT_STALL : ACCOUNT_WAITING],
+			    70 * MS, MS);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(host_code_has_its_line),
+		cmocka_unit_test(without_samples_their_causes_cannot_be_seen),
+		cmocka_unit_test(a_sample_does_not_speak_for_the_next_gap),
+		cmocka_unit_test(gil_stalls_are_one_finding_at_the_holder),
+		cmocka_unit_test(a_mutex_leads_to_its_owner),
+		cmocka_unit_test(a_python_lock_leads_to_the_one_thread_at_work),
+		cmocka_unit_test(a_full_pipe_is_io),
+		cmocka_unit_test(a_wait_for_the_memory_map_is_the_kernels),
+		cmocka_unit_test(a_stop_comes_before_what_the_thread_was_in),
+		cmocka_unit_test(a_compiler_is_known_from_deep_inside),
+		cmocka_unit_test(one_gap_is_divided_among_what_filled_it),
+		cmocka_unit_test(lines_of_a_helper_are_one_finding_and_the_loops_own_are_not),
+		cmocka_unit_test(gaps_that_samples_missed_join_those_like_them),
+		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
+		cmocka_unit_test(a_thread_without_python_has_its_callers_line),
+		cmocka_unit_test(a_server_waits_at_its_queue_and_training_stalls),
+		cmocka_unit_test(a_socket_is_waited_at_unless_the_job_calls_out),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,53 @@
+"""Stalls that only samples explain: the first finding names the cause and the line to change."""
+
+import signal
+
+import pytest
+
+from gpu import jobs, verdict
+
+SCRIPT = jobs.HERE / "frameworks/stalls.py"
+
+
+def record(folder, *command, status=0):
+    jobs.Job(command, folder, jobs.traced(folder)).wait(90, status)
+    print(verdict.run_tool("report", folder / "trace"))
+    return verdict.report(folder / "trace")
+
+
+def assert_first_finding(found, cause, words):
+    first = found["findings"][0]
+    assert (first["kind"] in ("stall", "recurring"), first["cause"]) == (True, cause)
+    assert words in f"{first['culprit']} {first['place']}"
+
+
+@pytest.mark.parametrize(
+    ("program", "cause", "words"),
+    [
+        ("fork_elsewhere", "os-kernel", "page fault"),
+        ("unhooked_call", "slow-call", "choose_block_size"),
+    ],
+)
+def test_native(program, cause, words, folder):
+    assert_first_finding(record(folder, jobs.PROGRAMS / program, "-n", 5), cause, words)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "package", "cause", "words"),
+    [
+        ("takes_turns_at_gil", "torch", "python-gil", "count_words"),
+        ("fills_log_pipe", "torch", "io", "write on a pipe"),
+        ("recompiles_in_jax", "jax", "jit", "recompiles_in_jax"),
+    ],
+)
+def test_python(scenario, package, cause, words, folder):
+    if not jobs.has_package(package):
+        pytest.skip(f"{jobs.PYTHON} has no {package}")
+    assert_first_finding(record(folder, jobs.PYTHON, SCRIPT, scenario), cause, words)
+
+
+@pytest.mark.usefixtures("pytorch")
+def test_a_job_that_is_killed_in_a_collection(folder):
+    found = record(folder, jobs.PYTHON, SCRIPT, "dies_collecting", status=-signal.SIGKILL)
+    assert_first_finding(found, "python-gc", "dies_collecting")
+    assert "dies_collecting" in found["verdict"]

@@ -313,6 +313,21 @@ static int64_t share_of(const struct job_merger *merger, int64_t ns)
 			 (double)merger->lost_by_parts_ns);
 }
 
+/* Makes the lost time of its points add up to `lost_ns`, with no error from rounding. */
+static void scale_series(struct series *series, int64_t lost_ns)
+{
+	__int128 left_ns = 0;
+
+	for (size_t i = 0; i < series->count; i++)
+		left_ns += series->points[i].lost_ns;
+	for (struct series_point *point = series->points; left_ns; point++) {
+		int64_t ns = (int64_t)((__int128)lost_ns * point->lost_ns / left_ns);
+
+		left_ns -= point->lost_ns;
+		lost_ns -= point->lost_ns = ns;
+	}
+}
+
 static void finish_sums(struct job_merger *merger)
 {
 	struct analysis *job = merger->analysis;
@@ -327,8 +342,7 @@ static void finish_sums(struct job_merger *merger)
 		largest = summary->lost_ns > largest->lost_ns ? summary : largest;
 	}
 	largest->lost_ns += left_ns;
-	for (size_t i = 0; i < job->series.count; i++)
-		job->series.points[i].lost_ns = share_of(merger, job->series.points[i].lost_ns);
+	scale_series(&job->series, job->lost_ns);
 	job->lost_idle_ns = MIN(share_of(merger, accounts->lost_idle_ns), job->lost_ns);
 	job->waiting_ns = clamp_time(accounts->waiting_ns + accounts->waiting.total);
 	job->legacy_wait_ns = merger->sums.legacy_wait.total;

@@ -157,8 +157,7 @@ enum cudalat_sample_role {
 	CUDALAT_ROLE_STALLED,	 /* a launching thread that is silent, or inside a slow call */
 	CUDALAT_ROLE_GIL_HOLDER, /* it held the GIL that the victim waited for */
 	CUDALAT_ROLE_LOCK_OWNER, /* it owned the mutex, or was the thread to be joined */
-	/* The victim runs no Python. This one does, launched last of those, and waits on a futex.
-	 */
+	/* The victim runs no Python. This one does, launched last of those, and awaits a futex. */
 	CUDALAT_ROLE_PYTHON_CALLER,
 	/* The victim waits on a futex that has no owner. These are all other threads of Python. */
 	CUDALAT_ROLE_BYSTANDER,
@@ -391,7 +390,8 @@ enum cudalat_tally_kind {
  * `role` is an enum cudalat_sample_role. In ROLE_STALLED, `victim` is `tid`. A sample in another
  * role directly follows the victim's, and has its `since_ns`, `start_ns` and `at_ns`; its other
  * fields describe `tid`, and IN_CALL is never set. An owner that itself waits for an owner or for
- * the GIL is followed by that thread's sample, for the same victim.
+ * the GIL is followed by that thread's sample, for the same victim. Bystanders come with only some
+ * of a stall's samples, and not at all if another thread has launched since, or Python has over 64.
  *
  * `state` is an enum cudalat_thread_state, `wait` an enum cudalat_wait, and `flags` has enum
  * cudalat_sample_flag. `owner` is the thread that holds what it waits on (GIL, MUTEX, THREAD), or

@@ -58,7 +58,7 @@ static const char *const NOT_YET = "Python has not yet let go of the GIL";
 static const char *_Atomic obstacle;
 static struct gate installing;
 static bool has_frames;
-static atomic_bool is_here;
+static atomic_bool is_here, is_collecting;
 
 static bool find_api(void)
 {
@@ -83,7 +83,8 @@ static object *on_collection(object *self, object *arguments)
 	(void)self;
 	if (!phase || !info)
 		return NULL;
-	if (!PyUnicode_CompareWithASCIIString(phase, "start")) {
+	is_collecting = !PyUnicode_CompareWithASCIIString(phase, "start");
+	if (is_collecting) {
 		start_ns = now_ns();
 	} else if (start_ns) {
 		if (recording() && now_ns() - start_ns >= SHORTEST_COLLECTION_NS) {
@@ -187,6 +188,11 @@ static int wait_for_install(void *unused)
 bool python_is_here(void)
 {
 	return is_here;
+}
+
+bool python_is_collecting(void)
+{
+	return is_collecting;
 }
 
 void python_start(void)

@@ -35,4 +35,7 @@ uint32_t python_peek_frames(uintptr_t thread, bool is_running, struct python_fra
 /* Whether python_start() found a Python of any kind. */
 bool python_is_here(void);
 
+/* Whether some thread is in the garbage collector. */
+bool python_is_collecting(void);
+
 #endif

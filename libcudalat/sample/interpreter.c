@@ -73,6 +73,18 @@ int32_t gil_holder(void)
 	return id_of(gil.last_holder);
 }
 
+unsigned interpreter_threads(int32_t *tids, unsigned most)
+{
+	const struct python_layout *layout = python_layout;
+	uintptr_t main = interpreter(layout);
+	uintptr_t thread = main ? peek_word(main + layout->at.threads) : 0;
+	unsigned count = 0;
+
+	for (; thread && count < most; thread = peek_word(thread + layout->at.next_thread))
+		tids[count++] = id_of(thread);
+	return thread ? 0 : count;
+}
+
 uint32_t interpreter_frames(int32_t tid, bool is_running, struct python_frame *frames,
 			    uint32_t most)
 {

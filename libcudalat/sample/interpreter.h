@@ -16,6 +16,9 @@ bool gil_has_futex(uintptr_t address);
 /* The thread that holds it, or 0. */
 int32_t gil_holder(void);
 
+/* The threads that Python knows. Returns how many, or 0 if there are more than `most`. */
+unsigned interpreter_threads(int32_t *tids, unsigned most);
+
 /* Innermost first; none for a thread that runs no Python. Returns how many. */
 uint32_t interpreter_frames(int32_t tid, bool is_running, struct python_frame *frames,
 			    uint32_t most);

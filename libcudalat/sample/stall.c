@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "bystanders.h"
 #include "evidence/peek.h"
 #include "interpreter.h"
 #include "record/api.h"
@@ -50,7 +51,7 @@ void stall_follow(struct stall *stall, struct position position)
 	record_held(stall);
 	end_capture(stall);
 	stall->position = position;
-	stall->sampled_ns = 0;
+	stall->sampled_ns = stall->bystanders_due_ns = 0;
 }
 
 /* Returns how many threads it has. */
@@ -104,6 +105,31 @@ static bool take_caller(struct stall *stall)
 	       stall->caller.wait.kind != CUDALAT_WAIT_GIL;
 }
 
+/* A thread that waits while another launches, as Python's does for autograd's, holds nothing up. */
+static bool launched_last(struct position position)
+{
+	const struct ring *ring;
+
+	for (unsigned i = 0; (ring = ring_at(i)); i++)
+		if (ring->has_launched && position_of(ring).since_ns > position.since_ns)
+			return false;
+	return true;
+}
+
+/* They are many, so they are taken only when the stall has grown by half. */
+static bool take_bystanders(struct stall *stall, int64_t now)
+{
+	const struct probe *victim = &stall->chain[0];
+
+	if (victim->wait.kind != CUDALAT_WAIT_FUTEX || !victim->python_depth ||
+	    stall->position.is_in_call || now < stall->bystanders_due_ns ||
+	    !launched_last(stall->position))
+		return false;
+	stall->bystanders_due_ns = now + (now - stall->position.since_ns) / 2;
+	/* What they do once the victim has woken is not what it waited for. */
+	return bystanders_take(victim->tid) && probe_still_holds(victim);
+}
+
 /* The GIL's holder is told by its line, and so is spared the signal. */
 static bool wants_capture(const struct probe *probe)
 {
@@ -132,6 +158,7 @@ void stall_sample(struct stall *stall, const struct ring *ring)
 		.flags = position.is_in_call ? CUDALAT_SAMPLE_IN_CALL : 0,
 	};
 	const struct probe *last;
+	bool has_bystanders;
 	unsigned count;
 
 	stall->sampled_ns = sample.at_ns;
@@ -142,7 +169,10 @@ void stall_sample(struct stall *stall, const struct ring *ring)
 	}
 	record_held(stall);
 	count = take_chain(stall);
+	if (python_is_collecting())
+		sample.flags |= CUDALAT_SAMPLE_COLLECTING;
 	stall->has_caller = count && take_caller(stall);
+	has_bystanders = count == 1 && take_bystanders(stall, sample.at_ns);
 	if (!count || !is_same(position_of(ring), position)) {
 		end_capture(stall);
 		return;
@@ -158,6 +188,8 @@ void stall_sample(struct stall *stall, const struct ring *ring)
 	}
 	if (!stall->capture)
 		record_held(stall);
+	if (has_bystanders)
+		stall->new_bytes += bystanders_record(&sample);
 }
 
 /* An owner that has woken the thread before it no longer holds that up. */

@@ -20,6 +20,7 @@ struct position {
 struct stall {
 	struct position position;
 	int64_t sampled_ns; /* 0 before its first sample */
+	int64_t bystanders_due_ns;
 	struct probe chain[MAX_CHAIN], caller;
 	size_t new_bytes; /* of trace, for the sampler to take */
 

@@ -14,7 +14,7 @@ def numbered(names, first=0):
 
 # As in include/cudalat/events.h.
 SENSE = numbered("samples running_stacks gil", 11)
-ROLE = numbered("stalled gil_holder lock_owner python_caller")
+ROLE = numbered("stalled gil_holder lock_owner python_caller bystander")
 STATE = numbered("unknown running sleeping uninterruptible stopped")
 WAIT = numbered(
     "none other time gil mutex futex thread child file file_lock pipe socket terminal gpu"

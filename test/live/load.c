@@ -1,8 +1,9 @@
 /*
  * Writes one process's trace piece by piece: load FOLDER RANK START_SECONDS LAUNCHES. For each line
  * of input it writes a chunk of so many launches, 10 us apart, and answers with its time. Every
- * process has names of its own.
+ * process has names of its own, and every sampled stall a stack and a file of its own.
  */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,6 +16,8 @@
 #define FLUSH_LAUNCHES 1000
 #define STALL_EVERY 10000
 #define THREAD 1
+#define FRAMES 20
+#define SAMPLE_NS (500 * US)
 
 enum {
 	LAUNCH = 1,
@@ -41,6 +44,23 @@ static void define(struct trace_writer *writer, int rank)
 	}
 }
 
+static void sample(struct trace_writer *writer, struct interval stall, uint64_t number)
+{
+	g_autofree char *file = g_strdup_printf("/data/%" PRIu64 ".jpg", number);
+	static uint32_t stack;
+
+	stack++;
+	for (uint16_t depth = 0; depth < FRAMES; depth++)
+		TRACE_WRITE(writer, PYTHON_FRAME, python_frame, stack, depth,
+			    .line = g_random_int_range(1, 1000), .function = "load",
+			    .file = "/job/train.py");
+	for (int64_t at = stall.start + SAMPLE_NS; at < stall.end; at += SAMPLE_NS)
+		TRACE_WRITE(writer, SAMPLE, sample, stall.start, at - SAMPLE_NS, at, .tid = THREAD,
+			    .victim = THREAD, .stack = stack, .role = CUDALAT_ROLE_STALLED,
+			    .state = CUDALAT_THREAD_UNINTERRUPTIBLE, .wait = CUDALAT_WAIT_FILE,
+			    .system_call = "read", .target = file);
+}
+
 /* Returns when the next may be made. */
 static int64_t launch(struct trace_writer *writer, int64_t now, uint64_t number)
 {
@@ -53,7 +73,9 @@ static int64_t launch(struct trace_writer *writer, int64_t now, uint64_t number)
 		    .kernel = kernel, .api = LAUNCH, .flags = CUDALAT_CALL_EXPECTS_OPERATION);
 	TRACE_WRITE(writer, OPERATION, operation, exit + US, end, US, number, 128, kernel, 7, 1056,
 		    .flags = CUDALAT_OPERATION_PAIRED);
-	if (!dice)
+	if (!dice && number % 2)
+		sample(writer, (struct interval){ now, enter }, number);
+	else if (!dice)
 		TRACE_WRITE(writer, THREAD_TIME, thread_time, now, exit, 0, enter - now,
 			    .tid = THREAD, .preemptions = 1);
 	if (number % STEP_LAUNCHES == 0)

@@ -46,7 +46,8 @@ def test_a_process_from_its_start_to_its_end(tracer):
     assert (watch.events[0], watch.events[-1]) == (others[0], others[-1])
     assert {(it["pid"], it["rank"], it["program"]) for it in watch.events} == {(job.pid, 3, "job")}
     assert all(abs(it["time_ns"] - time.time_ns()) < 600e9 for it in watch.events)
-    assert hang["silent_ns"] >= 2e9 and hang["place"] and others[-1]["clean_end"]
+    assert hang["silent_ns"] >= 2e9 and others[-1]["clean_end"]
+    assert "steered.c:" in hang["place"] and "pipe" in hang["threads"][0]["state"]
 
     report = tracer.report()
     (outlier,) = (it for it in report["outliers"] if it["end_ns"] == stall["end_ns"])
@@ -58,6 +59,17 @@ def test_a_process_from_its_start_to_its_end(tracer):
     keys = {key for it in watch.events for key in it} - outlier.keys() - {"seen_ns"}
     names = re.findall(r"^# TYPE (\w+)", watch.last_page, re.M)
     assert names and not [word for word in [*keys, *names] if f"`{word}`" not in manual]
+
+
+def test_the_line_of_a_hang_says_where_the_thread_is(tracer):
+    with tracer.start("sample-job", "deadlocks") as job:
+        tracer.await_ready(job)
+        command = [tracer.tool, "watch", "--hang", "1s", tracer.trace]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
+            line = next(it for it in watch.stdout if " hang " in it)
+            watch.terminate()
+    place = r"scenario_deadlocks\(\) stalls\.c:\d+"
+    assert re.search(f"waits for a mutex at {place}, in a deadlock with .*locks_inner_first", line)
 
 
 def test_a_job_with_nothing_to_do_does_not_hang_but_a_stopped_one_does(plain):

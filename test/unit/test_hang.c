@@ -1,4 +1,6 @@
 /* What is said of a job that has gone silent. */
+#include "live/event.h"
+#include "render/events.h"
 #include "render/verdict.h"
 #include "samples.h"
 
@@ -26,6 +28,25 @@ static void expect_verdict(const struct analysis *analysis, const char *pattern)
 
 	if (!g_pattern_match_simple(pattern, verdict))
 		fail_msg("%s", verdict);
+}
+
+/* What a live view says of the process with this index. */
+static void expect_line(const struct analysis *analysis, size_t index, const char *pattern)
+{
+	const struct finding *finding = analysis->findings;
+	g_autoptr(GHashTable) texts = g_hash_table_new(NULL, NULL);
+
+	while (!finding->is_silence || finding->process->index != index)
+		finding++;
+
+	struct live_event *event = event_new(EVENT_HANG, finding->process, index, texts, 0);
+	g_autofree char *line = NULL;
+
+	event_set_hang(event, analysis, finding, finding->worst_ns);
+	line = event_line(NULL, event);
+	event_unref(event);
+	if (!g_pattern_match_simple(pattern, line))
+		fail_msg("%s", line);
 }
 
 static void it_says_where_the_thread_is(G_GNUC_UNUSED void **state)
@@ -127,6 +148,10 @@ static void the_rank_that_did_not_reach_the_collective(G_GNUC_UNUSED void **stat
 			       "other ranks wait; rank 1 was silent for at least 3.00 s;*");
 		assert_int_equal(analysis->missed_collective.confidence,
 				 numbered ? CONFIDENCE_MEASURED : CONFIDENCE_INFERRED);
+		expect_line(analysis, 0, "*rank 0  silent for 4.00 s; it waits in a collective;*");
+		expect_line(analysis, 1,
+			    numbered ? "*3.00 s; it did not reach the collective*queue.py:171*"
+				     : "*3.00 s; thread 100 waits*queue.py:171*");
 	}
 }
 

@@ -24,7 +24,7 @@ struct seen {
 	struct ledger gpus[2];
 };
 
-static void count_event(struct live_event *event, void *seen)
+static void count_event(struct live_event *event, G_GNUC_UNUSED struct symbols *symbols, void *seen)
 {
 	((struct seen *)seen)->events[event->kind]++;
 }

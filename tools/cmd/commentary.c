@@ -14,31 +14,31 @@ struct commentary {
 	struct live *live;
 	GThread *thread;
 	_Atomic bool is_over;
-	struct event_printer printer;
-	struct live_event *worst; /* since the last line; or NULL */
+	char *worst; /* the line for the worst stall since the last was said; or NULL */
+	int64_t worst_ns;
 	int64_t due_ns;
 };
 
-static void say(struct commentary *commentary, const struct live_event *event)
+/* It takes the line over. */
+static void say(char *line)
 {
-	g_autofree char *line = event_line(&commentary->printer, event);
-
 	/* It takes the place of the line of progress. */
 	fprintf(stderr, "%scudalat: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", line);
+	g_free(line);
 }
 
-static void take_event(struct live_event *event, void *pointer)
+static void take_event(struct live_event *event, struct symbols *symbols, void *pointer)
 {
 	struct commentary *commentary = pointer;
 
 	if (event->kind == EVENT_HANG || event->kind == EVENT_RESUMED)
-		say(commentary, event);
+		say(event_line(symbols, event));
 	if (event->kind != EVENT_STALL ||
-	    event->stall.lost_ns <
-		    (commentary->worst ? commentary->worst->stall.lost_ns : NOTABLE_STALL_NS))
+	    event->stall.lost_ns < (commentary->worst ? commentary->worst_ns : NOTABLE_STALL_NS))
 		return;
-	g_clear_pointer(&commentary->worst, event_unref);
-	commentary->worst = event_ref(event);
+	g_free(commentary->worst);
+	commentary->worst = event_line(symbols, event);
+	commentary->worst_ns = event->stall.lost_ns;
 }
 
 static void *follow(void *pointer)
@@ -49,8 +49,7 @@ static void *follow(void *pointer)
 		bool has_caught_up = live_poll(commentary->live);
 
 		if (commentary->worst && now_ns() >= commentary->due_ns) {
-			say(commentary, commentary->worst);
-			g_clear_pointer(&commentary->worst, event_unref);
+			say(g_steal_pointer(&commentary->worst));
 			commentary->due_ns = now_ns() + LINE_NS;
 		}
 		if (has_caught_up)
@@ -84,7 +83,6 @@ void commentary_stop(struct commentary *commentary)
 	if (commentary->thread)
 		g_thread_join(commentary->thread);
 	g_clear_pointer(&commentary->live, live_close);
-	g_clear_pointer(&commentary->worst, event_unref);
-	event_printer_clear(&commentary->printer);
+	g_free(commentary->worst);
 	g_free(commentary);
 }

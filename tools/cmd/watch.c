@@ -26,23 +26,21 @@ static const GOptionEntry options[] = {
 
 struct watch {
 	int64_t least_ns;
-	struct event_printer printer;
 	struct metrics *metrics;
 	struct server *server; /* or NULL */
 };
 
-static void print_event(struct live_event *event, void *pointer)
+static void print_event(struct live_event *event, struct symbols *symbols, void *pointer)
 {
 	struct watch *watch = pointer;
 	g_autofree char *line = NULL;
 
-	event_printer_note(&watch->printer, event);
 	if (event->kind == EVENT_STALL && event->stall.lost_ns < watch->least_ns)
 		return;
 	if (json)
-		event_json(&watch->printer, stdout, event);
+		event_json(symbols, stdout, event);
 	else
-		puts(line = event_line(&watch->printer, event));
+		puts(line = event_line(symbols, event));
 }
 
 static void count_update(const struct live_update *update, void *pointer)
@@ -108,7 +106,6 @@ static int run(char **paths, size_t count)
 	status = serve(&watch, live, take_over_endings());
 	live_close(live);
 	metrics_free(watch.metrics);
-	event_printer_clear(&watch.printer);
 	return status;
 }
 

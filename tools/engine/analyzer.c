@@ -424,6 +424,11 @@ void analyzer_announce(struct analyzer *analyzer, int64_t job_ns)
 	summary_announce(&analyzer->summary, job_ns - VERDICT_DELAY_NS);
 }
 
+struct symbols *analyzer_symbols(const struct analyzer *analyzer)
+{
+	return analyzer->model.symbols;
+}
+
 struct analysis *analyzer_snapshot(struct analyzer *analyzer)
 {
 	return summary_snapshot(&analyzer->summary, has_ended(analyzer));

@@ -65,6 +65,9 @@ int64_t analyzer_time(const struct analyzer *analyzer);
  */
 void analyzer_announce(struct analyzer *analyzer, int64_t job_ns);
 
+/* Those that it names addresses with. Sharing them saves reading each library twice. */
+struct symbols *analyzer_symbols(const struct analyzer *analyzer);
+
 /* Taking one changes no later one. Release it with analysis_free(). */
 struct analysis *analyzer_snapshot(struct analyzer *analyzer);
 

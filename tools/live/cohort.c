@@ -88,7 +88,7 @@ static void tell(const struct cohort *cohort, struct live_event *event)
 	const struct observer *observer = &cohort->options->observer;
 
 	if (observer->on_event)
-		observer->on_event(event, observer->context);
+		observer->on_event(event, analyzer_symbols(cohort->analyzer), observer->context);
 	event_unref(event);
 }
 
@@ -128,8 +128,10 @@ static int64_t time_mute(struct member *member, const struct process_status *sta
 }
 
 /* Tells of a hang's start and end, and sets the state of a process that has launched something. */
-static void judge_silence(struct cohort *cohort, GHashTable *texts, struct live_update *update)
+static void judge_silence(struct cohort *cohort, const struct analysis *analysis,
+			  const struct live_update *update)
 {
+	GHashTable *texts = analysis->texts;
 	const struct process_status *status = update->status;
 	struct member *member = member_of(cohort, update->process);
 	int64_t mute_ns = time_mute(member, status);
@@ -151,7 +153,7 @@ static void judge_silence(struct cohort *cohort, GHashTable *texts, struct live_
 	member->worked_ns = status->worked_ns;
 	event = new_event(cohort, EVENT_HANG, update->process, texts,
 			  waited ? status->heard_ns : status->worked_ns);
-	event_set_hang(event, waited ? NULL : status->silence, member->silent_ns);
+	event_set_hang(event, analysis, waited ? NULL : status->silence, member->silent_ns);
 	tell(cohort, event);
 }
 
@@ -171,7 +173,7 @@ static void update_member(struct cohort *cohort, const struct analysis *analysis
 	introduce(cohort, process, analysis->texts);
 	/* While there is more to read, a silence may be long over. */
 	if (member->state != STATE_ENDED && update.status->worked_ns && step != STEP_MORE)
-		judge_silence(cohort, analysis->texts, &update);
+		judge_silence(cohort, analysis, &update);
 	if (member->state != STATE_ENDED && update.status->has_ended) {
 		tell(cohort, new_event(cohort, EVENT_ENDED, process, analysis->texts,
 				       update.status->heard_ns));

@@ -34,23 +34,60 @@ void event_set_stall(struct live_event *event, struct outlier *outlier)
 	}
 }
 
-void event_set_hang(struct live_event *event, const struct finding *silence, int64_t silent_ns)
+static const char *keep(struct live_event *event, const char *text)
 {
-	static const struct finding mute = {
+	return text ? g_string_chunk_insert(event->own_texts, text) : NULL;
+}
+
+static void keep_threads(struct live_event *event, const struct silence *silence)
+{
+	size_t count = silence->thread_count;
+	struct silent_thread *threads = g_memdup2(silence->threads, count * sizeof(*threads));
+
+	for (size_t i = 0; i < count; i++) {
+		threads[i].doing = keep(event, threads[i].doing);
+		threads[i].place = keep(event, threads[i].place);
+		threads[i].holder = keep(event, threads[i].holder);
+	}
+	event->hang.silence.threads = threads;
+	event->hang.silence.thread_count = count;
+}
+
+/* A watcher may follow several jobs, and only the collectives' numbers tell whose peer it is. */
+static bool is_absent(const struct missed_collective *missed, const struct process *process)
+{
+	for (size_t i = 0; i < missed->absent_count; i++)
+		if (missed->absent[i] == process)
+			return missed->confidence == CONFIDENCE_MEASURED;
+	return false;
+}
+
+void event_set_hang(struct live_event *event, const struct analysis *analysis,
+		    const struct finding *finding, int64_t silent_ns)
+{
+	struct hang *hang = &event->hang;
+
+	*hang = (struct hang){
+		.silence.ns = silent_ns,
 		.cause = CAUSE_UNEXPLAINED,
 		.evidence = "its trace has stopped growing: it is stopped or frozen, cannot write, "
 			    "or was killed where this watcher cannot see it",
 	};
+	if (!finding)
+		return;
 
-	if (!silence)
-		silence = &mute;
-	event->hang = (struct hang){ .silent_ns = silent_ns,
-				     .cause = silence->cause,
-				     .culprit = g_strdup(silence->culprit),
-				     .place = g_strdup(silence->place),
-				     .step = g_strdup(silence->worst_step),
-				     .advice = g_strdup(silence->advice),
-				     .evidence = g_strdup(silence->evidence) };
+	const struct silence *silence = &analysis->silences[finding->process->index];
+
+	event->own_texts = g_string_chunk_new(256);
+	keep_threads(event, silence);
+	hang->silence.step = keep(event, silence->step);
+	hang->silence.in_collective = silence->in_collective;
+	hang->missed_collective = is_absent(&analysis->missed_collective, finding->process);
+	hang->cause = finding->cause;
+	hang->culprit = keep(event, finding->culprit);
+	hang->place = keep(event, finding->place);
+	hang->advice = keep(event, finding->advice);
+	hang->evidence = keep(event, finding->evidence);
 }
 
 struct live_event *event_ref(struct live_event *event)
@@ -64,11 +101,8 @@ static void clear_event(void *pointer)
 
 	g_clear_pointer(&event->original, outlier_unref);
 	g_hash_table_unref(event->texts);
-	g_free(event->hang.culprit);
-	g_free(event->hang.place);
-	g_free(event->hang.step);
-	g_free(event->hang.advice);
-	g_free(event->hang.evidence);
+	g_clear_pointer(&event->own_texts, g_string_chunk_free);
+	g_free(event->hang.silence.threads);
 }
 
 void event_unref(struct live_event *event)

@@ -2,7 +2,7 @@
 #ifndef LIVE_EVENT_H
 #define LIVE_EVENT_H
 
-#include "summary/ledger.h"
+#include "summary/analysis.h"
 
 enum event_kind {
 	EVENT_STARTED,
@@ -21,24 +21,28 @@ struct live_event {
 	struct outlier stall;
 
 	struct hang {
-		int64_t silent_ns; /* so far */
+		struct silence
+			silence; /* only its length so far, step, threads and `in_collective` */
+		bool missed_collective; /* other ranks hang in one that it has not begun */
 		enum cause cause;
-		char *culprit, *place, *step, *advice; /* each may be NULL */
-		char *evidence;
+		const char *culprit, *place, *advice; /* each may be NULL */
+		const char *evidence;
 	} hang;
 
 	/* What the pointers above lead into. */
 	struct process culprit_process;
 	struct outlier *original;
 	GHashTable *texts;
+	GStringChunk *own_texts; /* or NULL */
 };
 
 /* `texts` holds the process's strings, and `ns` is on its clock. */
 struct live_event *event_new(enum event_kind kind, const struct process *process, size_t number,
 			     GHashTable *texts, int64_t ns);
 void event_set_stall(struct live_event *event, struct outlier *outlier);
-/* `silence` is NULL if all that is known is that the trace has stopped growing. */
-void event_set_hang(struct live_event *event, const struct finding *silence, int64_t silent_ns);
+/* `finding` is NULL if all that is known is that the trace has stopped growing. */
+void event_set_hang(struct live_event *event, const struct analysis *analysis,
+		    const struct finding *finding, int64_t silent_ns);
 
 struct live_event *event_ref(struct live_event *event);
 void event_unref(struct live_event *event);

@@ -3,6 +3,7 @@
 #define LIVE_OBSERVER_H
 
 #include "event.h"
+#include "read/symbols.h"
 #include "summary/status.h"
 
 enum process_state {
@@ -24,7 +25,7 @@ struct live_update {
 
 /* What a function is given is valid during the call. Each may be NULL. */
 struct observer {
-	void (*on_event)(struct live_event *event, void *context);
+	void (*on_event)(struct live_event *event, struct symbols *symbols, void *context);
 	void (*on_update)(const struct live_update *update, void *context); /* about every second */
 	void (*on_warning)(const char *text, void *context);
 	void *context;

@@ -37,18 +37,19 @@ void board_init(struct board *board, int64_t least_ns)
 
 void board_clear(struct board *board)
 {
-	event_printer_clear(&board->printer);
+	symbols_free(board->symbols);
 	g_tree_unref(board->processes);
 	g_queue_clear(&board->ended);
 	g_queue_clear_full(&board->events, (GDestroyNotify)event_unref);
 	g_free(board->warning);
 }
 
-static void take_event(struct live_event *event, void *pointer)
+static void take_event(struct live_event *event, struct symbols *symbols, void *pointer)
 {
 	struct board *board = pointer;
 
-	event_printer_note(&board->printer, event);
+	symbols_free(board->symbols);
+	board->symbols = symbols_ref(symbols);
 	if (event->kind == EVENT_HANG ||
 	    (event->kind == EVENT_STALL && event->stall.lost_ns >= board->least_ns))
 		g_queue_push_head(&board->events, event_ref(event));

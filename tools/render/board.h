@@ -12,8 +12,8 @@
 #define BOARD_NAME_COLUMNS 16
 
 struct board {
-	int64_t least_ns; /* smaller stalls are not listed */
-	struct event_printer printer;
+	int64_t least_ns;	 /* smaller stalls are not listed */
+	struct symbols *symbols; /* those that came with the latest event */
 	GTree *processes;
 	GQueue ended;  /* their numbers, the latest first */
 	GQueue events; /* of struct live_event: stalls and hangs, the latest first */

@@ -1,34 +1,14 @@
 #include "events.h"
 
 #include "explanation.h"
+#include "hang.h"
 #include "json_writer.h"
 #include "model/place.h"
 #include "util/safe.h"
 #include "words.h"
 
-/* The symbols of so many ended processes are dropped together, with those of the living. */
-#define MAX_ENDED 32
 #define CULPRIT_CHARACTERS 60
 #define PLACE_CHARACTERS 100
-
-void event_printer_clear(struct event_printer *printer)
-{
-	g_clear_pointer(&printer->symbols, symbols_free);
-	printer->ended = 0;
-}
-
-void event_printer_note(struct event_printer *printer, const struct live_event *event)
-{
-	if (event->kind == EVENT_ENDED && ++printer->ended == MAX_ENDED)
-		event_printer_clear(printer);
-}
-
-static struct report report_of(struct event_printer *printer)
-{
-	if (!printer->symbols)
-		printer->symbols = symbols_new();
-	return (struct report){ .symbols = printer->symbols };
-}
 
 static void say_stall(GString *line, struct symbols *symbols, const struct outlier *stall)
 {
@@ -45,18 +25,32 @@ static void say_stall(GString *line, struct symbols *symbols, const struct outli
 	append_abridged(line, ", in ", stall->step, CULPRIT_CHARACTERS);
 }
 
-static void say_hang(GString *line, const struct hang *hang)
+static const char *collective_text(const struct hang *hang)
 {
-	g_string_append_printf(line, "silent for %s", format_duration(hang->silent_ns).text);
-	if (hang->cause != CAUSE_UNEXPLAINED)
-		g_string_append_printf(line, "  %s", cause_name(hang->cause));
-	append_abridged(line, ": ", hang->culprit, CULPRIT_CHARACTERS);
-	append_abridged(line, ", at ", hang->place, PLACE_CHARACTERS);
-	append_abridged(line, ", in ", hang->step, CULPRIT_CHARACTERS);
+	if (hang->missed_collective)
+		return "it did not reach the collective in which other ranks wait";
+	return hang->silence.in_collective ? "it waits in a collective" : NULL;
+}
+
+static void say_silence(GString *line, const struct hang *hang)
+{
+	const struct silence *silence = &hang->silence;
+
+	g_string_append_printf(line, "silent for %s", format_duration(silence->ns).text);
+	append_abridged(line, ", in ", silence->step, CULPRIT_CHARACTERS);
+	append_abridged(line, "; ", collective_text(hang), PLACE_CHARACTERS);
+	if (silence->thread_count) {
+		g_autofree char *thread = silent_thread_text(silence->threads, PLACE_CHARACTERS);
+
+		g_string_append_printf(line, "; %s", thread);
+		return;
+	}
+	append_abridged(line, "; in ", hang->culprit, CULPRIT_CHARACTERS);
+	append_abridged(line, "; at ", hang->place, PLACE_CHARACTERS);
 	g_string_append_printf(line, "; %s", hang->evidence);
 }
 
-char *event_line(struct event_printer *printer, const struct live_event *event)
+char *event_line(struct symbols *symbols, const struct live_event *event)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 	g_autofree char *description = NULL;
@@ -68,10 +62,10 @@ char *event_line(struct event_printer *printer, const struct live_event *event)
 		g_string_append(line, description = process_description(&event->process));
 		break;
 	case EVENT_STALL:
-		say_stall(line, report_of(printer).symbols, &event->stall);
+		say_stall(line, symbols, &event->stall);
 		break;
 	case EVENT_HANG:
-		say_hang(line, &event->hang);
+		say_silence(line, &event->hang);
 		break;
 	case EVENT_RESUMED:
 		g_string_append(line, "no longer hangs");
@@ -87,19 +81,22 @@ char *event_line(struct event_printer *printer, const struct live_event *event)
 
 static void write_hang(yajl_gen json, const struct hang *hang)
 {
-	json_ns(json, "silent_ns", hang->silent_ns);
+	json_ns(json, "silent_ns", hang->silence.ns);
 	json_text(json, "cause", cause_name(hang->cause));
 	json_text(json, "culprit", hang->culprit);
 	json_text(json, "place", hang->place);
-	json_text(json, "step", hang->step);
+	json_text(json, "step", hang->silence.step);
 	json_text(json, "evidence", hang->evidence);
 	json_text(json, "advice", hang->advice);
+	json_bool(json, "in_collective", hang->silence.in_collective);
+	json_bool(json, "missed_collective", hang->missed_collective);
+	json_silent_threads(json, &hang->silence);
 }
 
-void event_json(struct event_printer *printer, FILE *file, const struct live_event *event)
+void event_json(struct symbols *symbols, FILE *file, const struct live_event *event)
 {
 	const struct process *process = &event->process;
-	const struct report report = report_of(printer);
+	const struct report report = { .symbols = symbols };
 	yajl_gen json = json_begin(file, false);
 
 	json_text(json, "event", event_name(event->kind));
@@ -130,25 +127,33 @@ static void print_hang(struct terminal *terminal, const struct live_event *event
 	struct table *facts = facts_new();
 
 	print_heading(terminal, "Hang", "silent for at least %s, since %s",
-		      format_duration(hang->silent_ns).text, date_and_time(event->wall_ns).text);
+		      format_duration(hang->silence.ns).text, date_and_time(event->wall_ns).text);
 	add_fact(facts, TONE_PLAIN, "cause", "%s: %s", cause_name(hang->cause), hang->evidence);
 	if (hang->culprit)
 		add_abridged(facts, "culprit", hang->culprit);
 	if (hang->place)
 		add_abridged(facts, "at", hang->place);
-	if (hang->step)
-		add_abridged(facts, "in", hang->step);
+	if (hang->silence.step)
+		add_abridged(facts, "in", hang->silence.step);
+	if (collective_text(hang))
+		add_fact(facts, TONE_PLAIN, "ranks", "%s", collective_text(hang));
+	for (size_t i = 0; i < hang->silence.thread_count; i++) {
+		g_autofree char *thread =
+			silent_thread_text(&hang->silence.threads[i], NAME_CHARACTERS);
+
+		add_fact(facts, TONE_PLAIN, i ? "" : "threads", "%s", thread);
+	}
 	if (hang->advice)
 		add_fact(facts, TONE_PLAIN, "try", "%s", hang->advice);
 	add_abridged(facts, "process", description);
 	print_table(terminal, facts);
 }
 
-void event_details(struct event_printer *printer, struct terminal *terminal,
+void event_details(struct symbols *symbols, struct terminal *terminal,
 		   const struct live_event *event)
 {
 	const struct outlier *stall = &event->stall;
-	const struct report report = report_of(printer);
+	const struct report report = { .symbols = symbols };
 	g_autofree char *headline = NULL;
 
 	if (event->kind == EVENT_HANG) {

@@ -126,7 +126,7 @@ static void draw_events(struct screen_view *view, int line)
 	put_line(line++, A_REVERSE, heading);
 	for (const GList *link = g_queue_peek_nth_link(&board->events, index);
 	     link && line < LINES - 1; link = link->next, index++) {
-		g_autofree char *text = event_line(&board->printer, link->data);
+		g_autofree char *text = event_line(board->symbols, link->data);
 		g_autofree char *marked = g_strconcat(index == chosen ? "> " : "  ", text, NULL);
 
 		put_panned(view, line++, index == chosen ? A_BOLD : A_NORMAL, marked, strlen("> "));
@@ -142,7 +142,7 @@ static void draw_details(struct screen_view *view)
 				 .width = MAX(COLS, LEAST_WIDTH) };
 	int room = LINES - 2, count;
 
-	event_details(&view->board->printer, &page, view->chosen);
+	event_details(view->board->symbols, &page, view->chosen);
 	fclose(page.file);
 	all = g_strsplit(g_strstrip(text), "\n", -1);
 	count = (int)g_strv_length(all);

@@ -470,6 +470,8 @@ static void measure_phases(struct detector *detector, const struct launch *launc
 	const struct gpu *gpu = launch->gpu;
 	const struct thread_state *thread = launch->thread;
 
+	if (launch->timed && launch->on_gpu)
+		late_begin(&detector->late, launch);
 	detector->in_window = order_covers(order, call->exit_ns);
 	if (detector->in_window)
 		detector->point = series_point(detector->series,

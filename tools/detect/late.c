@@ -29,15 +29,18 @@ void late_clear(struct late *late)
 	g_free(late->run_times);
 }
 
+static struct run_time *bucket_of(struct late *late, uint64_t key)
+{
+	if (!late->run_times)
+		late->run_times = g_new0(struct run_time, WAYS << BUCKET_BITS);
+	return &late->run_times[(key >> (64 - BUCKET_BITS)) * WAYS];
+}
+
 /* A full bucket gives up one of its entries, which is then learnt anew. */
 static struct run_time *run_time_of(struct late *late, uint64_t key)
 {
 	uint32_t tag = (uint32_t)key | 1;
-
-	if (!late->run_times)
-		late->run_times = g_new0(struct run_time, WAYS << BUCKET_BITS);
-
-	struct run_time *bucket = &late->run_times[(key >> (64 - BUCKET_BITS)) * WAYS];
+	struct run_time *bucket = bucket_of(late, key);
 	unsigned int way = 0;
 
 	for (; way < WAYS && bucket[way].tag; way++)
@@ -80,8 +83,7 @@ static bool has_collective(const struct entry *entry)
 	return false;
 }
 
-static bool find_slow_run(struct late *late, const struct launch *launch, int64_t least_ns,
-			  struct lateness *found)
+void late_begin(struct late *late, const struct launch *launch)
 {
 	const struct work *work = launch->work;
 	bool is_graph = call_is(launch->call, CLASS_BIT(GRAPH_LAUNCH));
@@ -95,6 +97,16 @@ static bool find_slow_run(struct late *late, const struct launch *launch, int64_
 
 	/* The sizes of the stream's last 8 launches tell apart problems that have the same grid. */
 	*recent = *recent << 8 ^ key;
+	late->run_key = is_graph ? key : hash_pair(*recent, 0);
+	__builtin_prefetch(bucket_of(late, late->run_key));
+}
+
+static bool find_slow_run(struct late *late, const struct launch *launch, int64_t least_ns,
+			  struct lateness *found)
+{
+	const struct work *work = launch->work;
+	bool is_graph = call_is(launch->call, CLASS_BIT(GRAPH_LAUNCH));
+
 	if ((!is_graph && work->kind != CUDALAT_OPERATION_KERNEL) || launch->unseen_work ||
 	    launch->bad_times)
 		return false;
@@ -102,8 +114,7 @@ static bool find_slow_run(struct late *late, const struct launch *launch, int64_
 	/* A programmatic dependent launch starts early, and then waits for its turn. */
 	struct interval run = { CLAMP(launch->turn.ns, work->start_ns, launch->work_end_ns),
 				launch->work_end_ns };
-	int64_t usual_ns =
-		usual_if_late(late, is_graph ? key : hash_pair(*recent, 0), length(run), least_ns);
+	int64_t usual_ns = usual_if_late(late, late->run_key, length(run), least_ns);
 
 	if (usual_ns < 0 || has_collective(launch->entry))
 		return false;

@@ -36,6 +36,7 @@ struct lateness {
 struct late {
 	struct run_time *run_times;    /* a cache, by kernel, size and the launches before it */
 	uint64_t recent[LATE_STREAMS]; /* a hash of the latest launches, by stream */
+	uint64_t run_key;	       /* of the launch that is being measured */
 	uint32_t waits, new_graphs, evictions;
 
 	/* The latest slow host functions. Each is blamed for the first thing that waited for it. */
@@ -51,6 +52,9 @@ struct late {
 };
 
 void late_clear(struct late *late);
+
+/* Work on the GPU needs this well before late_measure(): its usual time is seldom in the cache. */
+void late_begin(struct late *late, const struct launch *launch);
 
 /* Call it for each measurable launch. Returns how many it found: a wait, a run, both or none. */
 size_t late_measure(struct late *late, const struct launch *launch, int64_t threshold_ns,

@@ -23,15 +23,22 @@ struct pieces {
 
 int64_t coverage_merge(struct coverage *coverage, int64_t start, int64_t end);
 
-/* Returns how much of the interval was not covered before. Most lie beyond all the others. */
+/* Returns how much of the interval was not covered before. Most begin after all the others. */
 static inline int64_t coverage_add(struct coverage *coverage, int64_t start, int64_t end)
 {
 	if (!coverage->count || coverage->count == coverage->capacity || end <= start ||
-	    start <= coverage->items[coverage->count - 1].end)
+	    start < coverage->items[coverage->count - 1].start)
 		return coverage_merge(coverage, start, end);
-	coverage->items[coverage->count++] = (struct interval){ start, end };
-	coverage->total += end - start;
-	return end - start;
+
+	struct interval *last = &coverage->items[coverage->count - 1];
+	int64_t fresh = MAX(end - MAX(start, last->end), 0);
+
+	if (start > last->end)
+		coverage->items[coverage->count++] = (struct interval){ start, end };
+	else
+		last->end += fresh;
+	coverage->total += fresh;
+	return fresh;
 }
 
 /* Of the time that their totals have beyond their items, the larger counts. */

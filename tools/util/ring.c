@@ -6,13 +6,17 @@
 
 void ring_grow(struct ring *ring)
 {
-	struct ring old = *ring;
+	uint64_t half = ring->capacity;
 
-	ring->capacity = old.capacity ? old.capacity * 2 : 16;
-	ring->items = g_malloc_n(ring->capacity, ring->item_size);
-	for (uint64_t i = old.head; i < old.tail; i++)
-		memcpy(ring_at(ring, i), ring_at(&old, i), ring->item_size);
-	g_free(old.items);
+	ring->capacity = half ? half * 2 : 16;
+	ring->items = g_realloc_n(ring->items, ring->capacity, ring->item_size);
+	/* The items lie in at most two runs, of which one now belongs in the new half. */
+	for (uint64_t at = ring->head, end; at < ring->tail; at = end) {
+		end = MIN((at | (half - 1)) + 1, ring->tail);
+		if (at & half)
+			memcpy(ring_at(ring, at), ring_at(ring, at - half),
+			       (end - at) * ring->item_size);
+	}
 }
 
 void ring_clear(struct ring *ring)

@@ -1,4 +1,4 @@
-"""Times `cudalat report` on generated traces: bench.py TOOL MAKE_TRACE JOB...
+"""Times `cudalat report` on generated traces: bench.py TOOL MAKE_TRACE [JOB...]
 
 A job is RANKS:OPERATIONS_OF_EACH:LAUNCHES_IN_A_STEP. Each step ends with an all-reduce.
 """
@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 
-RUNS = 3
+RUNS = int(os.environ.get("REPORT_RUNS", "3"))
 JOBS = (
     "1:10000000:500",
     "8:1250000:500",
@@ -35,6 +35,7 @@ def time_report(tool, trace, ranks, operations, steps):
     totals, stragglers = found["totals"], found["stragglers"]
     assert totals["paired"] == totals["operations"] == ranks * operations, totals
     if ranks > 1:
+        assert stragglers["left_out"] == stragglers["unmatched"] == 0
         assert [row["matched"] for row in stragglers["ranks"]] == [steps] * ranks
     return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 

@@ -8,7 +8,7 @@ $(REPORT_LOAD): $(call objects,test/report/make_trace.c test/unit/trace_writer.c
 
 test-programs: $(REPORT_LOAD)
 
-# See bench.py. The largest of its own jobs takes 5 GB under TMPDIR.
+# See bench.py, which also reads REPORT_RUNS. The largest of its own jobs takes 5 GB under TMPDIR.
 REPORT_JOBS ?=
 
 .PHONY: bench bench-report

@@ -2,6 +2,7 @@
  * Analyses a finished job part by part, on all cores. The parts are merged in a fixed order, so the
  * result does not depend on how many cores there are.
  */
+#include <malloc.h>
 #include <sched.h>
 
 #include "hosts.h"
@@ -10,8 +11,11 @@
 #include "summary/merge.h"
 
 /* Each takes a few megabytes. So many are read at once, or one in this many of a larger job. */
-#define MOST_PROCESSES_AT_ONCE 64
-#define SHARE_AT_ONCE 16
+#define MOST_PROCESSES_AT_ONCE 48
+#define SHARE_AT_ONCE 24
+/* A little more than a usual part takes, and than the largest of its arrays. */
+#define KEPT_HEAP_BYTES (64 << 20)
+#define LARGEST_IN_HEAP_BYTES (4 << 20)
 
 struct part {
 	struct crew *crew;
@@ -202,6 +206,9 @@ static struct analysis *analyze_parts(const struct sources *sources,
 		.parts = all,
 	};
 
+	/* Otherwise each part returns its memory to the kernel, and the next faults it in again. */
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
+	mallopt(M_MMAP_THRESHOLD, LARGEST_IN_HEAP_BYTES);
 	g_mutex_init(&crew.lock);
 	g_cond_init(&crew.has_finished);
 	if (options->from_ns || options->to_ns)

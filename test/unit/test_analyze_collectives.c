@@ -45,7 +45,7 @@ static void meet(struct scenario **ranks, size_t first, size_t count, const stru
 		struct scenario *s = ranks[i];
 		int64_t longer_ns = cluster->delay ? cluster->delay(s, i, step) : 0;
 
-		LAUNCH(s, .run = MS + longer_ns);
+		LAUNCH(s, .size = 4, .run = MS + longer_ns);
 		acts[i] = (cluster->call ?: plain)(s, i, step);
 		all_there = MAX(all_there, MAX(s->stream_end[STREAM_A], s->now + 10 * US));
 	}
@@ -54,6 +54,7 @@ static void meet(struct scenario **ranks, size_t first, size_t count, const stru
 
 		acts[i].api = acts[i].api ?: CUDALAT_CLASS_LAUNCH;
 		acts[i].kernel = ALL_REDUCE;
+		acts[i].size = 4;
 		acts[i].start = MAX(s->stream_end[STREAM_A], s->now + 10 * US);
 		acts[i].run = all_there + EXCHANGE_NS - acts[i].start;
 		scenario_launch(s, acts[i]);
@@ -232,6 +233,26 @@ static void a_group_is_named_with_what_it_shares(G_GNUC_UNUSED void **state)
 	assert_null(group->shared);
 }
 
+static int64_t slow_once(G_GNUC_UNUSED struct scenario *s, size_t rank, uint64_t step)
+{
+	return rank == 2 && step == 10 ? LATE_NS : 0;
+}
+
+static void a_step_that_waited_has_no_longer_kernels(G_GNUC_UNUSED void **state)
+{
+	const struct analysis *analysis = run((struct cluster){ 4, .delay = slow_once });
+
+	assert_int_equal(analysis->slow_step_count, 4);
+	for (size_t i = 0; i < analysis->slow_step_count; i++) {
+		const struct slow_step *step = &analysis->slow_steps[i];
+
+		assert_string_equal(step->parts[0].cause, step->process->rank == 2
+								  ? "longer-kernels"
+								  : "longer-collectives");
+		assert_near(step->parts[0].ns, LATE_NS, 100 * US);
+	}
+}
+
 static int64_t a_slow_start(struct scenario *s, size_t rank, uint64_t step)
 {
 	s->now += rank == 1 && step == 1 ? 2 * SECOND : 0;
@@ -303,6 +324,7 @@ int main(void)
 		cmocka_unit_test(a_non_blocking_communicator_is_numbered),
 		cmocka_unit_test(a_group_over_two_communicators_is_matched_by_its_ends),
 		cmocka_unit_test(a_group_is_named_with_what_it_shares),
+		cmocka_unit_test(a_step_that_waited_has_no_longer_kernels),
 		cmocka_unit_test(a_rank_that_began_later_is_not_late),
 		cmocka_unit_test(a_stage_that_never_meets_the_first_has_its_own_clock),
 		cmocka_unit_test(random_stalls_of_many_ranks_are_not_periodic),

@@ -43,7 +43,8 @@ static void a_coverage_counts_each_moment_once(G_GNUC_UNUSED void **state)
 			runs += covered[ns] && !covered[ns - 1];
 		assert_int_equal(coverage.count, runs);
 		assert_int_equal(coverage.total, total);
-		assert_int_equal(coverage_within(&coverage, (struct interval){ 0, LINE_NS }), total);
+		assert_int_equal(coverage_within(&coverage, (struct interval){ 0, LINE_NS }),
+				 total);
 		coverage_clear(&coverage);
 	}
 }

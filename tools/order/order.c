@@ -185,6 +185,8 @@ static void doubt_after_blind_spot(struct order *order, struct launch *launch)
 static void note_progress(struct progress *progress, const struct work *work, int64_t busy_ns)
 {
 	progress->busy_ns = MIN(progress->busy_ns + busy_ns, END_OF_TIME);
+	if (work->name->collective)
+		accumulate(&progress->collective_ns, busy_ns);
 	progress->end_ns = MAX(progress->end_ns, work->end_ns);
 	progress->operations++;
 	progress->blocks += work->kind == CUDALAT_OPERATION_KERNEL ? work->size : 0;

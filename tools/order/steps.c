@@ -20,6 +20,7 @@ void step_series_restart(struct step_series *series)
 {
 	histogram_clear(&series->duration);
 	histogram_clear(&series->busy);
+	histogram_clear(&series->collective);
 	histogram_clear(&series->operations);
 	histogram_clear(&series->blocks);
 	g_array_set_size(series->first, 0);
@@ -82,6 +83,7 @@ void step_series_add(struct step_series *series, const struct process *process, 
 		.number = number,
 		.during = { start->ns, MAX(start->ns, end->ns) },
 		.busy_ns = end->progress.busy_ns - start->progress.busy_ns,
+		.collective_ns = end->progress.collective_ns - start->progress.collective_ns,
 		.queued_ns = queued_at(start) - queued_at(end),
 		.operations = end->progress.operations - start->progress.operations,
 		.blocks = MIN(end->progress.blocks - start->progress.blocks, END_OF_TIME),
@@ -90,6 +92,7 @@ void step_series_add(struct step_series *series, const struct process *process, 
 	step_series_skip(series, 1, step.during);
 	histogram_add(&series->duration, length(step.during));
 	histogram_add(&series->busy, step.busy_ns);
+	histogram_add(&series->collective, step.collective_ns);
 	histogram_add(&series->operations, (int64_t)step.operations);
 	histogram_add(&series->blocks, (int64_t)step.blocks);
 	usage_add_step(&series->usage, job_time(process, step.during.end), length(step.during));

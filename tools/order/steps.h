@@ -13,8 +13,8 @@ struct step_summary {
 
 /* The work that a process has launched so far. */
 struct progress {
-	int64_t busy_ns;
-	int64_t end_ns; /* of the last to end */
+	int64_t busy_ns, collective_ns; /* the second is part of the first */
+	int64_t end_ns;			/* of the last to end */
 	uint64_t operations, blocks;
 };
 
@@ -26,7 +26,7 @@ struct step_boundary {
 struct step_record {
 	uint64_t number;
 	struct interval during;
-	int64_t busy_ns;   /* of the work that it launched */
+	int64_t busy_ns, collective_ns; /* of the work that it launched */
 	int64_t queued_ns; /* how much less work was queued at its end than at its start */
 	uint64_t operations, blocks;
 };
@@ -39,7 +39,7 @@ struct step_series {
 	/* The rest leaves out the steps before a `steady` mark. */
 	uint64_t since_steady;
 	int64_t total_ns;
-	struct histogram duration, busy, operations, blocks;
+	struct histogram duration, busy, collective, operations, blocks;
 	GArray *first;	 /* of struct interval: any that prove to be warm-up are among these */
 	GArray *slowest; /* of struct step_record, in no order */
 	size_t least_slow;

@@ -269,8 +269,8 @@ char *straggler_summary(const struct stragglers *stragglers)
 
 struct table *straggler_table(const struct stragglers *stragglers, size_t most)
 {
-	struct table *table = table_new(
-		"process|>GPU|>matched|>times late|>late by|>cost others|>waited|how|cause");
+	struct table *table =
+		table_new("process|>GPU|>matched|>late|>by|>cost others|>waited|how|cause");
 	g_autoptr(GArray) listings = g_array_new(FALSE, FALSE, sizeof(struct listing));
 
 	for (size_t i = 0; i < stragglers->row_count && stragglers->late_count; i++) {

@@ -69,18 +69,19 @@ struct loop {
 };
 
 #define MAX_SLOW_STEPS 10
-#define MAX_STEP_PARTS 6
+#define MAX_STEP_PARTS 7
 
 enum part_kind {
 	PART_STALL,
 	PART_LONGER_KERNELS,
+	PART_LONGER_COLLECTIVES,
 	PART_MORE_WORK,
 	PART_OTHER, /* idle time in short or recurring gaps, beyond that of a usual step */
 };
 
 struct step_part {
 	enum part_kind kind;
-	const char *cause;   /* a cause's name, "longer-kernels", "more-work" or "other" */
+	const char *cause;   /* a cause's name, or else that of its kind, as in "more-work" */
 	const char *culprit; /* or NULL */
 	int64_t ns;
 };

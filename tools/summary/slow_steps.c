@@ -123,15 +123,22 @@ static void split(const struct analysis *analysis, struct slow_step *step,
 {
 	const struct step_part more_work = { PART_MORE_WORK, "more-work", NULL, 0 };
 	struct step_part part = { PART_LONGER_KERNELS, "longer-kernels", NULL, 0 };
+	/* A collective runs until the last rank has arrived, so its time is not this rank's own. */
+	struct step_part collectives = { PART_LONGER_COLLECTIVES, "longer-collectives", NULL, 0 };
 	int64_t usual_busy_ns = histogram_quantile(&series->busy, 0.5);
 	bool has_more_launches = exceeds_median(record->operations, &series->operations);
 
 	if (has_more_launches || exceeds_median(record->blocks, &series->blocks))
 		part = more_work;
-	part.ns = record->busy_ns - usual_busy_ns;
+	else
+		collectives.ns =
+			record->collective_ns - histogram_quantile(&series->collective, 0.5);
+	part.ns = record->busy_ns - usual_busy_ns - collectives.ns;
 	part.ns -= add_stalls(analysis, step, record->during);
 	if (part.ns > analysis->threshold_ns)
 		add_part(step, part);
+	if (collectives.ns > analysis->threshold_ns)
+		add_part(step, collectives);
 	/* It waited for work that earlier steps had queued. */
 	part = more_work;
 	part.ns = record->queued_ns;

@@ -41,6 +41,8 @@ void stacks_start(void);
 
 /* On a job's thread: the id of its stack, native and Python, without our frames; 0 if none. */
 uint32_t evidence_stack(void);
+/* The same for a stack whose one frame is the start of this function. */
+uint32_t evidence_function(uintptr_t function);
 
 /*
  * On the drain thread: passes `emit` the module, frame and python_frame events of a stack, less the

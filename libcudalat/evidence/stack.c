@@ -65,30 +65,20 @@ static uint32_t take_native(uintptr_t *addresses)
 	return depth;
 }
 
-static uint32_t take_stack(void)
+static uint32_t identify(const struct stack *stack)
 {
 	static struct omission full = OMISSION(
 		"stacks",
 		"the job has more different stacks than cudalat keeps; new ones are left out");
-	struct python_frame frames[PYTHON_DEPTH];
-	const struct interned *entry;
-	struct stack stack;
-	size_t size;
+	size_t size = stack_bytes(stack);
+	const struct interned *entry = intern_find(&stacks, stack, size);
 
-	stack.native_depth = take_native(stack.addresses);
-	stack.python_depth = python_frames(frames, PYTHON_DEPTH);
-	if (!stack.native_depth && !stack.python_depth)
-		return 0;
-	memcpy(stack.addresses + stack.native_depth, frames, stack.python_depth * sizeof(*frames));
-	size = stack_bytes(&stack);
-
-	entry = intern_find(&stacks, &stack, size);
 	if (entry)
 		return entry->id;
-	/* While they are on this stack, they cannot be unloaded. */
-	for (uint32_t i = 0; i < stack.native_depth; i++)
-		module_learn(stack.addresses[i] - 1);
-	entry = intern(&stacks, &stack, size);
+	/* While they are on this stack, or about to be called, they cannot be unloaded. */
+	for (uint32_t i = 0; i < stack->native_depth; i++)
+		module_learn(stack->addresses[i] - 1);
+	entry = intern(&stacks, stack, size);
 	if (entry)
 		return entry->id;
 	if (obstacle && obstacle != full.reason)
@@ -96,6 +86,32 @@ static uint32_t take_stack(void)
 	else
 		report(full.reason);
 	return 0;
+}
+
+static uint32_t take_stack(void)
+{
+	struct python_frame frames[PYTHON_DEPTH];
+	struct stack stack;
+
+	stack.native_depth = take_native(stack.addresses);
+	stack.python_depth = python_frames(frames, PYTHON_DEPTH);
+	if (!stack.native_depth && !stack.python_depth)
+		return 0;
+	memcpy(stack.addresses + stack.native_depth, frames, stack.python_depth * sizeof(*frames));
+	return identify(&stack);
+}
+
+uint32_t evidence_function(uintptr_t function)
+{
+	/* As if it were a return address, which lies past the instruction that it stands for. */
+	const struct stack stack = { .native_depth = 1, .addresses = { function + 1 } };
+	uint32_t id;
+
+	if (!stack_has_room(WALK_BYTES) || !gate_enter(&loader_gate))
+		return 0;
+	id = modules_intact() ? identify(&stack) : 0;
+	gate_leave(&loader_gate);
+	return id;
 }
 
 uint32_t evidence_stack(void)

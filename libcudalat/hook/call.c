@@ -250,6 +250,16 @@ COLD static void flush_device_records(void)
 	slow_path_end(slow_path, now);
 }
 
+COLD uint32_t call_identify_function(word function)
+{
+	int64_t now = now_ns();
+	struct slow_path slow_path = slow_path_begin();
+	uint32_t stack = evidence_function(function);
+
+	slow_path_end(slow_path, now);
+	return stack;
+}
+
 bool call_attribute_is_slow(int attribute)
 {
 	return attribute == CU_DEVICE_ATTRIBUTE_CLOCK_RATE ||

@@ -32,4 +32,7 @@ void runtime_call_exit(int result);
 /* What recording one call takes, measured on this thread without recording anything. */
 uint32_t call_measure_cost(void);
 
+/* The id of a stack that names a function of the job, or 0. */
+uint32_t call_identify_function(word function);
+
 #endif

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "call.h"
+#include "evidence/evidence.h"
 #include "query.h"
 #include "record/device_source.h"
 #include "record/record.h"
@@ -16,7 +17,7 @@ enum {
 
 struct closure {
 	_Atomic bool taken;
-	uint32_t id;
+	uint32_t id, stack;
 	word function, data;
 };
 
@@ -50,8 +51,11 @@ static void finish(struct closure *closure, int64_t start_ns)
 		.device = CUDALAT_NO_DEVICE,
 		.kind = CUDALAT_OPERATION_HOST_FUNCTION,
 	};
+	struct cudalat_site site = { .enter_ns = start_ns, .stack = closure->stack };
 
 	closure->taken = false;
+	if (site.stack && operation.end_ns - start_ns >= SLOW_NS)
+		record_event(CUDALAT_EVENT_SITE, &site);
 	record_operation(&operation);
 }
 
@@ -71,6 +75,17 @@ static void run_stream_callback(word stream, int status, struct closure *closure
 	finish(closure, start_ns);
 }
 
+static uint32_t stack_of(word function)
+{
+	static THREAD_LOCAL word last_function;
+	static THREAD_LOCAL uint32_t last_stack;
+
+	if (function != last_function)
+		last_stack = call_identify_function(function);
+	last_function = function;
+	return last_stack;
+}
+
 __attribute__((noinline)) int host_function_launch(void *real, enum api_number number,
 						   const word words[MAX_WORDS])
 {
@@ -87,6 +102,7 @@ __attribute__((noinline)) int host_function_launch(void *real, enum api_number n
 		return forward(real, words);
 
 	closure->id = id;
+	closure->stack = stack_of(words[FUNCTION_WORD]);
 	closure->function = words[FUNCTION_WORD];
 	closure->data = words[DATA_WORD];
 	memcpy(wrapped, words, sizeof(wrapped));

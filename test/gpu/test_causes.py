@@ -39,7 +39,7 @@ EXAMPLES = {
     "causes/cold_start": Example(threshold="20us"),
     "causes/blocking_sync": Example(threshold="20us"),
     "causes/slow_kernel": Example("work"),
-    "causes/host_function": Example("host function"),
+    "causes/host_function": Example("report_progress"),
     "causes/default_stream": Example("hog"),
     "causes/allocation": Example("cuMem"),
     "causes/graph_build": Example("Graph"),

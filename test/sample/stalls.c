@@ -302,6 +302,22 @@ SCENARIO(short_stalls)
 	}
 }
 
+FRAME static void reports_progress(void *is_slow)
+{
+	if (is_slow)
+		pause_for(50 * MS);
+	NO_TAIL_CALL();
+}
+
+SCENARIO(slow_host_function)
+{
+	start(0);
+	for (long step = 1; step <= 300; step++) {
+		CHECK(cuLaunchHostFunc(NULL, reports_progress, step % 100 ? NULL : &step));
+		launch_ticks(NULL, 1);
+	}
+}
+
 /* For each line of input, MILLISECONDS of sleep and of computing. */
 SCENARIO(stalls_on_request)
 {

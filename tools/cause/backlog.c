@@ -199,6 +199,7 @@ static void mark_context(const struct stall_context *context)
 		mark_kernel(calls[i]->kernel);
 	stack_mark(context->stack);
 	stack_mark(context->holder.stack);
+	stack_mark(context->host_function);
 	for (size_t i = 0; context->slices && i < context->slices->len; i++)
 		stack_mark(g_array_index(context->slices, struct stall_context, i).stack);
 }

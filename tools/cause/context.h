@@ -130,6 +130,7 @@ struct stall_context {
 	struct cudalat_neighbour neighbour; /* the nearest in time; no `program` if none */
 	unsigned int other_neighbours;	    /* listed with it */
 	const struct stack *stack;	    /* or NULL */
+	const struct stack *host_function;  /* that held its stream, or NULL */
 	bool stack_of_first_launch;
 	bool evidence_lost;
 	bool evidence_pending; /* it is judged before all that is written late has been read */

@@ -162,6 +162,8 @@ static void gather_stack(struct stall_context *context)
 {
 	const struct call *call = &context->stall.call;
 
+	if (context->stall.hold.start_ns)
+		context->host_function = find_site(context->model, 0, context->stall.hold.start_ns);
 	if (context->resumed.api)
 		context->stack = find_site(context->model, call->tid, context->resumed.enter_ns);
 	if (!context->stack)

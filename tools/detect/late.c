@@ -142,8 +142,8 @@ static void note_host_function(struct late *late, const struct launch *launch, i
 	int64_t queued_ns = work->start_ns - ready_ns, run_ns = work->end_ns - work->start_ns;
 	struct slow_function slow = {
 		.holding = { work->start_ns, work->end_ns },
-		.hold = { HOLD_HOST_FUNCTION, launch->stream ? launch->stream->number : -1,
-			  run_ns },
+		.hold = { HOLD_HOST_FUNCTION, launch->stream ? launch->stream->number : -1, run_ns,
+			  work->start_ns },
 	};
 
 	late->function_ends_ns[launch->call->stream % LATE_STREAMS] = work->end_ns;
@@ -154,10 +154,10 @@ static void note_host_function(struct late *late, const struct launch *launch, i
 		slow.holding.start = ready_ns;
 		if (queued_ns > run_ns && ahead)
 			slow.hold = (struct hold){ HOLD_HOST_FUNCTION_AHEAD, ahead->hold.stream,
-						   ahead->hold.ns };
+						   ahead->hold.ns, ahead->hold.start_ns };
 		else if (queued_ns > run_ns)
-			slow.hold =
-				(struct hold){ HOLD_CALLBACK_THREAD, slow.hold.stream, queued_ns };
+			slow.hold = (struct hold){ HOLD_CALLBACK_THREAD, slow.hold.stream,
+						   .ns = queued_ns };
 	}
 	if (length(slow.holding) <= threshold_ns)
 		return;
@@ -219,7 +219,7 @@ static bool find_legacy_wait(struct late *late, const struct launch *launch, int
 
 	if (ns <= least_ns || (!is_unusual && !is_others))
 		return false;
-	*found = (struct lateness){ PHASE_WAIT, wait, 0, { HOLD_LEGACY_STREAM, -1, ns } };
+	*found = (struct lateness){ PHASE_WAIT, wait, 0, { HOLD_LEGACY_STREAM, -1, ns, 0 } };
 	return true;
 }
 
@@ -255,5 +255,5 @@ struct hold late_handover(const struct late *late, const struct launch *launch)
 		launch->turn.ns &&
 		launch->turn.ns == late->function_ends_ns[launch->call->stream % LATE_STREAMS];
 
-	return (struct hold){ follows ? HOLD_HANDOVER : HOLD_NONE, launch->work->stream, 0 };
+	return (struct hold){ follows ? HOLD_HANDOVER : HOLD_NONE, .stream = launch->work->stream };
 }

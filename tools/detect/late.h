@@ -21,8 +21,9 @@ struct hold {
 		HOLD_HANDOVER, /* nothing was slow: it is the usual way to the host and back */
 		HOLD_LEGACY_STREAM,
 	} kind;
-	int64_t stream; /* of the host function, as users see it; -1 if unknown */
-	int64_t ns;	/* how long that ran, or was late */
+	int64_t stream;	  /* of the host function, as users see it; -1 if unknown */
+	int64_t ns;	  /* how long that ran, or was late */
+	int64_t start_ns; /* of the host function that ran long, or 0 */
 };
 
 struct lateness {

@@ -1,6 +1,7 @@
 /* Work that was late although the host had launched it in time, and nothing kept it from starting.
  */
 #include "cause/rule.h"
+#include "model/place.h"
 
 static void test_slow_kernel(const struct stall_context *context, struct verdict *verdict)
 {
@@ -36,6 +37,28 @@ const struct rule slow_kernel_rule = {
 		  "memory",
 };
 
+static void blame_host_function(struct verdict *verdict, const struct stall_context *context)
+{
+	const struct stack *stack = context->host_function;
+	int64_t stream = context->stall.hold.stream;
+	struct symbol symbol = { 0 };
+	GString *text = g_string_new(NULL);
+
+	if (stack && stack->native_count)
+		symbol =
+			frame_symbol(context->model->job->symbols, context->process, stack->native);
+	if (symbol.function) {
+		g_string_printf(text, "the host function %s()", symbol.function);
+		verdict->subject = symbol.text;
+		verdict->culprit_stack = stack;
+	} else {
+		g_string_printf(text, "%s host function", stream >= 0 ? "the" : "a");
+	}
+	if (stream >= 0)
+		g_string_append_printf(text, " on stream %" G_GINT64_FORMAT, stream);
+	verdict->culprit = g_string_free(text, FALSE);
+}
+
 static void test_host_function(const struct stall_context *context, struct verdict *verdict)
 {
 	const struct hold *hold = &context->stall.hold;
@@ -62,10 +85,8 @@ static void test_host_function(const struct stall_context *context, struct verdi
 		NO(verdict, "it did not wait for a host function");
 		return;
 	}
-	if (hold->stream >= 0)
-		BLAME(verdict, "the host function on stream %" G_GINT64_FORMAT, hold->stream);
-	else
-		BLAME(verdict, "a host function");
+	if (verdict->in_words)
+		blame_host_function(verdict, context);
 }
 
 const struct rule host_function_rule = {

@@ -194,6 +194,28 @@ static void a_compiler_is_known_from_deep_inside(G_GNUC_UNUSED void **state)
 	expect(outlier_after(s), "jit", MEASURED, "cuDNN's compiling and tuning");
 }
 
+static void a_call_without_a_hook_is_not_host_code(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 50 * MS, { .stack = stack_in(s, "/lib/libnvidia-ml.so.1", "main job.py:3") });
+	expect(outlier_after(s), "slow-call", MEASURED, "libnvidia-ml.so.1");
+}
+
+static void a_sleep_is_not_blamed_on_the_cpu_that_came_before_it(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	int64_t since_ns = s->now;
+	size_t count;
+
+	PASS(s, 400 * MS, { since_ns, .stack = python_stack(s, "main job.py:3") });
+	PASS(s, 200 * MS, { since_ns, WAITS(TIME, "nanosleep", python_stack(s, "main job.py:4")) });
+	EVENT(s, s->now, THREAD_TIME, thread_time, since_ns, s->now, .running_ns = 20 * MS,
+	      .runnable_ns = 380 * MS, .tid = MAIN_THREAD, .sleeps = 1, .preemptions = 40);
+	expect_finding(&findings_of(s, &count)[1], ACCOUNT_STALL, "host-code", 200 * MS,
+		       "main() job.py:4");
+}
+
 static void one_gap_is_divided_among_what_filled_it(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping();
@@ -357,6 +379,8 @@ int main(void)
 		cmocka_unit_test(a_wait_for_the_memory_map_is_the_kernels),
 		cmocka_unit_test(a_stop_comes_before_what_the_thread_was_in),
 		cmocka_unit_test(a_compiler_is_known_from_deep_inside),
+		cmocka_unit_test(a_call_without_a_hook_is_not_host_code),
+		cmocka_unit_test(a_sleep_is_not_blamed_on_the_cpu_that_came_before_it),
 		cmocka_unit_test(one_gap_is_divided_among_what_filled_it),
 		cmocka_unit_test(lines_of_a_helper_are_one_finding_and_the_loops_own_are_not),
 		cmocka_unit_test(gaps_that_samples_missed_join_those_like_them),

@@ -92,6 +92,11 @@ void group_by_line(struct verdict *verdict, const struct stall_context *context,
 /* The kind of call that took most of a gap, if such calls together took half of it. */
 enum chore main_chore(const struct stall_context *context);
 
+static inline bool is_in_unhooked_call(const struct stall_context *context)
+{
+	return context->place.profile && context->place.in_cuda_ns > context->place.profile->ns / 2;
+}
+
 /* Whether another thread's call was loading code, and held this one up. */
 bool is_held_by_load(const struct stall_context *context);
 

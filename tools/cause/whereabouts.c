@@ -99,6 +99,19 @@ static void find_task(struct stall_context *context)
 	}
 }
 
+static bool is_asleep(const struct stretch *stretch)
+{
+	return stretch->sample && stretch->sample->state > CUDALAT_THREAD_RUNNING;
+}
+
+/* The counters cover a whole gap, and cannot tell in which part of it the thread was awake. */
+static void narrow_bounds(struct thread_facts *thread, int64_t awake_ns)
+{
+	thread->running.most = CLAMP(awake_ns, thread->running.least, thread->running.most);
+	thread->runnable.most = CLAMP(awake_ns, thread->runnable.least, thread->runnable.most);
+	thread->system_ns = MIN(thread->system_ns, thread->running.most);
+}
+
 void whereabouts_gather(struct stall_context *context)
 {
 	int64_t ns = pieces_length(&context->stall.stalled);
@@ -110,6 +123,8 @@ void whereabouts_gather(struct stall_context *context)
 	g_autoptr(GArray) stretches = find_stretches(context);
 
 	context->place = thread_place_of(context->model, stretches, ns);
+	if (context->place.profile && context->place.sample.tid == context->stall.call.tid)
+		narrow_bounds(&context->thread, ns - time_of(stretches, is_asleep));
 	if (context->stall.phase == PHASE_GAP)
 		find_task(context);
 }

@@ -177,6 +177,10 @@ static const struct known_code table[] = {
 	{ ACTIVITY_LAUNCHING, "/cupy/", NULL, .label = "CuPy",
 	  "merge small operations with cupy.fuse, or capture the stream into a graph" },
 
+	FRAME(CUDA, "/libcuda.so", NULL),
+	FRAME(CUDA, "/libcudart", NULL),
+	FRAME(CUDA, "/libnvidia-ml", NULL),
+
 	FRAME(SYSTEM, "/libc.so", NULL),
 	FRAME(SYSTEM, "/libc-2.", NULL),
 	FRAME(SYSTEM, "/libpthread", NULL),

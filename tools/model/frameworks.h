@@ -23,6 +23,8 @@ enum activity {
 	ACTIVITY_ALLOCATING,
 	ACTIVITY_COPYING,
 	ACTIVITY_LAUNCHING,
+	/* A thread under such a frame, but in no recorded call, is in one that has no hook. */
+	ACTIVITY_CUDA,
 	/* What a frame is worth as a place. */
 	ACTIVITY_SYSTEM,   /* the C library */
 	ACTIVITY_LIBRARY,  /* not the user's own */

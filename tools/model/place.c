@@ -62,11 +62,24 @@ size_t first_frame_past_cuda(struct symbols *symbols, const struct process *proc
 	return first < stack->native_count ? first : 0;
 }
 
+/* Python calls an inner function "outer.<locals>.inner". */
+static char *function_text(const struct frame *frame)
+{
+	GString *text = g_string_new(frame->function);
+
+	g_string_replace(text, "<locals>.", "", 0);
+	g_string_append_printf(text, "() %s", base_name(frame->file));
+	return g_string_free(text, FALSE);
+}
+
 char *python_text(const struct frame *frame)
 {
 	if (!*frame->file)
 		return g_strdup(frame->function);
-	return g_strdup_printf("%s() %s:%u", frame->function, base_name(frame->file), frame->line);
+
+	g_autofree char *function = function_text(frame);
+
+	return g_strdup_printf("%s:%u", function, frame->line);
 }
 
 bool is_users_frame(const struct frame *frame)
@@ -107,11 +120,6 @@ static bool get_users_frame(struct symbols *symbols, const struct process *proce
 				 .file = symbol.file ?: stack->native[index].module };
 	return symbol.function && !is_cuda_frame(frame, symbol.function) &&
 	       !known_frame(frame, ACTIVITY_LIBRARY);
-}
-
-static char *function_text(const struct frame *frame)
-{
-	return g_strdup_printf("%s() %s", frame->function, base_name(frame->file));
 }
 
 char *users_place(struct symbols *symbols, const struct process *process, const struct stack *stack,

@@ -117,9 +117,43 @@ static struct holder find_holder(struct model *model, const GArray *stretches, e
 	return holder;
 }
 
+static const struct frame *outermost_in_cuda(const struct stack *stack)
+{
+	for (size_t i = stack ? stack->native_count : 0; i--;)
+		if ((i + 1 == stack->native_count ||
+		     stack->native[i].module != stack->native[i + 1].module) &&
+		    known_frame(&stack->native[i], ACTIVITY_CUDA))
+			return &stack->native[i];
+	return NULL;
+}
+
+static void find_cuda_function(struct model *model, const GArray *stretches,
+			       struct thread_place *place)
+{
+	const struct frame *longest = NULL;
+	int64_t longest_ns = 0;
+
+	EACH_STRETCH (stretch, stretches) {
+		const struct frame *frame = outermost_in_cuda(stretch->native);
+
+		if (!frame || stretch->sample->flags & CUDALAT_SAMPLE_IN_CALL)
+			continue;
+		accumulate(&place->in_cuda_ns, stretch->ns);
+		if (stretch->ns > longest_ns) {
+			longest_ns = stretch->ns;
+			longest = frame;
+		}
+	}
+	if (longest)
+		place->cuda_function =
+			frame_symbol(model->job->symbols, &model->process, longest).function
+				?: base_name(longest->module);
+}
+
 static void add_samples(struct model *model, const GArray *stretches, struct thread_place *place)
 {
 	place->profile = profile_new(stretches);
+	find_cuda_function(model, stretches, place);
 	if (place->use == USE_GIL || place->use == USE_LOCK) {
 		place->holder = find_holder(model, stretches, place->use, false);
 		place->root = find_holder(model, stretches, place->use, true);

@@ -22,6 +22,8 @@ struct thread_place {
 	const struct known_code *task; /* see known_task(); or NULL */
 	bool python_is_callers;	       /* the thread runs none, and another waits for it */
 	int64_t collecting_ns;	       /* some thread was in Python's garbage collector */
+	int64_t in_cuda_ns; /* it was in one of NVIDIA's libraries, by the longest sample in: */
+	const char *cuda_function; /* the outermost function there, or else the library */
 
 	/* How it spent over half of the time; otherwise USE_UNKNOWN, and the rest is zeros. */
 	enum time_use use;

@@ -15,11 +15,14 @@ static char *doing_text(const struct thread_place *place)
 	g_autofree char *object = awaited_text(place);
 	const char *call = place->os_call ?: "a system call";
 
+	if (place->collecting_ns && place->use != USE_GIL)
+		return g_strdup(place->use == USE_RUNNING ? "collects garbage"
+							  : "waits during a garbage collection");
 	switch (place->use) {
 	case USE_UNKNOWN:
 		return g_strdup("runs and waits by turns");
 	case USE_RUNNING:
-		return g_strdup(place->collecting_ns ? "collects garbage" : "runs");
+		return g_strdup("runs");
 	case USE_KERNEL:
 		return g_strdup_printf("is in the kernel, in %s", place->os_call ?: "a page fault");
 	case USE_SLEEP:

@@ -126,6 +126,13 @@ static void test_slow_call(const struct stall_context *context, struct verdict *
 {
 	const struct candidate *stall = &context->stall;
 
+	if (is_in_unhooked_call(context)) {
+		YES(verdict, true,
+		    "the thread spent %s in calls that cudalat does not record, such as %s",
+		    DURATION(context->place.in_cuda_ns), context->place.cuda_function);
+		BLAME(verdict, "%s", context->place.cuda_function);
+		return;
+	}
 	if (stall->phase != PHASE_CALL || !stall->is_usual ||
 	    chore_of(stall->call.api, stall->call.flags) != CHORE_COUNT) {
 		test_chore(context, verdict, CHORE_OTHER, "querying or setting up CUDA");

@@ -170,7 +170,8 @@ static void test_page_faults(const struct stall_context *context, struct verdict
 		verdict->is_symptom =
 			chore_of(context->stall.call.api, context->stall.call.flags) != CHORE_COUNT;
 	else
-		verdict->is_symptom = main_chore(context) != CHORE_COUNT;
+		verdict->is_symptom =
+			main_chore(context) != CHORE_COUNT || is_in_unhooked_call(context);
 }
 
 const struct rule page_faults_rule = {
@@ -278,6 +279,8 @@ static void test_host_code(const struct stall_context *context, struct verdict *
 	if (!covers_half(context, outside_ns)) {
 		NO(verdict, "the thread spent %s of the gap in CUDA calls",
 		   DURATION(context->in_calls_ns));
+	} else if (is_in_unhooked_call(context)) {
+		NO(verdict, "the thread was in %s", context->place.cuda_function);
 	} else if (context->place.profile && !context->awaited.process &&
 		   !covers_half(context, thread->runnable.least)) {
 		say_what_samples_show(verdict, context);

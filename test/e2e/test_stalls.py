@@ -1,0 +1,81 @@
+"""What the report makes of real samples. A loaded machine adds stalls, so none need come first."""
+
+import sys
+
+import pytest
+from findings import line_with
+from paths import ROOT
+from tracing import MS
+
+SCRIPT = ROOT / "test/sample/jobs.py"
+
+
+def at(words):
+    return f"jobs.py:{line_with(SCRIPT, words)}"
+
+
+def findings(report, cause):
+    return [row for row in report["findings"] if row["cause"] == cause]
+
+
+def record(tracer, scenario):
+    tracer.run(sys.executable, SCRIPT, scenario)
+    return tracer.report()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "cause", "place", "culprit"),
+    [
+        ("parses_elsewhere", "python-gil", at("# holds the GIL"), at("# holds the GIL")),
+        ("computes_elsewhere", "python-gil", "count", "in computes_elsewhere.count()"),
+        ("locks", "lock", at("# wants the lock"), at("# under the lock")),
+        ("logs", "io", at("# to a full pipe"), "write on a pipe"),
+    ],
+)
+def test_the_stalls_are_one_finding_with_its_line(plain, scenario, cause, place, culprit):
+    first = findings(record(plain, scenario), cause)[0]
+    assert (first["kind"], first["confidence"]) == ("stall", "measured")
+    assert first["count"] >= 2
+    assert place in first["place"]
+    assert culprit in first["culprit"]
+
+
+def test_two_faults_in_one_gap_are_two_findings(tracer):
+    report = record(tracer, "has_two_faults")
+    for place in "checksum()", at("# as if reading"):
+        assert sum(row["cost_ns"] for row in report["findings"] if place in row["place"]) > 90 * MS
+
+
+def test_explain_shows_the_samples(plain):
+    worst = findings(record(plain, "locks"), "lock")[0]["worst"]
+    text = plain.cudalat("explain", worst, plain.trace).stdout
+    tree = text[text.index("where the thread was") :]
+    assert tree.index("loop()") < tree.index(at("# wants the lock")) < tree.index("[a lock")
+
+
+def test_a_server_waits_at_its_queue(plain):
+    report = record(plain, "serves")
+    rows = [row for row in report["findings"] if at("# for a request") in row["place"]]
+    assert any(row["kind"] == "waiting" and "socket" in row["evidence"] for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "cause", "words"),
+    [
+        ("hangs", "lock", at("# for good")),
+        ("hangs_collecting", "python-gc", "garbage collection"),
+    ],
+)
+def test_a_job_that_is_killed_in_a_stall(plain, scenario, cause, words):
+    with plain.start(sys.executable, SCRIPT, scenario):
+        plain.await_report(lambda report: report["hang"])
+    report = plain.report()
+    assert words in report["verdict"]
+    assert report["findings"][0]["cause"] == cause
+
+
+def test_a_slow_host_function_is_named(tracer):
+    tracer.run("sample-job", "slow_host_function")
+    first = findings(tracer.report(), "host-function")[0]
+    assert "the host function reports_progress()" in first["culprit"]
+    assert "stalls.c:" in first["place"]

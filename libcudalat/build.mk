@@ -11,6 +11,10 @@ $(call objects,$(wildcard $(addprefix libcudalat/,entry/*.c hook/*.c device/cupt
 		libcudalat/record/record.c): \
 	OWN_CFLAGS += -flto
 
+# ThreadSanitizer cannot see the sampler's signal, whose handler must so keep out of its runtime.
+$(call objects,$(addprefix libcudalat/sample/,borrowed_signal.c capture.c)): \
+	SANITIZE_FLAGS := $(filter-out %=thread,$(SANITIZE_FLAGS))
+
 # Before glibc 2.34 the last two hold functions that we use; since then they are empty.
 define link_library
 	@mkdir -p $(@D)

@@ -36,7 +36,8 @@ static unsigned int module_count(void)
 static struct module *module_within(uintptr_t start, uintptr_t end)
 {
 	for (unsigned int i = 0, count = module_count(); i < count; i++)
-		if (complete[i] && modules[i].was_walked && start < modules[i].end && modules[i].start < end)
+		if (complete[i] && modules[i].was_walked && start < modules[i].end &&
+		    modules[i].start < end)
 			return &modules[i];
 	return NULL;
 }
@@ -99,7 +100,8 @@ static size_t find_build_id(const struct dl_phdr_info *object, read_function *re
 			continue;
 		while (at + sizeof(note) <= segment->p_memsz &&
 		       read(&note, notes + at, sizeof(note))) {
-			size_t name = at + sizeof(note), value = round_up(name + note.n_namesz, unit);
+			size_t name = at + sizeof(note),
+			       value = round_up(name + note.n_namesz, unit);
 
 			if (value + note.n_descsz > segment->p_memsz)
 				break;

@@ -163,8 +163,8 @@ uint32_t python_frames(struct python_frame *frames, uint32_t most)
 		return 0;
 	if (reader.layout->is_initialized())
 		depth = describe_all(reader, links,
-				     read_links(reader, reader.layout->this_thread(), links), frames,
-				     most);
+				     read_links(reader, reader.layout->this_thread(), links),
+				     frames, most);
 	gate_leave(&python_gate);
 	return depth;
 }

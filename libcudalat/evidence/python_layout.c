@@ -70,8 +70,9 @@ static bool find_layout(struct python_layout *layout)
 {
 	static struct omission other_version = OMISSION(
 		PYTHON_LINES, "cudalat reads them only in releases of CPython 3.9 to 3.14");
-	static struct omission other_build = OMISSION(
-		PYTHON_LINES, "cudalat cannot read them in a debug or free-threaded build before 3.13");
+	static struct omission other_build =
+		OMISSION(PYTHON_LINES,
+			 "cudalat cannot read them in a debug or free-threaded build before 3.13");
 	const char *(*get_version)(void) = loader_symbol(RTLD_DEFAULT, "Py_GetVersion");
 	const char *version = get_version ? get_version() : "";
 	size_t minor = strncmp(version, "3.", 2) ? 0 : strtoul(version + 2, NULL, 10);

@@ -36,8 +36,8 @@ struct python_offsets {
 struct python_layout {
 	struct python_offsets at;
 	unsigned minor;
-	int kind_shift;	 /* of the bits `kind`, `compact` and `ascii` in a string's state */
-	int unicode;	 /* sizeof(PyCompactUnicodeObject) */
+	int kind_shift; /* of the bits `kind`, `compact` and `ascii` in a string's state */
+	int unicode;	/* sizeof(PyCompactUnicodeObject) */
 	uintptr_t runtime, code_type, string_type, bytes_type;
 	int (*is_initialized)(void);
 	uintptr_t (*this_thread)(void);

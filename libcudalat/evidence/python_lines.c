@@ -63,7 +63,8 @@ static long signed_number(struct cursor *cursor)
 	long value = 0;
 	int byte = 64;
 
-	for (int shift = 0; byte & 64 && shift < 32 && (byte = next_byte(cursor)) != END; shift += 6)
+	for (int shift = 0; byte & 64 && shift < 32 && (byte = next_byte(cursor)) != END;
+	     shift += 6)
 		value |= (long)(byte & 63) << shift;
 	return value & 1 ? -(value >> 1) : value >> 1;
 }

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/uio.h>
-#include <ucontext.h>
 
 #include "base/settings.h"
+#include "borrowed_signal.h"
 #include "record/record.h"
 #include "signal_safety.h"
 #include "task.h"
@@ -16,8 +16,12 @@
 /* Below the stack pointer, where a function that is returning has just had its registers. */
 #define RED_ZONE_BYTES 128
 #define TRIAL_PARTS 256
-#define TRIAL_CPU_NS (50 * MILLISECOND)
-#define MAX_TRIALS 3
+#define TRIAL_CPU_NS (100 * MILLISECOND)
+#define MAX_TRIALS 5
+/* On an unsafe kernel, a tick in the last instant of a read passes one trial. */
+#define WANTED_TRIALS 2
+
+#define NO_SIGNAL_REASON "something other than glibc has taken signal 33, which they need"
 
 /* The low bits of a state. The rest is a ticket, so that a late signal finds no taker. */
 enum {
@@ -63,7 +67,7 @@ static void read_registers(const mcontext_t *context, struct capture *capture)
 }
 
 /* A sanitizer would take the gaps between a frame's variables for an overflow. */
-__attribute__((no_sanitize("address", "thread"))) static void copy_stack(struct capture *capture)
+__attribute__((no_sanitize("address"))) static void copy_stack(struct capture *capture)
 {
 	uintptr_t sp = capture->registers.sp, start = (sp - RED_ZONE_BYTES) & ~7UL;
 	size_t bytes = 0;
@@ -76,18 +80,20 @@ __attribute__((no_sanitize("address", "thread"))) static void copy_stack(struct 
 	capture->copy = (struct stack_copy){ start, bytes, (const char *)capture->words };
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+/* Calls nothing that a sanitizer or another preload may have replaced, as with clock_gettime(). */
+static void on_timer(int value, const ucontext_t *context)
 {
-	uint32_t armed = info->si_value.sival_int;
+	uint32_t armed = value;
 	struct capture *capture = &captures[armed / PHASES % CAPTURES];
+	struct timespec now = { 0 };
 	int saved_errno = errno;
 
-	(void)number;
-	if (info->si_code != SI_TIMER || armed % PHASES != ARMED ||
+	if (armed % PHASES != ARMED ||
 	    !atomic_compare_exchange_strong(&capture->state, &armed, armed - ARMED + COPYING))
 		return;
-	capture->at_ns = now_ns();
-	read_registers(&((const ucontext_t *)context)->uc_mcontext, capture);
+	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+	capture->at_ns = now.tv_sec * SECOND + now.tv_nsec;
+	read_registers(&context->uc_mcontext, capture);
 	copy_stack(capture);
 	capture->state = armed - ARMED + DONE;
 	bell_ring(done_bell);
@@ -107,7 +113,7 @@ static struct capture *arm(int32_t tid, struct stack_bounds bounds)
 
 	uint32_t armed = (++tickets * CAPTURES + (uint32_t)(capture - captures)) * PHASES + ARMED;
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
-				  .sigev_signo = SAMPLE_SIGNAL,
+				  .sigev_signo = BORROWED_SIGNAL,
 				  .sigev_value.sival_int = (int)armed,
 				  ._sigev_un._tid = tid };
 
@@ -120,11 +126,6 @@ static struct capture *arm(int32_t tid, struct stack_bounds bounds)
 	capture->state = armed;
 	syscall(SYS_timer_settime, capture->timer, 0, &at_once, NULL);
 	return capture;
-}
-
-static bool is_ours(const struct sigaction *action)
-{
-	return action->sa_sigaction == on_signal;
 }
 
 static void give_up(const char *reason)
@@ -159,14 +160,15 @@ void capture_end(struct capture *capture)
 struct capture *capture_request(int32_t tid)
 {
 	struct stack_bounds bounds;
-	struct sigaction action;
 
 	if (obstacle || !may_use_timers() || !signal_is_safe_for(tid, &bounds))
 		return NULL;
-	if (!sigaction(SAMPLE_SIGNAL, NULL, &action) && is_ours(&action))
-		return arm(tid, bounds);
-	give_up("the job has taken SIGURG, which they need, for itself");
-	return NULL;
+	if (!signal_borrow(on_timer)) {
+		give_up(NO_SIGNAL_REASON);
+		return NULL;
+	}
+	/* Again, as those checks take time. */
+	return may_use_timers() ? arm(tid, bounds) : NULL;
 }
 
 int64_t capture_time(const struct capture *capture)
@@ -189,11 +191,12 @@ static bool interrupts_no_read(long zeros)
 {
 	static struct iovec parts[TRIAL_PARTS];
 	int64_t until_ns = task_cpu_ns(thread_id()) + TRIAL_CPU_NS;
-	bool is_whole = true, is_shown = false;
+	bool is_whole = true;
+	int passed = 0;
 
 	for (int i = 0; i < TRIAL_PARTS; i++)
 		parts[i] = (struct iovec){ captures[CAPTURES - 1].words, COPY_BYTES };
-	for (int trial = 0; trial < MAX_TRIALS && is_whole && !is_shown; trial++) {
+	for (int trial = 0; trial < MAX_TRIALS && is_whole && passed < WANTED_TRIALS; trial++) {
 		struct capture *capture = arm(thread_id(), (struct stack_bounds){ 0 });
 
 		if (!capture)
@@ -202,17 +205,16 @@ static bool interrupts_no_read(long zeros)
 			is_whole = syscall(SYS_readv, zeros, parts, TRIAL_PARTS) ==
 					   (long)TRIAL_PARTS * COPY_BYTES &&
 				   task_cpu_ns(thread_id()) < until_ns;
-		is_shown = is_whole && capture->was_in_kernel;
+		passed += is_whole && capture->was_in_kernel;
 		capture_end(capture);
 	}
-	return is_shown;
+	return passed == WANTED_TRIALS;
 }
 
 /* Without CONFIG_POSIX_CPU_TIMERS_TASK_WORK the tick itself sends the signal. So try it on us. */
 static bool kernel_waits_for_user_code(void)
 {
 	static bool is_shown;
-	sigset_t signal;
 	long zeros;
 
 	if (is_shown)
@@ -220,33 +222,10 @@ static bool kernel_waits_for_user_code(void)
 	zeros = syscall(SYS_openat, AT_FDCWD, "/dev/zero", O_RDONLY | O_CLOEXEC);
 	if (zeros < 0)
 		return false;
-	sigemptyset(&signal);
-	sigaddset(&signal, SAMPLE_SIGNAL);
-	pthread_sigmask(SIG_UNBLOCK, &signal, NULL);
 	is_shown = interrupts_no_read(zeros);
-	pthread_sigmask(SIG_BLOCK, &signal, NULL);
 	syscall(SYS_close, zeros);
 	return is_shown;
 }
-
-/* There is no compare-and-swap for handlers: if the job's came in between, it is put back. */
-static bool replace_handler(const struct sigaction *expected, const struct sigaction *wanted)
-{
-	struct sigaction old;
-
-	if (sigaction(SAMPLE_SIGNAL, NULL, &old) || old.sa_handler != expected->sa_handler ||
-	    sigaction(SAMPLE_SIGNAL, wanted, &old))
-		return false;
-	if (old.sa_handler == expected->sa_handler)
-		return true;
-	sigaction(SAMPLE_SIGNAL, &old, NULL);
-	return false;
-}
-
-static const struct sigaction no_handler = { .sa_handler = SIG_DFL };
-static struct sigaction handler = { .sa_sigaction = on_signal,
-				    .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK };
-static bool is_installed;
 
 static const char *install(void)
 {
@@ -254,14 +233,11 @@ static const char *install(void)
 		return "CUDALAT_SAMPLING is no-signal";
 	if (!signal_calls_are_safe())
 		return SIGNAL_FILTER_REASON;
-	/* No handler of the job's may run inside ours: it might never return to it. */
-	sigfillset(&handler.sa_mask);
-	is_installed = replace_handler(&no_handler, &handler);
-	if (!is_installed)
-		return "the job uses SIGURG, which they need, as every Go program does";
+	if (!signal_borrow(on_timer))
+		return NO_SIGNAL_REASON;
 	if (kernel_waits_for_user_code())
 		return NULL;
-	captures_stop();
+	signal_give_back();
 	return "this kernel's CPU timers are missing, or could interrupt the job's system calls";
 }
 
@@ -274,7 +250,6 @@ void captures_start(struct bell *done)
 
 void captures_stop(void)
 {
-	if (is_installed && signal_calls_are_safe())
-		replace_handler(&handler, &no_handler);
-	is_installed = false;
+	if (!obstacle && signal_calls_are_safe())
+		signal_give_back();
 }

@@ -1,9 +1,9 @@
 /*
  * Gets a running thread's registers and a copy of its stack, which only the thread itself can give.
  *
- * A timer on the thread's CPU clock sends it SIGURG. The kernel acts on such a timer only when the
- * thread returns to user code, so no system call is interrupted. A SIGURG without a handler is
- * ignored, so one that comes after an exec or a detach does nothing.
+ * A timer on the thread's CPU clock sends it a signal. The kernel acts on such a timer only when
+ * the thread returns to user code, so no system call is interrupted. An exec ends timers, and drops
+ * their pending signals.
  */
 #ifndef SAMPLE_CAPTURE_H
 #define SAMPLE_CAPTURE_H

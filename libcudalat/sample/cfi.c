@@ -202,9 +202,9 @@ static void read_common_entry(struct cursor *cursor, struct program *program)
 
 static uint8_t base_of(uint64_t register_number)
 {
-	return register_number == SP_REGISTER	? BASE_SP :
-	       register_number == FP_REGISTER ? BASE_FP :
-						BASE_UNKNOWN;
+	return register_number == SP_REGISTER	? BASE_SP
+	       : register_number == FP_REGISTER ? BASE_FP
+						: BASE_UNKNOWN;
 }
 
 /* Only a register plus an offset, perhaps loaded from: signal frames and realigned stacks. */

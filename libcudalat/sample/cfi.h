@@ -1,6 +1,10 @@
 /*
- * Reads .eh_frame: how to get from a function's frame to its caller's. libunwind is not used for
- * samples, since it takes the loader's lock and reads tables that may be unmapped meanwhile.
+ * Reads .eh_frame: how to get from a function's frame to its caller's.
+ *
+ * The job may replace a library while its tables are read, so they can be any bytes. That rules out
+ * libunwind, even through its remote interface with reads that cannot fault: 1.6.2 crashes inside
+ * unw_step() on such bytes. It also opens a pipe, and hides the rule from which a sleeping thread's
+ * frame pointer is found. libdw reads tables in place, and allocates with the job's malloc.
  */
 #ifndef SAMPLE_CFI_H
 #define SAMPLE_CFI_H

@@ -1,6 +1,6 @@
 /*
- * Finds the loaded object that holds an address. It peeks at the loader's list and does not take its
- * lock, so it neither waits for the job nor holds it up, and an unloading only makes it fail.
+ * Finds the loaded object that holds an address. It peeks at the loader's list and does not take
+ * its lock, so it neither waits for the job nor holds it up, and an unloading only makes it fail.
  */
 #ifndef SAMPLE_OBJECT_H
 #define SAMPLE_OBJECT_H

@@ -58,7 +58,7 @@ static bool take_sleeping(struct probe *probe)
 		return false;
 	read_state(probe);
 	wait_describe(&task, &probe->wait);
-	signal_note_wait(&task, &probe->wait);
+	signal_note_wait(&probe->wait);
 	unwind((struct registers){ task.pc, task.sp, 0, 0 }, NULL, &probe->native);
 	probe->python_depth = interpreter_frames(probe->tid, false, probe->python, PYTHON_DEPTH);
 	return probe_still_holds(probe);

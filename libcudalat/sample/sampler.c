@@ -23,10 +23,12 @@
 #define FIRST_SYNCHRONIZE_SAMPLE_NS (200 * MILLISECOND)
 #define STEADY_PERIOD_NS (25 * MILLISECOND)
 #define LONGEST_PERIOD_NS (10 * SECOND)
-/* Once all threads have been silent so long, the sampler looks only this often until it is woken. */
+/* Once all threads have been silent so long, the sampler looks only this often until it is woken.
+ */
 #define IDLE_NS (100 * MILLISECOND)
 /* It is woken just before the call shows in the ring. */
 #define WAKEFUL_NS (2 * LOOK_NS)
+#define ACCESS_CHECK_NS (500 * MILLISECOND)
 
 /* Beyond one part in 25 of a CPU, samples grow rarer. A byte of trace counts as time too. */
 #define CPU_SHARE 25
@@ -37,6 +39,8 @@ struct sampler {
 	int64_t began_ns;
 	int64_t debt_ns, charged_ns, charged_cpu_ns;
 	size_t new_bytes;
+	int64_t checked_ns;
+	const char *obstacle;
 	struct stall *stalls[MAX_RINGS];
 };
 
@@ -80,7 +84,8 @@ static void charge(struct sampler *sampler)
 {
 	int64_t now = now_ns(), cpu_ns = task_cpu_ns(thread_id());
 
-	sampler->debt_ns += cpu_ns - sampler->charged_cpu_ns - (now - sampler->charged_ns) / CPU_SHARE;
+	sampler->debt_ns +=
+		cpu_ns - sampler->charged_cpu_ns - (now - sampler->charged_ns) / CPU_SHARE;
 	sampler->debt_ns = at_least(sampler->debt_ns, 0) + (int64_t)sampler->new_bytes * BYTE_NS;
 	sampler->charged_ns = now;
 	sampler->charged_cpu_ns = cpu_ns;
@@ -107,6 +112,17 @@ static int64_t look_at(struct sampler *sampler, struct stall *stall, const struc
 	return stall->sampled_ns ? earlier(due_ns(sampler, stall), now + LOOK_NS) : now + LOOK_NS;
 }
 
+/* A job that changes its user or its root may lose sight of its own threads in mid-run. */
+static void check_access(struct sampler *sampler)
+{
+	const char *obstacle = tasks_start();
+
+	if (obstacle != sampler->obstacle)
+		record_capability(CUDALAT_CAPABILITY_SAMPLES, obstacle);
+	sampler->obstacle = obstacle;
+	sampler->checked_ns = now_ns();
+}
+
 static int64_t look(struct sampler *sampler)
 {
 	int64_t next_ns = now_ns() + IDLE_NS;
@@ -118,6 +134,8 @@ static int64_t look(struct sampler *sampler)
 		if (sampler->stalls[i])
 			next_ns = earlier(next_ns, look_at(sampler, sampler->stalls[i], ring));
 	}
+	if (now_ns() - sampler->checked_ns >= ACCESS_CHECK_NS)
+		check_access(sampler);
 	/* In the job's table, it could be closed or inherited. */
 	if (!guest_has_own_descriptors())
 		peek_close();
@@ -188,6 +206,11 @@ static struct worker worker = { .name = "cudalat-sample", .run = run };
 
 void sampler_start(void)
 {
+	struct ring *ring;
+
+	/* Calls since an earlier recording were not seen, so no thread is known to be silent. */
+	for (unsigned i = 0; (ring = ring_at(i)); i++)
+		ring->closed_ns = 0;
 	if (settings.sampling == SAMPLING_OFF)
 		record_blindness("CUDALAT_SAMPLING is off");
 	else if (!worker_start(&worker))

@@ -6,7 +6,8 @@
 void sampler_start(void);
 void sampler_stop(void);
 
-/* On a job's thread that makes calls again. Unless all were silent for long, it only reads a flag. */
+/* On a job's thread that makes calls again. Unless all were silent for long, it only reads a flag.
+ */
 void sampler_wake(void);
 
 #endif

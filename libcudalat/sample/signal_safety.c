@@ -1,5 +1,6 @@
 #include "signal_safety.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -9,8 +10,8 @@
 #include "base/bell.h"
 #include "base/clock.h"
 #include "base/guest.h"
+#include "borrowed_signal.h"
 #include "evidence/omission.h"
-#include "evidence/peek.h"
 
 #define KEPT_THREADS 1024
 /* The kernel puts up to 12 kB of registers on the stack. */
@@ -47,16 +48,10 @@ void signal_avoid(int32_t tid)
 	thread_of(tid)->is_avoided = true;
 }
 
-/* One that blocks all signals just before such a wait would find ours pending there. */
-void signal_note_wait(const struct task *task, const struct wait *wait)
+/* A ring need not show among the mappings. */
+void signal_note_wait(const struct wait *wait)
 {
-	const char *name = wait->system_call;
-
-	if (!strncmp(name, "rt_sig", 6) || strstr(wait->target, "[signalfd]") ||
-	    (!strcmp(name, "ppoll") && task->arguments[3]) ||
-	    (!strcmp(name, "pselect6") && peek_word(task->arguments[5])) ||
-	    (!strncmp(name, "epoll_pwait", 11) && task->arguments[4]))
-		signal_avoid(task->tid);
+	has_io_uring |= !strcmp(wait->system_call, "io_uring_enter");
 }
 
 static bool read_status(const char *path, char status[STATUS_BYTES])
@@ -73,16 +68,20 @@ bool signal_calls_are_safe(void)
 					  guest_may_make_rare_calls(status));
 }
 
-/* A debugger stops a thread for each signal, and the return from a handler is a system call. */
+/*
+ * A thread that blocks SIGSEGV blocks all signals or is handling a crash, and may have no room for
+ * one. A debugger stops a thread for each signal, and the return from a handler is a system call.
+ */
 static bool takes_it_now(int32_t tid)
 {
+	static const uint64_t needed = 1ULL << (SIGSEGV - 1) | 1ULL << (BORROWED_SIGNAL - 1);
 	char status[STATUS_BYTES];
 	const char *blocked;
 
 	if (!read_status(task_path(tid, "status").text, status))
 		return false;
 	blocked = strstr(status, "\nSigBlk:");
-	return blocked && !(strtoull(blocked + 8, NULL, 16) >> (SAMPLE_SIGNAL - 1) & 1) &&
+	return blocked && !(strtoull(blocked + 8, NULL, 16) & needed) &&
 	       !procfs_value(status, "TracerPid:") && guest_may_make_rare_calls(status);
 }
 
@@ -135,7 +134,7 @@ bool signal_is_safe_for(int32_t tid, struct stack_bounds *bounds)
 	static struct omission io_uring =
 		OMISSION(OMITTED, "the job uses io_uring, whose waits a timer could interrupt");
 	static struct omission unfit =
-		OMISSION(OMITTED, "a thread blocks or waits for signals, is being debugged, has a "
+		OMISSION(OMITTED, "a thread blocks all signals, is being debugged, has a "
 				  "seccomp filter, or has a small or unusual stack");
 	struct thread *thread = thread_of(tid);
 	bool is_safe = !thread->is_avoided && !has_io_uring;

@@ -2,12 +2,8 @@
 #ifndef SAMPLE_SIGNAL_SAFETY_H
 #define SAMPLE_SIGNAL_SAFETY_H
 
-#include <signal.h>
-
 #include "task.h"
 #include "wait.h"
-
-#define SAMPLE_SIGNAL SIGURG
 
 #define SIGNAL_FILTER_REASON \
 	"the job runs under a seccomp filter that is not its container's, and may forbid timers"
@@ -25,7 +21,7 @@ bool signal_is_safe_for(int32_t tid, struct stack_bounds *bounds);
 /* That thread gets it no more. */
 void signal_avoid(int32_t tid);
 
-/* For each sleeping thread that is sampled: avoids one that waits for signals. */
-void signal_note_wait(const struct task *task, const struct wait *wait);
+/* For each sleeping thread that is sampled. */
+void signal_note_wait(const struct wait *wait);
 
 #endif

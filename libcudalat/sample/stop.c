@@ -28,8 +28,9 @@ static struct stop_watch read_counters(void)
 	/* A kernel that does not keep count says that the thread has never had a turn. */
 	return (struct stop_watch){
 		now_ns(),
-		strtoll(procfs_word(text, 2), NULL, 10) > 0 ? strtoll(procfs_word(text, 1), NULL, 10)
-							    : -1,
+		strtoll(procfs_word(text, 2), NULL, 10) > 0
+			? strtoll(procfs_word(text, 1), NULL, 10)
+			: -1,
 		cpu.tv_sec * SECOND + cpu.tv_nsec,
 	};
 }

@@ -92,7 +92,8 @@ const char *tasks_start(void)
 	if (!procfs_has_our_pids())
 		return "/proc is missing, or is that of another pid namespace";
 	if (!task_read(thread_id(), &own) || !peek_word((uintptr_t)&own.pc))
-		return "the job may not read its threads' `syscall` and `mem` in /proc, as in gVisor "
+		return "the job may not read its threads' `syscall` and `mem` in /proc, as in "
+		       "gVisor "
 		       "or after a change of user";
 	if (!task_exists(thread_id()))
 		return "this sandbox refuses a thread's CPU clock";

@@ -17,7 +17,7 @@ struct task {
 	uintptr_t arguments[6], sp, pc;
 };
 
-/* On the sampling thread, before the others. Says why threads cannot be read here, or NULL. */
+/* On the sampling thread, first and now and then. Says why threads cannot be read here, or NULL. */
 const char *tasks_start(void);
 
 /* False if it has ended, or may not be read. */

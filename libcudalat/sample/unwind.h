@@ -18,7 +18,7 @@ struct stack_copy {
 
 struct native_stack {
 	uint32_t depth;
-	uint8_t flags; /* enum cudalat_sample_flag */
+	uint8_t flags;			   /* enum cudalat_sample_flag */
 	uintptr_t addresses[NATIVE_DEPTH]; /* with their modules, as in struct stack */
 };
 

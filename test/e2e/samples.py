@@ -5,6 +5,7 @@ import functools
 import subprocess
 from types import SimpleNamespace
 
+import pytest
 from findings import Findings
 
 
@@ -44,6 +45,12 @@ def usual(samples, key):
     return times.most_common(1)[0][0]
 
 
+def needs_signal(found):
+    if reason := found.obstacle(SENSE.running_stacks):
+        assert "kernel" in reason or "seccomp" in reason
+        pytest.skip(reason)
+
+
 class Samples(Findings):
     def __init__(self, tracer):
         super().__init__(tracer)
@@ -69,3 +76,9 @@ class Samples(Findings):
     def python(self, sample):
         frames = self.stacks["python_frame", sample.stack].values()
         return tuple((frame.function, frame.line) for frame in frames)
+
+    def assert_placed(self, stalls):
+        """Some sample of each stall has the function of that name."""
+        needs_signal(self)
+        for name, window in stalls.items():
+            assert any(name in self.native(sample) for sample in self.during(window)), name

@@ -31,9 +31,7 @@ def public_folder():
         yield Path(name)
 
 
-@pytest.fixture(scope="module")
-def tarball():
-    """The unpacked tarball, where containers can be started."""
+def skip_without_containers():
     if os.geteuid() != 0 or not shutil.which("runc"):
         pytest.skip("containers with users and cgroups of their own need root and runc")
     with public_folder() as folder:
@@ -42,6 +40,13 @@ def tarball():
             complaint = runc.communicate()[1]
         if runc.returncode:
             pytest.skip(f"this machine cannot start a container: {complaint.strip()}")
+
+
+@pytest.fixture(scope="module")
+def tarball():
+    """The unpacked tarball, where containers can be started."""
+    skip_without_containers()
+    with public_folder() as folder:
         yield containers.unpack_tarball(folder)
 
 

@@ -1,14 +1,17 @@
 """What the samples of stalled threads say."""
 
+import shutil
 import signal
 import sys
 import time
 
 import pytest
+from attaching import X86_ONLY, await_true, expect
 from findings import line_with
 from paths import BUILD, ROOT
-from samples import FLAG, ROLE, SENSE, STATE, WAIT, Samples, usual, windows
+from samples import FLAG, ROLE, SENSE, STATE, WAIT, Samples, needs_signal, usual, windows
 from test_python import VERSIONS, installed
+from threads import thread_names
 from tracing import MS, Tracer, wait_until
 
 SCRIPT = ROOT / "test/sample/stalls.py"
@@ -31,12 +34,6 @@ def native(request, tmp_path_factory):
 
 def own_frames(found, sample):
     return tuple(name for name in found.native(sample) if name not in HELPERS)
-
-
-def needs_signal(found):
-    if reason := found.obstacle(SENSE.running_stacks):
-        assert "kernel" in reason or "seccomp" in reason
-        pytest.skip(reason)
 
 
 @pytest.mark.parametrize(
@@ -149,6 +146,34 @@ def test_a_stop(plain):
         (stop,) = wait_until(lambda: Samples(plain).all("stop", by_kernel=1))
     assert start_ns - 100 * MS < stop.start_ns < stop.end_ns < end_ns + 100 * MS
     assert stop.end_ns - stop.start_ns > 250 * MS
+
+
+def stall_on_request(job):
+    print(file=job.stdin, flush=True)
+    stalls = dict(windows(job.stdout.readline() + job.stdout.readline()))
+    expect(job, "done")
+    return stalls
+
+
+@X86_ONLY
+@pytest.mark.parametrize("kind", ["injected", "off", "calls", "full"])
+def test_after_each_attach(attacher, kind):
+    is_dormant = kind in ("injected", "off")
+    with attacher.start("sample-job", "stalls_on_request", 80, **attacher.settings(kind)) as job:
+        attacher.await_ready(job)
+        for _ in range(2):
+            start_ns = time.monotonic_ns()
+            with attacher.attached(job.pid, "--no-report", "--force"):
+                # The sampler's trial of the timers, and a silence that began before the recording.
+                time.sleep(0.2)
+                stalls = stall_on_request(job)
+            found = Samples(attacher)
+            found.assert_placed(stalls)
+            if is_dormant:
+                assert min(sample.since_ns for sample in found.samples) > start_ns
+                await_true(lambda: "cudalat-sample" not in thread_names(job.pid))
+            shutil.rmtree(attacher.trace)
+        attacher.finish(job)
 
 
 @pytest.fixture(scope="module", params=[*VERSIONS, "system-asan"])

@@ -31,9 +31,29 @@ $(HASTY_LIBRARY): $(call objects,$(LIBRARY_SOURCES:%/sampler.c=%/sampler-hasty.c
 		libcudalat/exports.map
 	$(link_library)
 
+EAGER_TIMERS := $(BUILD)/test/standin/eager-timers.so
+
+$(EAGER_TIMERS): $(call objects,test/sample/eager_timers.c)
+	$(LINK) -shared $^ -ldl -o $@
+
+# These two are only built plain.
+STRESS_GO := $(BUILD)/test/standin/stress-go
+STRESS_JAVA := $(BUILD)/test/standin/Stress.class
+
+$(STRESS_GO): test/sample/stress.go $(SAMPLE_WORKER) | setup-dev
+	GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=1 \
+		CGO_LDFLAGS='-L$(abspath $(@D)) -l:sample-worker.so -l:libcuda.so.1' go build -o $@ $<
+
+$(STRESS_JAVA): test/sample/Stress.java | setup-dev
+	@mkdir -p $(@D)
+	javac -d $(@D) $<
+
+$(BUILD)/test/unit/test_sample_cfi: $(call objects,libcudalat/sample/cfi.c)
+
 .PHONY: sample-programs bench-sampling
 sample-programs: $(SAMPLE_JOBS) $(SAMPLE_WORKER) $(HASTY_LIBRARY) $(EVIDENCE_PLUGINS)
 test-programs race-programs: sample-programs
+test-programs: $(if $(SANITIZE),,$(EAGER_TIMERS) $(STRESS_GO) $(STRESS_JAVA))
 
 SAMPLING_ROUNDS ?= 30
 

@@ -1,5 +1,6 @@
 /* Jobs that a careless signal would harm. Each fails if it notices one. */
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -11,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "sample.h"
@@ -31,18 +33,36 @@ static void stall_running(void)
 	pause_for(30 * MS);
 }
 
-/* LATE: before CUDA starts, or after the sampler has used the signal. */
-SCENARIO(takes_sigurg)
+/* It finds no handler of another's, and its own get no signal. */
+SCENARIO(takes_every_signal)
 {
-	if (numbers[0]) {
-		start_sampled_cuda();
-		stall_running();
-	}
-	signal(SIGURG, count_signal);
-	if (!numbers[0])
-		start_sampled_cuda();
+	start_sampled_cuda();
 	stall_running();
-	EXPECT(!signals && signal(SIGURG, SIG_DFL) == count_signal);
+	for (int number = 1; number < NSIG; number++) {
+		sighandler_t old = signal(number, count_signal);
+
+		EXPECT(old == SIG_DFL || old == SIG_IGN || old == SIG_ERR);
+	}
+	stall_running();
+	EXPECT(!signals);
+}
+
+static void send_ignored_signals(long count)
+{
+	for (long i = 0; i < count; i++) {
+		EXPECT(!kill(getpid(), SIGURG) && !kill(getpid(), SIGWINCH));
+		pause_for(MS);
+	}
+}
+
+/* As from a terminal, or from a parent in Go that passes its own signals on. */
+SCENARIO(ignores_signals)
+{
+	start_sampled_cuda();
+	start_threads(1, send_ignored_signals, 150);
+	stall_running();
+	stall_running();
+	join_threads();
 }
 
 SCENARIO(blocks_all_signals)
@@ -61,19 +81,19 @@ SCENARIO(blocks_all_signals)
 /* It blocks all signals for its work, and takes them only while it waits. */
 SCENARIO(waits_with_a_mask)
 {
+	const struct timespec brief = { 0, 100 * US };
 	sigset_t all, none;
 
 	sigfillset(&all);
 	sigemptyset(&none);
 	start_sampled_cuda();
-	launch_ticks(NULL, 3);
-	EXPECT(!ppoll(NULL, 0, &(struct timespec){ 0, 100 * MS }, &none));
 	for (int i = 0; i < 40; i++) {
 		launch_ticks(NULL, 1);
 		compute_for(3 * MS);
 		pthread_sigmask(SIG_SETMASK, &all, NULL);
 		compute_for(2 * MS);
-		EXPECT(!ppoll(NULL, 0, &(struct timespec){ 0, 100 * US }, &none));
+		EXPECT(i % 2 ? !ppoll(NULL, 0, &brief, &none)
+			     : sigtimedwait(&all, NULL, &brief) < 0);
 		pthread_sigmask(SIG_SETMASK, &none, NULL);
 	}
 }
@@ -96,7 +116,8 @@ static char *stack_end;
 /* Leaves less room than the kernel needs for a signal. */
 FRAME static void compute_at_stack_end(void)
 {
-	volatile char *rest = __builtin_alloca((char *)__builtin_frame_address(0) - stack_end - 512);
+	volatile char *rest =
+		__builtin_alloca((char *)__builtin_frame_address(0) - stack_end - 512);
 
 	rest[0] = 0;
 	spin(100 * MS);
@@ -127,15 +148,62 @@ SCENARIO(fills_a_small_stack)
 	pthread_join(thread, NULL);
 }
 
+static void handle_on_alternate_stack(int number, int protection)
+{
+	stack_t stack = { .ss_size = 64 << 10 };
+
+	stack.ss_sp = mmap(NULL, stack.ss_size, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	EXPECT(!sigaltstack(&stack, NULL));
+	EXPECT(!sigaction(number,
+			  &(struct sigaction){ .sa_handler = count_signal, .sa_flags = SA_ONSTACK },
+			  NULL));
+}
+
+/* Since it never crashes, it has not noticed that the stack for that is useless. */
+SCENARIO(has_a_broken_alternate_stack)
+{
+	handle_on_alternate_stack(SIGABRT, PROT_NONE);
+	start_sampled_cuda();
+	stall_running();
+}
+
+FRAME static void compute_in_coroutine(void)
+{
+	spin(100 * MS);
+}
+
+/* As Go does, when it is loaded late. */
+SCENARIO(runs_on_a_tiny_stack)
+{
+	size_t page = getpagesize();
+	char *guard = mmap(NULL, 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	ucontext_t caller, coroutine;
+
+	start_sampled_cuda();
+	handle_on_alternate_stack(SIGURG, PROT_READ | PROT_WRITE);
+	EXPECT(!mprotect(guard + page, page, PROT_READ | PROT_WRITE) && !getcontext(&coroutine));
+	coroutine.uc_stack = (stack_t){ .ss_sp = guard + page, .ss_size = 512 };
+	coroutine.uc_link = &caller;
+	makecontext(&coroutine, compute_in_coroutine, 0);
+	launch_ticks(NULL, 3);
+	EXPECT(!swapcontext(&caller, &coroutine));
+}
+
+/* A timer that is already set cannot be taken back, so a filter for all must let handlers return.
+ */
 static void forbid_timers(unsigned flags)
 {
-	static const unsigned forbidden[] = { SYS_timer_create,	    SYS_timer_settime,
-					      SYS_timer_delete,	    SYS_rt_sigreturn,
-					      SYS_process_vm_readv, SYS_get_robust_list,
-					      SYS_perf_event_open,  SYS_ptrace };
-	struct sock_filter code[2 + 2 * sizeof(forbidden) / sizeof(*forbidden)] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))
+	const unsigned forbidden[] = {
+		SYS_timer_create,
+		SYS_timer_settime,
+		SYS_timer_delete,
+		SYS_get_robust_list,
+		SYS_perf_event_open,
+		SYS_process_vm_readv,
+		flags ? SYS_ptrace : SYS_rt_sigreturn,
 	};
+	struct sock_filter code[2 + 2 * sizeof(forbidden) / sizeof(*forbidden)] = { BPF_STMT(
+		BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)) };
 	unsigned short count = 1;
 
 	for (size_t i = 0; i < sizeof(forbidden) / sizeof(*forbidden); i++) {
@@ -156,17 +224,31 @@ enum {
 	NEVER
 };
 
+static void *stall_under_a_filter(void *unused)
+{
+	forbid_timers(0);
+	use_device(0);
+	stall_running();
+	return unused;
+}
+
 /* WHEN */
 SCENARIO(forbids_timers)
 {
+	pthread_t thread;
+
 	if (numbers[0] <= INHERITED)
 		forbid_timers(0);
 	if (numbers[0] == INHERITED)
 		EXPECT(!execl("/proc/self/exe", "job", "forbids_timers", "4", NULL));
 	start_sampled_cuda();
 	stall_running();
-	if (numbers[0] == LATER_ON_ONE_THREAD || numbers[0] == LATER_ON_ALL)
-		forbid_timers(numbers[0] == LATER_ON_ALL ? SECCOMP_FILTER_FLAG_TSYNC : 0);
+	if (numbers[0] == LATER_ON_ONE_THREAD)
+		EXPECT(!pthread_create(&thread, NULL, stall_under_a_filter, NULL) &&
+		       !pthread_join(thread, NULL));
+	launch_ticks(NULL, 1);
+	if (numbers[0] == LATER_ON_ALL)
+		forbid_timers(SECCOMP_FILTER_FLAG_TSYNC);
 	stall_running();
 }
 
@@ -182,11 +264,43 @@ SCENARIO(execs_while_running)
 	EXPECT(!numbers[0] || !execl("/proc/self/exe", "job", "execs_while_running", left, NULL));
 }
 
-/* The kernel then keeps the files of its threads from it. */
-SCENARIO(changes_user)
+/* Any signal that came inside one of these would end it early. */
+SCENARIO(reads_zeros_and_sleeps)
 {
-	EXPECT(getuid() || !setuid(65534));
-	EXPECT(!prctl(PR_SET_DUMPABLE, 0));
+	static char buffer[8 << 20];
+	int zeros = open("/dev/zero", O_RDONLY);
+
+	start_sampled_cuda();
+	launch_ticks(NULL, 3);
+	for (long until_ns = cpu_ns() + 100 * MS; cpu_ns() < until_ns;)
+		EXPECT(read(zeros, buffer, sizeof(buffer)) == sizeof(buffer));
+	pause_for(50 * MS);
+}
+
+/* glibc has every thread do it, by the signal that the sampler borrows. */
+static void change_group(long unused)
+{
+	(void)unused;
+	for (int i = 0; i < 50; i++) {
+		LAUNCH(tick, NULL, 0);
+		compute_for(2 * MS);
+		EXPECT(!setegid(getegid()));
+	}
+}
+
+SCENARIO(changes_group)
+{
+	start_sampled_cuda();
+	start_threads(2, change_group, 0);
+	join_threads();
+}
+
+/* As a change of user does. The kernel then lets only root read the files of its threads. */
+SCENARIO(stops_being_dumpable)
+{
+	EXPECT(getuid() || (!setuid(65534) && !prctl(PR_SET_DUMPABLE, 1)));
 	start_sampled_cuda();
 	stall_running();
+	EXPECT(!prctl(PR_SET_DUMPABLE, 0));
+	await_test("ready");
 }

@@ -352,8 +352,12 @@ SCENARIO(steps)
 {
 	start(0);
 	while (getchar() != EOF) {
-		long start_ns = wall_ns(), start_cpu_ns = cpu_ns();
+		long start_ns, start_cpu_ns;
 
+		/* It has been idle since its last turn. */
+		launch_ticks(NULL, 1);
+		start_ns = wall_ns();
+		start_cpu_ns = cpu_ns();
 		for (int step = 0; step < 20; step++) {
 			for (int i = 0; i < 200; i++) {
 				spin(2000);

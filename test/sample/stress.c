@@ -103,8 +103,18 @@ static void locks(void)
 	pthread_mutex_unlock(&mutex);
 }
 
+/* So the timer is set all the time, and often runs out inside a system call. */
+static void never_sleeps(void)
+{
+	static char buffer[1 << 20];
+	int zeros = open("/dev/zero", O_RDONLY);
+
+	compute();
+	EXPECT(read(zeros, buffer, sizeof(buffer)) == sizeof(buffer) && !close(zeros));
+}
+
 static void (*const kinds[])(void) = { sleeps, polls, stays_in_the_kernel, forks, exits, loads,
-				       locks,  locks };
+				       locks,  locks, never_sleeps };
 
 static void repeat(long unused)
 {
@@ -112,8 +122,10 @@ static void repeat(long unused)
 	void (*kind)(void) = kinds[started++];
 
 	(void)unused;
-	while (!is_over) {
-		LAUNCH(tick, NULL, 0);
+	/* Stalls of every length: only one that outlasts a tick of the kernel's gets a signal. */
+	for (unsigned turn = 0; !is_over; turn++) {
+		if (turn % 64 < 16)
+			LAUNCH(tick, NULL, 0);
 		kind();
 	}
 }

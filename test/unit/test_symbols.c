@@ -95,6 +95,27 @@ static void address_gives_function_file_and_line(void **state)
 	symbols_free(symbols);
 }
 
+static inline __attribute__((always_inline)) uint64_t from_a_header(void);
+
+static inline __attribute__((always_inline)) uint64_t helper(int *line)
+{
+	*line = __LINE__ + 1;
+	return from_a_header();
+}
+
+static void inlined_code_is_shown_at_the_users_line(void **state)
+{
+	struct symbols *symbols = symbols_new();
+	int line;
+	uint64_t address = helper(&line);
+	g_autofree char *text = g_strdup_printf("helper() test_symbols.c:%d", line);
+
+	(void)state;
+	assert_string_equal(
+		symbols_resolve(symbols, NULL, "/proc/self/exe", build_id, address).text, text);
+	symbols_free(symbols);
+}
+
 static void only_a_file_with_the_build_id_is_believed(void **state)
 {
 	const char *const cases[][2] = {
@@ -139,10 +160,17 @@ int main(void)
 		cmocka_unit_test(names_are_demangled_in_full_and_in_short),
 		cmocka_unit_test(name_that_would_swell_without_end_stays_mangled),
 		cmocka_unit_test(address_gives_function_file_and_line),
+		cmocka_unit_test(inlined_code_is_shown_at_the_users_line),
 		cmocka_unit_test(only_a_file_with_the_build_id_is_believed),
 		cmocka_unit_test(trace_may_keep_a_module_that_is_gone),
 	};
 
 	dl_iterate_phdr(find_build_id, NULL);
 	return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+#line 1 "/usr/include/made_up.h"
+static inline uint64_t from_a_header(void)
+{
+	return return_address();
 }

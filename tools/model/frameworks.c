@@ -186,6 +186,7 @@ static const struct known_code table[] = {
 	FRAME(SYSTEM, "/libpthread", NULL),
 
 	/* PyTorch's profiler gives paths from the package's name on. */
+	LIBRARY("/include/c++/"),
 	LIBRARY("/site-packages/"),
 	LIBRARY("/dist-packages/"),
 	LIBRARY("/lib/python3"),

@@ -118,8 +118,8 @@ static bool get_users_frame(struct symbols *symbols, const struct process *proce
 	*frame = (struct frame){ .module = stack->native[index].module,
 				 .function = symbol.function,
 				 .file = symbol.file ?: stack->native[index].module };
-	return symbol.function && !is_cuda_frame(frame, symbol.function) &&
-	       !known_frame(frame, ACTIVITY_LIBRARY);
+	return symbol.function && strcmp(symbol.function, "_start") != 0 &&
+	       !is_cuda_frame(frame, symbol.function) && !known_frame(frame, ACTIVITY_LIBRARY);
 }
 
 char *users_place(struct symbols *symbols, const struct process *process, const struct stack *stack,
@@ -206,7 +206,7 @@ static bool add_native_frames(GPtrArray *texts, struct symbols *symbols,
 					     .file = symbol.file };
 		bool is_library = known_frame(&frame, ACTIVITY_LIBRARY);
 
-		if (!symbol.function ||
+		if (!symbol.function || !strcmp(symbol.function, "_start") ||
 		    (is_library && (texts->len || known_frame(&frame, ACTIVITY_SYSTEM))))
 			continue;
 		in_library |= is_library;

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <glib.h>
 
@@ -214,6 +216,58 @@ static struct module *find_module(struct symbols *symbols, const char *trace, co
 	return module;
 }
 
+static bool is_system_header(const char *file)
+{
+	return g_str_has_prefix(file, "/usr/include/") || g_str_has_prefix(file, "/usr/lib") ||
+	       g_str_has_prefix(file, "/usr/local/cuda") || strstr(file, "/include/c++/");
+}
+
+static uint64_t number_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number = 0;
+
+	dwarf_formudata(dwarf_attr(die, name, &attribute), &number);
+	return number;
+}
+
+/*
+ * One address stands for several calls where code is inlined. Moves `symbol`'s line out to the
+ * first that the user wrote, and returns the inlined function that has it, or NULL for the
+ * outermost.
+ */
+static const char *leave_inlined_code(Dwarf_Die *unit, Dwarf_Addr address, struct symbol *symbol)
+{
+	Dwarf_Die *innermost = NULL, *scopes = NULL;
+	Dwarf_Files *files;
+	const char *found = NULL;
+	int count = 0, launch_levels = 0;
+
+	if (dwarf_getscopes(unit, address, &innermost) > 0 &&
+	    !dwarf_getsrcfiles(unit, &files, NULL))
+		count = dwarf_getscopes_die(innermost, &scopes);
+	for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+		if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+			continue;
+
+		const char *name = dwarf_diename(&scopes[i]);
+		const char *caller =
+			dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
+
+		/* nvcc makes a stub for each kernel, and around it a function of the kernel's name.
+		 */
+		launch_levels = name && strstr(name, "__device_stub_") ? 2 : launch_levels - 1;
+		found = launch_levels <= 0 && !is_system_header(symbol->file) ? name : NULL;
+		if (found || !caller)
+			break;
+		symbol->file = caller;
+		symbol->line = (int)number_of(&scopes[i], DW_AT_call_line);
+	}
+	free(scopes);
+	free(innermost);
+	return found;
+}
+
 static struct symbol describe(struct symbols *symbols, const struct module *module,
 			      const char *path, uint64_t address)
 {
@@ -223,16 +277,20 @@ static struct symbol describe(struct symbols *symbols, const struct module *modu
 	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - 1 - module->unit_bias) : NULL;
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct symbol symbol = { 0 };
+	const char *inlined = NULL;
 
 	if (name) {
 		g_autofree char *unversioned = g_strndup(name, strcspn(name, "@"));
 		g_autofree char *function = demangle_short(unversioned);
 
 		symbol.function = g_string_chunk_insert_const(symbols->strings, function);
-		g_string_printf(text, "%s() ", function);
 	}
 	if (line && !dwarf_lineno(line, &symbol.line))
 		symbol.file = dwarf_linesrc(line, NULL, NULL);
+	if (symbol.file)
+		inlined = leave_inlined_code(unit, address - 1 - module->unit_bias, &symbol);
+	if (inlined || name)
+		g_string_printf(text, "%s() ", inlined ?: symbol.function);
 	if (symbol.file)
 		g_string_append_printf(text, "%s:%d", basename(symbol.file), symbol.line);
 	else

@@ -14,6 +14,7 @@ struct symbol {
 	const char *function; /* in short form; NULL if unknown */
 	const char *file;     /* NULL if unknown */
 	int line;
+	/* Its function may be one that was inlined into `function`. */
 	const char *text; /* "step() model.cu:88", "step() libm.so+0x1a2b" or "libm.so+0x1a2b" */
 };
 

@@ -46,6 +46,21 @@ def test_python(scenario, package, cause, words, folder):
     assert_first_finding(record(folder, jobs.PYTHON, SCRIPT, scenario), cause, words)
 
 
+def test_short_stalls_get_their_place(folder, note):
+    """The example computes and sleeps by turns."""
+    stalls = [f"{5000 if i % 2 else 20000}@{500 + 150 * i}" for i in range(8)]
+    placed = {"compute_for": 0, "sleep_for": 0}
+    for run in range(10):
+        (own := folder / str(run)).mkdir()
+        job = jobs.Job([jobs.EXAMPLES / "causes/host_code", *stalls], own, jobs.traced(own)).wait()
+        verdict.write_truth(own, job)
+        for index, found in enumerate(verdict.find_stalls(*verdict.read_recording(own))):
+            function = "sleep_for" if index % 2 else "compute_for"
+            placed[function] += found.right and function in (found.outlier["culprit"] or "")
+    note(f"of 40 stalls each, 20 ms running and 5 ms asleep, these got their place: {placed}")
+    assert min(placed.values()) >= 36
+
+
 @pytest.mark.usefixtures("pytorch")
 def test_a_job_that_is_killed_in_a_collection(folder):
     found = record(folder, jobs.PYTHON, SCRIPT, "dies_collecting", status=-signal.SIGKILL)

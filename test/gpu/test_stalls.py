@@ -1,6 +1,8 @@
 """Stalls that only samples explain: the first finding names the cause and the line to change."""
 
+import contextlib
 import signal
+import time
 
 import pytest
 
@@ -66,3 +68,20 @@ def test_a_job_that_is_killed_in_a_collection(folder):
     found = record(folder, jobs.PYTHON, SCRIPT, "dies_collecting", status=-signal.SIGKILL)
     assert_first_finding(found, "python-gc", "dies_collecting")
     assert "dies_collecting" in found["verdict"]
+
+
+@pytest.mark.usefixtures("pytorch")
+def test_the_rank_that_does_not_reach_a_collective(folder):
+    command = [jobs.PYTHON, SCRIPT, "misses_collective"]
+    environment = {**jobs.traced(folder), "GLOO_SOCKET_IFNAME": "lo"}
+    with contextlib.ExitStack() as stack:
+        ranks = [
+            stack.enter_context(jobs.Job(command, folder, {**environment, "RANK": rank}, rank))
+            for rank in "012"
+        ]
+        for job in ranks:
+            job.await_fact("stuck", 60)
+        time.sleep(3)
+    found = verdict.report(folder / "trace")
+    assert [absent["rank"] for absent in found["hang"]["absent"]] == [1], found["verdict"]
+    assert "misses_collective" in found["verdict"]

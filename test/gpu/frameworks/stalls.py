@@ -2,6 +2,7 @@
 
 import gc
 import os
+import queue
 import signal
 import subprocess
 import sys
@@ -76,6 +77,22 @@ def dies_collecting():
     with subprocess.Popen(killer, shell=True):
         repeat(step, 0.01)
         gc.collect()
+
+
+def misses_collective():
+    """One of three ranks. It says when it has reached the step in which rank 1 gets no batch."""
+    import torch
+    from torch import distributed
+
+    rank = int(os.environ["RANK"])
+    distributed.init_process_group("gloo", f"file://{os.getcwd()}/store", rank=rank, world_size=3)
+    gradients = torch.ones(1024, device="cuda")
+    for _ in range(100):
+        distributed.all_reduce(gradients.mul_(0.25))
+    print("stuck pid=", os.getpid(), sep="")
+    if rank == 1:
+        queue.Queue().get()
+    distributed.all_reduce(gradients.mul_(0.25))
 
 
 def recompiles_in_jax():

@@ -46,7 +46,7 @@ def test_early_stalls_and_whole_run_figures_outlive_the_overwriting(plain, pause
         assert figures[name]["kept_chunks_only"] == (name == "delay")
     assert report["tracing_cost"]["slow_paths_partial"]
     text = plain.text()
-    assert "overwritten" in text and "on the slow paths that the trace kept" in text
+    assert "overwritten" in text and "in what the trace kept" in text
 
 
 def test_early_stalls_outlive_the_overwriting_in_mode_calls(plain):

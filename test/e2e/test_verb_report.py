@@ -251,13 +251,24 @@ def test_every_report_states_what_tracing_cost_and_doubts_a_finding_within_it(pl
     page = plain.cudalat("report", "--html", "-", plain.trace).stdout
     changes = plain.cudalat("diff", plain.trace, plain.trace).stdout
     for text in (plain.text(), explanation, page, changes):
-        assert re.search(r"tracing cost\D+[\d.]+ [num]s a call", text)
+        words = " ".join(text.split())
+        assert re.search(r"tracing cost\D+an estimated [\d.]+ [mu]s of host time", words)
+        assert "only where it is launch-bound" in words
+        assert re.search(r"CUPTI [\d.]+ ms, hooks [\d.]+ [mu]s at [\d.]+ [nu]s a call", words)
     assert all(DOUBT in text for text in (page, changes))
 
     cost = report["tracing_cost"]
     assert cost["call_ns"] == report["processes"][0]["call_cost_ns"]
     assert cost["plus_cupti"] and cost["stalls_within"] >= 1
     assert not cost["slow_paths_partial"]
+    estimate = cost["estimate"]
+    assert estimate["calls_ns"] == cost["call_ns"] * report["totals"]["calls"]
+    assert 900 <= estimate["cupti_ns"] / report["totals"]["operations"] <= 2300
+    assert estimate["host_ns"] == sum(
+        estimate[part] for part in ("cupti_ns", "calls_ns", "slow_paths_ns")
+    )
+    share = re.search(r"tracing took an estimated ([\d.]+)% of a CPU", plain.answer())[1]
+    assert float(share) == pytest.approx(100 * estimate["host_ns"] / estimate["span_ns"], abs=0.051)
     explained = plain.cudalat("explain", "--json", outlier["id"], plain.trace).stdout
     compared = plain.cudalat("diff", "--json", plain.trace, plain.trace).stdout
     assert json.loads(explained)["tracing_cost"] == cost
@@ -314,3 +325,5 @@ def test_a_profilers_trace_admits_that_its_cost_is_unknown(stalled):
     assert DOUBT not in stalled.text()
     assert stalled.report()["processes"][0]["call_cost_ns"] is None
     assert stalled.report()["tracing_cost"]["slow_paths_ns"] is None
+    assert stalled.report()["tracing_cost"]["estimate"] is None
+    assert "tracing took" not in stalled.answer()

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cupti_cost.h"
+
 #define CUDA_NOT_READY 600
 #define MAX_FAILURES 256
 
@@ -210,8 +212,12 @@ bool model_take_operation(struct model *model, const struct cudalat_operation *e
 			    event->target_memory == CUDALAT_MEMORY_PAGEABLE,
 		.memory_known = event->source_memory && event->target_memory,
 	};
-	if (work_is_on_gpu(work))
+	if (work_is_on_gpu(work)) {
 		count_work(model, work, entry);
+		model->process.cupti_operations++;
+		model->process.cupti_ns +=
+			cupti_cost_ns(event, entry->call.exit_ns - entry->call.enter_ns);
+	}
 	if (model->trust.unfinished->len && timed)
 		trust_finished(&model->trust, event->correlation);
 	return true;
@@ -237,6 +243,7 @@ static bool take_process(struct model *model, const struct cudalat_process *even
 	process->container = names_text(names, event->container);
 	process->version = names_text(names, event->version);
 	process->attached = event->attached;
+	process->recording_began_ns = clamp_time(event->began_ns);
 	model->process.boot_id = names_text(names, event->boot_id);
 	model->began_ns = clamp_time(event->born_ns ? event->born_ns : event->began_ns);
 	model->clock_offset_ns = CLAMP(event->clock_offset_ns, -END_OF_TIME / 4, END_OF_TIME / 4);

@@ -148,6 +148,11 @@ struct process {
 	/* What tracing cost. */
 	uint32_t call_cost_ns; /* for each call; 0 if unknown */
 	int64_t tracer_ns;     /* the tracer's timed work on the job's own threads */
+	/* CUPTI's estimated cost, in all, for the operations that the trace still has one by one.
+	 */
+	int64_t cupti_ns;
+	uint64_t cupti_operations;
+	int64_t recording_began_ns; /* before first_ns if old chunks are gone; 0 if unknown */
 
 	struct device *devices;
 	size_t device_count;

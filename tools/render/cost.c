@@ -2,22 +2,47 @@
 
 #include "words.h"
 
-void add_tracing_cost(struct table *facts, const struct analysis *analysis)
+char *tracing_cost_item(const struct analysis *analysis)
 {
-	struct tracing_cost cost = analysis->tracing_cost;
+	const struct cost_estimate *cost = &analysis->tracing_cost.estimate;
+
+	if (!cost->process)
+		return NULL;
+	return g_strdup_printf("tracing took an estimated %s of a CPU",
+			       format_share(cost->host_ns, cost->span_ns).text);
+}
+
+static void add_parts(struct table *facts, const struct tracing_cost *cost)
+{
+	const struct cost_estimate *estimate = &cost->estimate;
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	if (cost.call_ns)
-		append_item(text, "%s a call", format_duration(cost.call_ns).text);
-	if (cost.slow_paths_ns)
-		append_item(text, "%s %s", format_duration(cost.slow_paths_ns).text,
-			    cost.slow_paths_partial ? "on the slow paths that the trace kept"
-						    : "in all on slow paths");
-	if (!text->len)
-		append_item(text, "not recorded in this trace");
-	else if (cost.plus_cupti)
-		append_item(text, "plus CUPTI's (see `cudalat doctor`)");
-	add_fact(facts, TONE_PLAIN, "tracing cost", "%s", text->str);
+	if (estimate->cupti_ns)
+		append_item(text, "CUPTI %s", format_duration(estimate->cupti_ns).text);
+	append_item(text, "hooks %s at %s a call", format_duration(estimate->calls_ns).text,
+		    format_duration(estimate->process->call_cost_ns).text);
+	if (estimate->slow_paths_ns)
+		append_item(text, "slow paths %s%s", format_duration(estimate->slow_paths_ns).text,
+			    cost->slow_paths_partial ? " in what the trace kept" : "");
+	add_fact(facts, TONE_PLAIN, "of which", "%s", text->str);
+}
+
+void add_tracing_cost(struct table *facts, const struct analysis *analysis)
+{
+	const struct cost_estimate *cost = &analysis->tracing_cost.estimate;
+	bool several = analysis->process_count > 1;
+
+	if (!cost->process) {
+		add_fact(facts, TONE_PLAIN, "tracing cost", "not recorded in this trace");
+		return;
+	}
+	add_fact(facts, TONE_PLAIN, "tracing cost",
+		 "an estimated %s of host time, %s of a CPU%s%s, which slows the job only where it "
+		 "is launch-bound",
+		 format_duration(cost->host_ns).text,
+		 format_share(cost->host_ns, cost->span_ns).text, several ? ", on " : "",
+		 several ? process_label(cost->process).text : "");
+	add_parts(facts, &analysis->tracing_cost);
 }
 
 void add_short_waits(struct table *facts, const struct analysis *analysis)

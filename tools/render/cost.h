@@ -5,6 +5,8 @@
 #include "summary/analysis.h"
 #include "table.h"
 
+/* The estimate in a few words, or NULL if there is none. Release it with g_free(). */
+char *tracing_cost_item(const struct analysis *analysis);
 void add_tracing_cost(struct table *facts, const struct analysis *analysis);
 void add_doubtful_findings(struct table *facts, const struct analysis *analysis);
 /* Only the doubt about a loop whose gaps are so short that tracing widens them. */

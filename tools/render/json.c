@@ -57,11 +57,28 @@ static void write_warnings(yajl_gen json, const struct analysis *analysis)
 	json_end_array(json);
 }
 
+static void write_estimate(yajl_gen json, const struct cost_estimate *estimate)
+{
+	if (!estimate->process) {
+		json_null(json, "estimate");
+		return;
+	}
+	json_object(json, "estimate");
+	json_count(json, "process", estimate->process->index);
+	json_ns(json, "host_ns", estimate->host_ns);
+	json_ns(json, "span_ns", estimate->span_ns);
+	json_ns(json, "cupti_ns", estimate->cupti_ns);
+	json_ns(json, "calls_ns", estimate->calls_ns);
+	json_ns(json, "slow_paths_ns", estimate->slow_paths_ns);
+	json_end_object(json);
+}
+
 static void write_tracing_cost(yajl_gen json, const struct analysis *analysis)
 {
 	struct tracing_cost cost = analysis->tracing_cost;
 
 	json_object(json, "tracing_cost");
+	write_estimate(json, &cost.estimate);
 	json_ns(json, "call_ns", cost.call_ns ? cost.call_ns : UNKNOWN_NS);
 	json_ns(json, "slow_paths_ns",
 		cost.call_ns || cost.slow_paths_ns ? cost.slow_paths_ns : UNKNOWN_NS);

@@ -62,6 +62,7 @@ GPtrArray *trace_items(const struct analysis *analysis)
 				       : MEASURE_CALL;
 	const struct distribution *latency = &analysis->distributions[measure];
 	GPtrArray *items = g_ptr_array_new_with_free_func(g_free);
+	char *cost = tracing_cost_item(analysis);
 
 	g_ptr_array_add(items, g_string_free(describe_job(analysis), FALSE));
 	if (totals->operations)
@@ -80,6 +81,8 @@ GPtrArray *trace_items(const struct analysis *analysis)
 				format_duration(histogram_quantile(&latency->histogram, 0.5)).text,
 				format_duration(histogram_quantile(&latency->histogram, 0.99))
 					.text));
+	if (cost)
+		g_ptr_array_add(items, cost);
 	return items;
 }
 

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "analysis.h"
 
 /* Profilers have been seen to add tens of microseconds between a result and the next launch. */
@@ -27,17 +29,51 @@ static bool has_losses(const struct process *process)
 	return false;
 }
 
+static bool used_cupti(const struct process *process)
+{
+	return process->device_times && !strcmp(process->mode, "full");
+}
+
+static int64_t times(uint64_t count, double each_ns)
+{
+	return (int64_t)MIN((double)count * each_ns, (double)(END_OF_TIME / 4));
+}
+
+/* The totals cover overwritten chunks too, whose operations are taken to be like the rest. */
+static struct cost_estimate estimate(const struct process *process)
+{
+	bool began_earlier = process->tallied && process->recording_began_ns > 0 &&
+			     process->recording_began_ns < process->first_ns;
+	struct cost_estimate cost = {
+		.process = process,
+		.calls_ns = times(process->totals.calls, process->call_cost_ns),
+		.slow_paths_ns = MIN(process->tracer_ns, END_OF_TIME / 4),
+		.span_ns = process->last_ns -
+			   (began_earlier ? process->recording_began_ns : process->first_ns),
+	};
+
+	if (used_cupti(process) && process->cupti_operations)
+		cost.cupti_ns =
+			times(process->totals.operations,
+			      (double)process->cupti_ns / (double)process->cupti_operations);
+	cost.host_ns = cost.calls_ns + cost.slow_paths_ns + cost.cupti_ns;
+	return cost;
+}
+
 struct tracing_cost tracing_cost_find(const struct analysis *analysis)
 {
 	struct tracing_cost cost = { .short_wait_ns = find_short_wait(analysis) };
 
 	for (size_t i = 0; i < analysis->process_count; i++) {
 		const struct process *process = analysis->processes[i];
+		struct cost_estimate own = estimate(process);
 
+		if (process->call_cost_ns && own.span_ns > 0 && own.host_ns > cost.estimate.host_ns)
+			cost.estimate = own;
 		cost.call_ns = MAX(cost.call_ns, process->call_cost_ns);
 		cost.slow_paths_ns += process->tracer_ns;
 		cost.slow_paths_partial |= has_losses(process);
-		cost.plus_cupti |= process->device_times && !process->imported;
+		cost.plus_cupti |= used_cupti(process);
 	}
 	for (size_t i = 0; i < analysis->outlier_count; i++) {
 		const struct outlier *outlier = analysis->outliers[i];

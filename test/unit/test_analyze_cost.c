@@ -1,0 +1,113 @@
+/* The estimate of what tracing cost. */
+#include "scenario.h"
+
+#define HOOK_NS 100
+#define LAUNCHES 200
+
+static struct scenario *launches(const char *mode, struct act act)
+{
+	struct scenario *s = scenario_new();
+
+	s->process.mode = mode;
+	s->process.call_cost_ns = HOOK_NS;
+	for (int i = 0; i < LAUNCHES; i++)
+		scenario_launch(s, act);
+	return s;
+}
+
+static struct cost_estimate estimate_of(struct scenario *s)
+{
+	return analyze_one(s)->tracing_cost.estimate;
+}
+
+static void cupti_is_priced_by_the_call_within_measured_limits(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		uint8_t kind, flags;
+		int64_t call_ns, each_ns;
+	} cases[] = {
+		{ CUDALAT_OPERATION_KERNEL, 0, 2 * US, 900 },
+		{ CUDALAT_OPERATION_KERNEL, 0, 4600, 1500 },
+		{ CUDALAT_OPERATION_KERNEL, 0, 50 * MS, 2300 },
+		{ CUDALAT_OPERATION_GRAPH, 0, 4 * US, 3800 },
+		{ CUDALAT_OPERATION_GRAPH, 0, 76 * US, 72900 },
+		{ CUDALAT_OPERATION_GRAPH, 0, 50 * MS, 106 * US },
+		{ CUDALAT_OPERATION_KERNEL, CUDALAT_OPERATION_GRAPH_NODE, 500 * US, 800 },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		bool is_graph = cases[i].kind == CUDALAT_OPERATION_GRAPH || cases[i].flags;
+		struct act act = { .api = is_graph ? CUDALAT_CLASS_GRAPH_LAUNCH
+						   : CUDALAT_CLASS_LAUNCH,
+				   .kind = cases[i].kind,
+				   .work_flags = cases[i].flags,
+				   .call = cases[i].call_ns };
+		struct cost_estimate cost = estimate_of(launches("full", act));
+
+		assert_int_equal(cost.cupti_ns, LAUNCHES * cases[i].each_ns);
+		assert_int_equal(cost.host_ns, LAUNCHES * (cases[i].each_ns + HOOK_NS));
+	}
+}
+
+static const struct act usual = { .api = CUDALAT_CLASS_LAUNCH };
+
+static void device_times_without_cupti_cost_only_what_was_timed(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = launches("light", usual);
+
+	SPAN(s, TRACER, s->now - 70 * US, s->now, .tid = MAIN_THREAD);
+
+	const struct tracing_cost *cost = &analyze_one(s)->tracing_cost;
+
+	assert_false(cost->plus_cupti);
+	assert_int_equal(cost->estimate.cupti_ns, 0);
+	assert_int_equal(cost->estimate.host_ns, LAUNCHES * HOOK_NS + 70 * US);
+}
+
+static void overwritten_chunks_count_in_both_cost_and_span(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+	int64_t began_ns = s->now;
+
+	s->process.call_cost_ns = HOOK_NS;
+	s->process.began_ns = began_ns;
+	s->now += 10 * SECOND;
+	EVENT(s, 0, LOSS, loss, .start_ns = began_ns, .end_ns = s->now, .count = 1,
+	      .kind = CUDALAT_LOSS_OVERWRITTEN, .reason = "");
+	EVENT(s, 1, TALLY, tally, 0, 0, CUDALAT_TALLY_BEGIN);
+	EVENT(s, 2, TALLY, tally, CUDALAT_CLASS_LAUNCH, 5000, CUDALAT_TALLY_API);
+	EVENT(s, 2, TALLY, tally, 0, 5000, CUDALAT_TALLY_OPERATIONS);
+	EVENT(s, 3, TALLY, tally, 0, 0, CUDALAT_TALLY_END);
+	for (int i = 0; i < LAUNCHES; i++)
+		LAUNCH(s);
+
+	const struct analysis *analysis = analyze_one(s);
+	struct cost_estimate cost = analysis->tracing_cost.estimate;
+
+	assert_true(analysis->totals.operations > 5000);
+	assert_int_equal(cost.host_ns, analysis->totals.operations * (900 + HOOK_NS));
+	assert_near(cost.span_ns, 10 * SECOND, 100 * MS);
+}
+
+static void the_process_that_paid_most_stands_for_the_job(G_GNUC_UNUSED void **state)
+{
+	struct scenario *all[] = { launches("light", usual), launches("full", usual),
+				   launches("light", usual) };
+	struct cost_estimate cost =
+		analyze_all(all, G_N_ELEMENTS(all), NULL)->tracing_cost.estimate;
+
+	assert_int_equal(cost.process->index, 1);
+	assert_int_equal(cost.host_ns, LAUNCHES * (900 + HOOK_NS));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(cupti_is_priced_by_the_call_within_measured_limits),
+		cmocka_unit_test(device_times_without_cupti_cost_only_what_was_timed),
+		cmocka_unit_test(overwritten_chunks_count_in_both_cost_and_span),
+		cmocka_unit_test(the_process_that_paid_most_stands_for_the_job),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -26,6 +26,7 @@ struct cohort {
 	struct sources sources;
 	struct analyzer *analyzer; /* NULL until the first poll */
 	GArray *members;	   /* by the index of their process */
+	bool has_caught_up;
 	struct pace snapshots;
 	int64_t trace_ns;  /* the analyzer's time, when last asked */
 	int64_t offset_ns; /* from our clock to the job's */
@@ -67,9 +68,9 @@ void cohort_add(struct cohort *cohort, struct source *source)
 	g_array_set_size(cohort->members, sources->count);
 }
 
-bool cohort_has_begun(const struct cohort *cohort)
+bool cohort_has_caught_up(const struct cohort *cohort)
 {
-	return cohort->analyzer;
+	return cohort->has_caught_up;
 }
 
 static struct member *member_of(const struct cohort *cohort, const struct process *process)
@@ -227,6 +228,7 @@ enum step cohort_poll(struct cohort *cohort)
 	do
 		step = analyzer_step(cohort->analyzer);
 	while (step == STEP_MORE && now_ns() < until_ns);
+	cohort->has_caught_up |= step != STEP_MORE;
 	analyzer_announce(cohort->analyzer, job_now(cohort, step));
 	if (step == STEP_ENDED) {
 		update_members(cohort, step);

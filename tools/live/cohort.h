@@ -16,7 +16,8 @@ void cohort_free(struct cohort *cohort);
 bool cohort_has_room(const struct cohort *cohort);
 /* It takes the source over. */
 void cohort_add(struct cohort *cohort, struct source *source);
-bool cohort_has_begun(const struct cohort *cohort);
+/* Whether it has ever read all that there was. */
+bool cohort_has_caught_up(const struct cohort *cohort);
 
 /* Analyses for a short while, and tells the observer. After STEP_ENDED, only free it. */
 enum step cohort_poll(struct cohort *cohort);

@@ -81,14 +81,12 @@ bool live_poll(struct live *live)
 	}
 	for (size_t i = 0; i < live->cohorts->len; i++) {
 		struct cohort *cohort = live->cohorts->pdata[i];
-
-		/* A folder's long past is read one cohort at a time. */
-		if (!has_caught_up && !cohort_has_begun(cohort))
-			break;
-
 		enum step step = cohort_poll(cohort);
 
 		has_caught_up &= step != STEP_MORE;
+		/* A folder's long past is read one cohort at a time. */
+		if (!cohort_has_caught_up(cohort))
+			break;
 		if (step != STEP_ENDED)
 			continue;
 		if (cohort == live->newest)

@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <utime.h>
 
+#include <cudalat/packet.h>
+
 #include "live/cohort.h"
 #include "live/counters.h"
 #include "live/live.h"
@@ -17,22 +19,26 @@
 #define RANKS 3
 
 struct seen {
-	size_t events[EVENT_ENDED + 1], last_updates;
+	size_t events[EVENT_ENDED + 1], last_updates, most_held;
 	struct ledger ledger;
 	int64_t cause_ns[ACCOUNT_COUNT][CAUSE_COUNT];
 	uint64_t stalls[CAUSE_COUNT];
 	struct ledger gpus[2];
 };
 
-static void count_event(struct live_event *event, G_GNUC_UNUSED struct symbols *symbols, void *seen)
+static void count_event(struct live_event *event, G_GNUC_UNUSED struct symbols *symbols,
+			void *pointer)
 {
-	((struct seen *)seen)->events[event->kind]++;
+	struct seen *seen = pointer;
+
+	seen->events[event->kind]++;
 }
 
 static void add_last_update(const struct live_update *update, void *pointer)
 {
 	struct seen *seen = pointer;
 
+	seen->most_held = MAX(seen->most_held, seen->events[EVENT_STARTED] - seen->last_updates);
 	seen->last_updates += update->is_last;
 	for (size_t i = 0; update->is_last && i < update->status->gpus->len; i++) {
 		const struct gpu_status *gpu =
@@ -286,6 +292,31 @@ static void ended_processes_are_freed_beside_one_that_lives_on(void **state)
 	live_close(live);
 }
 
+static void a_restart_loop_is_read_a_few_runs_at_a_time(void **state)
+{
+	const size_t runs = 100;
+	struct seen seen = { 0 };
+	const struct live_options options = options_for(&seen);
+	struct error error;
+
+	(void)state;
+	for (size_t i = 0; i < runs; i++) {
+		g_autofree char *path = g_strdup_printf("%s/run-%zu", root, i);
+		g_autofree char *metadata = g_build_filename(path, "metadata", NULL);
+		g_autofree char *chunk = g_strdup_printf("%s/" CUDALAT_CHUNK_NAME, path, 0);
+		const struct utimbuf times = { .modtime = time(NULL) - 60 * (time_t)i };
+
+		write_process(path, true);
+		assert_false(utime(metadata, &times) || utime(chunk, &times));
+	}
+
+	struct live *live = live_open(&root, 1, &options, &error);
+
+	poll_until(live, &seen.last_updates, runs);
+	assert_in_range(seen.most_held, 1, runs / 3);
+	live_close(live);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -295,6 +326,7 @@ int main(void)
 		cmocka_unit_test(labels_stay_text_and_restarts_add_up),
 		cmocka_unit_test(label_sets_are_bounded),
 		TRACE_TEST(ended_processes_are_freed_beside_one_that_lives_on),
+		TRACE_TEST(a_restart_loop_is_read_a_few_runs_at_a_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,10 +50,8 @@ void cohort_free(struct cohort *cohort)
 	g_free(cohort);
 }
 
-bool cohort_has_room(const struct cohort *cohort)
+bool cohort_has_room(const struct cohort *cohort, size_t ended)
 {
-	size_t ended = 0;
-
 	for (size_t i = 0; i < cohort->sources.count; i++)
 		ended += cohort->sources.items[i]->has_ended;
 	return cohort->sources.count < MAX_PROCESSES && ended < MAX_ENDED;

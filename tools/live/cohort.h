@@ -13,7 +13,8 @@
 struct cohort *cohort_new(const struct live_options *options, size_t first_number);
 void cohort_free(struct cohort *cohort);
 
-bool cohort_has_room(const struct cohort *cohort);
+/* `ended` counts its processes that are over, but have not been read. */
+bool cohort_has_room(const struct cohort *cohort, size_t ended);
 /* It takes the source over. */
 void cohort_add(struct cohort *cohort, struct source *source);
 /* Whether it has ever read all that there was. */

@@ -5,6 +5,8 @@
 /* Profilers have been seen to add tens of microseconds between a result and the next launch. */
 #define SHORT_TURN_NS 100000
 #define NOTABLE_IDLE_SHARE 0.1
+/* So that the parts of an estimate can be added, whatever a trace claims. */
+#define MOST_PART_NS (INT64_MAX >> 2)
 
 /* A loop that waits for each result idles the GPU through every call, and tracing slows those. */
 static int64_t find_short_wait(const struct analysis *analysis)
@@ -36,7 +38,7 @@ static bool used_cupti(const struct process *process)
 
 static int64_t times(uint64_t count, double each_ns)
 {
-	return (int64_t)MIN((double)count * each_ns, (double)(END_OF_TIME / 4));
+	return (int64_t)MIN((double)count * each_ns, (double)MOST_PART_NS);
 }
 
 /* The totals cover overwritten chunks too, whose operations are taken to be like the rest. */
@@ -47,7 +49,7 @@ static struct cost_estimate estimate(const struct process *process)
 	struct cost_estimate cost = {
 		.process = process,
 		.calls_ns = times(process->totals.calls, process->call_cost_ns),
-		.slow_paths_ns = MIN(process->tracer_ns, END_OF_TIME / 4),
+		.slow_paths_ns = MIN(process->tracer_ns, MOST_PART_NS),
 		.span_ns = process->last_ns -
 			   (began_earlier ? process->recording_began_ns : process->first_ns),
 	};

@@ -349,6 +349,24 @@ static void a_server_waits_at_its_queue_and_training_stalls(G_GNUC_UNUSED void *
 	assert_int_equal(account_of_queue(true, true, listener), ACCOUNT_RECURRING);
 }
 
+static void a_producer_at_work_is_no_want_of_requests(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t queue = python_stack(s, QUEUE), decode = python_stack(s, "decode job.py:4");
+
+	for (int64_t i = 0; i < 30; i++) {
+		PASS(s, (2 + i * i % 29 * 3) * MS, { WAITS(FUTEX, "futex", queue) },
+		     { OTHER(BYSTANDER, OTHER_THREAD), .stack = decode });
+		steps(s, 20);
+	}
+
+	const struct analysis *analysis = analyze_one(s);
+
+	assert_int_equal(analysis->ledger.ns[ACCOUNT_WAITING], 0);
+	assert_string_equal(analysis->findings->culprit,
+			    "probably thread 101 in decode() job.py:4");
+}
+
 static void a_socket_is_waited_at_unless_the_job_calls_out(G_GNUC_UNUSED void **state)
 {
 	for (int calls_out = 0; calls_out < 2; calls_out++) {
@@ -387,6 +405,7 @@ int main(void)
 		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
 		cmocka_unit_test(a_thread_without_python_has_its_callers_line),
 		cmocka_unit_test(a_server_waits_at_its_queue_and_training_stalls),
+		cmocka_unit_test(a_producer_at_work_is_no_want_of_requests),
 		cmocka_unit_test(a_socket_is_waited_at_unless_the_job_calls_out),
 	};
 

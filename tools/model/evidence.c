@@ -124,6 +124,7 @@ bool evidence_note(struct evidence *evidence, struct names *names,
 			       copy.thread_place.end_ns, &copy.thread_place,
 			       sizeof(copy.thread_place));
 	case CUDALAT_EVENT_SAMPLE:
+		evidence->uses_sockets |= copy.sample.wait == CUDALAT_WAIT_SOCKET;
 		return note_sample(&evidence->samples, names, &event->sample);
 	case CUDALAT_EVENT_STOP:
 		return log_add(&evidence->stops, copy.stop.start_ns, copy.stop.end_ns, &copy.stop,

@@ -26,6 +26,7 @@ struct thread_sample {
 struct evidence {
 	struct log spans[SPAN_KINDS], thread_times, thread_places, sites, throttles, neighbours;
 	struct log samples, stops;
+	bool uses_sockets; /* some thread has been seen to wait on one */
 };
 
 void evidence_init(struct evidence *evidence);

@@ -185,6 +185,11 @@ static const struct known_code table[] = {
 	FRAME(SYSTEM, "/libc-2.", NULL),
 	FRAME(SYSTEM, "/libpthread", NULL),
 
+	FRAME(PRIMITIVE, "/threading.py", NULL),
+	FRAME(PRIMITIVE, "/selectors.py", NULL),
+	FRAME(PRIMITIVE, "/socket.py", NULL),
+	FRAME(PRIMITIVE, "/ssl.py", NULL),
+
 	/* PyTorch's profiler gives paths from the package's name on. */
 	LIBRARY("/include/c++/"),
 	LIBRARY("/site-packages/"),

@@ -26,9 +26,10 @@ enum activity {
 	/* A thread under such a frame, but in no recorded call, is in one that has no hook. */
 	ACTIVITY_CUDA,
 	/* What a frame is worth as a place. */
-	ACTIVITY_SYSTEM,   /* the C library */
-	ACTIVITY_LIBRARY,  /* not the user's own */
-	ACTIVITY_PLUMBING, /* says nothing: a wrapper, or generated code */
+	ACTIVITY_SYSTEM,    /* the C library */
+	ACTIVITY_PRIMITIVE, /* a wait that many libraries are built on */
+	ACTIVITY_LIBRARY,   /* not the user's own */
+	ACTIVITY_PLUMBING,  /* says nothing: a wrapper, or generated code */
 };
 
 struct known_code {

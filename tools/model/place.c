@@ -88,10 +88,11 @@ bool is_users_frame(const struct frame *frame)
 	       !known_frame(frame, ACTIVITY_LIBRARY) && !known_frame(frame, ACTIVITY_PLUMBING);
 }
 
-/* A comprehension or a lambda is part of the function that runs it. */
+/* A comprehension is part of the function that runs it. */
 static bool is_inner_expression(const struct frame *frame)
 {
-	return g_str_has_suffix(frame->function, ">") && strcmp(frame->function, "<module>") != 0;
+	return g_str_has_suffix(frame->function, "comp>") ||
+	       g_str_has_suffix(frame->function, "<genexpr>");
 }
 
 size_t first_users_frame(const struct stack *stack)
@@ -169,8 +170,8 @@ static int worth(const struct frame *frame)
 	for (enum activity activity = 0; activity <= ACTIVITY_SAVING; activity++)
 		if (known_frame(frame, activity))
 			return 3;
-	/* And a queue's says more than the condition on which it waits. */
-	return g_str_has_suffix(frame->file, "/threading.py") ? 1 : 2;
+	/* And a queue's or a client's says more than the condition or socket under it. */
+	return known_frame(frame, ACTIVITY_PRIMITIVE) ? 1 : 2;
 }
 
 /* Both add the place's frames, innermost first, and return whether the first is a library's. */

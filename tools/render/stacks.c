@@ -59,9 +59,13 @@ char *stack_site(struct symbols *symbols, const struct process *process, const s
 	if (!stack->native_count)
 		return NULL;
 	first = first_frame_past_cuda(symbols, process, stack);
-	/* A sampled thread is often in the C library. */
-	if (known_frame(&stack->native[first], ACTIVITY_SYSTEM))
+
+	struct symbol symbol = frame_symbol(symbols, process, &stack->native[first]);
+
+	/* A sampled thread is often in the C library, or in code from a library's header. */
+	if (known_frame(&stack->native[first], ACTIVITY_SYSTEM) ||
+	    known_frame(&(struct frame){ .file = symbol.file }, ACTIVITY_LIBRARY))
 		return users_place(symbols, process, stack, GRAIN_LINE)
 			       ?: place_text(symbols, process, stack);
-	return g_strdup(frame_symbol(symbols, process, &stack->native[first]).text);
+	return g_strdup(symbol.text);
 }

@@ -95,17 +95,18 @@ static enum waiting waiting_at_queue(const struct stall_context *context,
 {
 	const struct candidate *stall = &context->stall;
 	const struct holder *producer = &context->place.holder;
+	bool is_at_work = producer->tid && producer->use != USE_SLEEP;
 
 	/* A slow producer sets a steady pace too, but one that drifts. */
 	if (stall->is_usual && place_period(stall->place) && place_keeps_time(stall->place))
 		return WAITING_FOR_TIMER;
 	if (!stall->is_pause)
 		return WAITING_NOT;
-	if (place_awaits_requests(stall->place, steady->steps))
+	/* A server's other threads have work of their own. Elsewhere they make what comes next. */
+	if (place_awaits_requests(stall->place, steady->steps) &&
+	    (!is_at_work || context->model->evidence.uses_sockets))
 		return WAITING_FOR_REQUESTS;
-	return place_pauses_vary(stall->place) && (!producer->tid || producer->use == USE_SLEEP)
-		       ? WAITING_AT_QUEUE
-		       : WAITING_NOT;
+	return place_pauses_vary(stall->place) && !is_at_work ? WAITING_AT_QUEUE : WAITING_NOT;
 }
 
 enum waiting find_waiting(const struct stall_context *context, enum cause cause,

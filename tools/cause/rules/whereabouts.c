@@ -56,12 +56,21 @@ const struct rule data_loader_rule = {
 	.advice = "use more loader workers, prefetch, or make decoding cheaper",
 };
 
-/* A thread that waits for another rank is not at fault, however it waits. */
-static void defer_to_ranks(const struct stall_context *context, struct verdict *verdict)
+/* Whom a thread waits for matters more than how. If that is another rank, it is not at fault. */
+static void advise_on_wait(const struct stall_context *context, struct verdict *verdict)
 {
+	const struct stack *stack = verdict->in_words ? context->place.stack : NULL;
+
 	verdict->is_symptom = context->awaited.process;
-	if (verdict->in_words && known_stack(context->place.stack, ACTIVITY_COLLECTIVE))
+	if (known_stack(stack, ACTIVITY_COLLECTIVE))
 		verdict->advice = "it waits for other ranks: look at the one that comes last";
+	else if (known_stack(stack, ACTIVITY_CALLING_OUT))
+		verdict->advice =
+			"do not wait for that call in the loop: make it in the background, "
+			"or less often";
+	else if (known_stack(stack, ACTIVITY_AWAITING))
+		verdict->advice = "make what it waits for come sooner: more producers, a deeper "
+				  "queue, or less work for each item";
 }
 
 static void blame_checkpoint(const struct stall_context *context, struct verdict *verdict)
@@ -102,10 +111,10 @@ static void test_io(const struct stall_context *context, struct verdict *verdict
 		    DURATION(place->use_ns), call);
 		BLAME(verdict, "%s", call);
 	}
+	advise_on_wait(context, verdict);
 	if (place->sample.wait == CUDALAT_WAIT_PIPE && g_str_has_prefix(call, "write"))
 		verdict->advice = "the pipe is full: make its reader keep up, write less, or write "
 				  "on another thread";
-	defer_to_ranks(context, verdict);
 }
 
 const struct rule io_rule = {
@@ -198,10 +207,7 @@ static void test_lock(const struct stall_context *context, struct verdict *verdi
 	blame_holder(context, verdict, GRAIN_FUNCTION);
 	if (!holder->tid && place->os_call && !object)
 		BLAME(verdict, "%s", place->os_call);
-	if (verdict->in_words && known_stack(place->stack, ACTIVITY_AWAITING))
-		verdict->advice = "make what it waits for come sooner: more producers, a deeper "
-				  "queue, or less work for each item";
-	defer_to_ranks(context, verdict);
+	advise_on_wait(context, verdict);
 }
 
 const struct rule lock_rule = {

@@ -222,7 +222,7 @@ enum cudalat_loss_kind {
 	CUDALAT_LOSS_OPERATIONS,  /* CUPTI or the library dropped device records */
 	CUDALAT_LOSS_EVIDENCE,	  /* other events found a ring full */
 	CUDALAT_LOSS_OUTPUT,	  /* events of any type that the sink could not take */
-	CUDALAT_LOSS_OVERWRITTEN, /* from a reader: `count` chunks were deleted by retention */
+	CUDALAT_LOSS_OVERWRITTEN, /* `count` chunks were deleted by retention */
 	CUDALAT_LOSS_DAMAGE,	  /* from a reader: `count` bytes could not be read */
 };
 
@@ -259,6 +259,14 @@ enum cudalat_tally_kind {
 	CUDALAT_TALLY_GAP_NS,
 	CUDALAT_TALLY_WAKE_NS,
 	CUDALAT_TALLY_END, /* without it, the tallies are incomplete: ignore them */
+};
+
+enum cudalat_stall_kind {
+	CUDALAT_STALL_IDLE, /* the GPU ran nothing; without device times, nothing was launched */
+	CUDALAT_STALL_WAIT, /* a launch's stream ran nothing, mostly while the GPU was busy */
+	CUDALAT_STALL_RUN,  /* its work ran for far longer than before */
+	CUDALAT_STALL_SHARED_WAIT, /* a wait whose time is mostly that of an earlier stall */
+	CUDALAT_STALL_KINDS
 };
 
 #define CUDALAT_NO_DEVICE 255
@@ -470,6 +478,30 @@ enum cudalat_tally_kind {
 /* Totals of the run so far. Each later chunk begins with them, so they survive retention. */
 #define CUDALAT_FIELDS_tally(N, T) N(int64_t, value) N(uint64_t, count) N(uint8_t, kind)
 
+/* What retention keeps of the chunks that it deletes. Elsewhere, a reader can ignore both. */
+
+/*
+ * The sums for the work on one GPU that started from `start_ns` to before `end_ns`. Gaps are short
+ * if they make no `stall`. To read on from `end_ns` takes the events from `since_ns` on.
+ * `stands_in` says that the events in its interval are gone, but for excerpts.
+ */
+#define CUDALAT_FIELDS_usage(N, T) \
+	N(int64_t, start_ns) N(int64_t, end_ns) N(int64_t, since_ns) N(int64_t, busy_ns) \
+	N(int64_t, short_gaps_ns) N(uint64_t, short_gaps) N(uint64_t, launches) \
+	N(uint8_t, device) N(uint8_t, stands_in)
+
+/*
+ * 100 us or more that a launch may have lost; `kind` is an enum cudalat_stall_kind. Its excerpt is
+ * the events of that time, and those around the launch, from `since_ns` to `until_ns`. `excused_ns`
+ * is the part that was marked as idle, or that the work usually takes. `correlation` is 0 for idle
+ * time. Stalls of one `kind`, `group` and `place` are alike: they form a stratum. In a sample, it
+ * stands for `weight` stalls that lasted `weight_ns` in all, itself included; otherwise both are 0.
+ */
+#define CUDALAT_FIELDS_stall(N, T) \
+	N(int64_t, start_ns) N(int64_t, end_ns) N(int64_t, since_ns) N(int64_t, until_ns) \
+	N(int64_t, excused_ns) N(int64_t, weight_ns) N(uint64_t, weight) N(uint64_t, correlation) \
+	N(uint32_t, place) N(uint16_t, group) N(uint8_t, kind) N(uint8_t, device)
+
 #define CUDALAT_EVENTS(E) \
 	E(PROCESS, process) E(CLOCK, clock) E(SETTING, setting) E(SIGHT, sight) E(DEVICE, device) \
 	E(CONTEXT, context) E(STREAM, stream) E(API, api) E(KERNEL, kernel) E(MODULE, module) \
@@ -477,7 +509,8 @@ enum cudalat_tally_kind {
 	E(OPERATION, operation) E(SPAN, span) E(THREAD_TIME, thread_time) E(SITE, site) \
 	E(MARK, mark) E(THROTTLE, throttle) E(NEIGHBOUR, neighbour) E(COLLECTIVE, collective) \
 	E(UNFINISHED, unfinished) E(LOSS, loss) E(PROGRESS, progress) E(TALLY, tally) \
-	E(THREAD_PLACE, thread_place) E(SAMPLE, sample) E(STOP, stop)
+	E(THREAD_PLACE, thread_place) E(SAMPLE, sample) E(STOP, stop) \
+	E(USAGE, usage) E(STALL, stall)
 
 #define CUDALAT_ENUMERATOR(NAME, name) CUDALAT_EVENT_##NAME,
 enum cudalat_event_type { CUDALAT_EVENTS(CUDALAT_ENUMERATOR) CUDALAT_EVENT_COUNT };

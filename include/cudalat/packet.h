@@ -19,6 +19,10 @@
 #define CUDALAT_MAX_TEXTS 7	     /* in one event */
 #define CUDALAT_CHUNK_PREFIX "chunk-"
 #define CUDALAT_CHUNK_NAME CUDALAT_CHUNK_PREFIX "%08u"
+/* Laid out like a chunk, it stands in for the deleted ones from this number on. */
+#define CUDALAT_EXCERPTS_PREFIX "excerpts-"
+#define CUDALAT_EXCERPTS_NAME CUDALAT_EXCERPTS_PREFIX "%08u"
+#define CUDALAT_OVERWRITTEN_REASON "older events gave way to stay under CUDALAT_MAX_SIZE"
 
 struct __attribute__((packed)) cudalat_packet_header {
 	uint32_t magic;

@@ -14,6 +14,10 @@
 #define NOTE_USED_GPU "gpu "
 #define NOTE_LOADED_DRIVER "driver "
 
+/* From the reader. The value is how many recordings the folder's bound has removed, and their
+ * bytes. */
+#define NOTE_REMOVED "removed recordings"
+
 /* These are there, with the value "on", if the job runs under them. */
 #define NOTE_MPS "MPS"
 #define NOTE_MIG "MIG"

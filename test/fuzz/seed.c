@@ -70,6 +70,10 @@ int main(int argc, char **argv)
 	int64_t at = 1000;
 
 	write_definitions(out);
+	TRACE_WRITE(out, USAGE, usage, 2000000, 9000000, 2000000, 1000000, 1000, 10, 100, 0, 1);
+	for (int kind = 0; kind < CUDALAT_STALL_KINDS; kind++)
+		TRACE_WRITE(out, STALL, stall, 2000000, 8000000, 2000000, 8000000, 0, 60000000, 10,
+			    kind + 2, 1, 1, kind, 0);
 	for (unsigned step = 0; step < 9; step++)
 		at = write_step(out, at, step);
 	trace_writer_end_packet(out);

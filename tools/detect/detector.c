@@ -57,7 +57,9 @@ struct long_phase {
 	int64_t usual_ns;
 	bool is_outlier, is_marked_idle;
 	struct baseline *baseline; /* or NULL */
-	bool was_idle;		   /* set once it is reported */
+	/* Set once it is reported. */
+	bool was_idle;
+	const struct kept_stall *kept;
 };
 
 static struct long_phase whole_phase(enum phase phase, struct interval during, int64_t usual_ns)
@@ -81,7 +83,7 @@ static struct candidate *add_candidate(struct detector *detector, const struct l
 				       const struct long_phase *phase)
 {
 	struct interval during = phase->during;
-	const struct action *anchor = detector->loop.choice.anchor;
+	const struct action *anchor = launch->thinned ? NULL : detector->loop.choice.anchor;
 	struct order *order = detector->order;
 	const struct context *context = launch_context(order, launch);
 	const struct gpu *gpu = launch->gpu ? launch->gpu : order_gpu(order, CUDALAT_NO_DEVICE);
@@ -96,6 +98,7 @@ static struct candidate *add_candidate(struct detector *detector, const struct l
 		.step_count = step_count(detector),
 		.inferred_step = anchor ? loop_step_number(anchor, detector->action) : 0,
 		.anchor = anchor,
+		.kept = phase->kept,
 		.is_usual = !phase->is_outlier,
 		.is_marked_idle = phase->is_marked_idle,
 		.is_pause = launch->thread->has_waited,
@@ -184,12 +187,37 @@ static struct place *place_of(struct detector *detector, const struct launch *la
 	struct place *place = places_get(&detector->places, id);
 
 	if (phase->phase == PHASE_GAP && !phase->is_marked_idle) {
-		place_note_wake(place, idle_ns, phase->during.end);
+		if (!phase->kept)
+			place_note_wake(place, idle_ns, phase->during.end);
 		if (launch->thread->has_waited)
-			place_note_pause(place, idle_ns,
+			place_note_pause(place, idle_ns, weight_of_stall(phase->kept),
 					 detector->action ? detector->action->count : 0);
 	}
 	return place;
+}
+
+/* The library knows a stall by its launch, or by the time in which the GPU or a stream was idle. */
+static const struct kept_stall *find_kept(struct detector *detector, const struct launch *launch,
+					  const struct long_phase *phase)
+{
+	const struct pieces *exposed = phase->exposed.count ? &phase->exposed : &phase->stalled;
+	const unsigned idle = 1 << CUDALAT_STALL_IDLE, run = 1 << CUDALAT_STALL_RUN;
+	const unsigned wait = 1 << CUDALAT_STALL_WAIT | 1 << CUDALAT_STALL_SHARED_WAIT;
+	struct stall_query query = {
+		.correlation = launch->call->correlation,
+		.device = launch->gpu ? (uint8_t)launch->gpu->device->ordinal : CUDALAT_NO_DEVICE,
+		.by_launch = phase->phase == PHASE_RUN ? run : wait,
+		.by_time = idle,
+	};
+
+	if (!launch->launches)
+		query.by_time = idle | wait;
+	else if (launch->timed && !phase->was_idle)
+		query.by_time = 0;
+	for (size_t i = 0; i < exposed->count; i++)
+		if (length(exposed->items[i]) > length(query.during))
+			query.during = exposed->items[i];
+	return length(query.during) ? thinned_find(&detector->order->model->thinned, query) : NULL;
 }
 
 /* Charges a phase with the GPU's idle time in `idle`. Returns its candidate, if it needs one. */
@@ -204,14 +232,18 @@ static struct candidate *report(struct detector *detector, const struct launch *
 	struct place *place = NULL;
 
 	phase->was_idle = ns > 0;
+	if (launch->thinned && !(phase->kept = find_kept(detector, launch, phase)))
+		return NULL;
 	if (ns) {
 		place = place_of(detector, launch, phase, ns);
 		if (phase->is_outlier && phase->usual_ns > threshold_ns &&
-		    ns > 2 * phase->usual_ns && place_count_usual(place, phase->usual_ns))
+		    ns > 2 * phase->usual_ns &&
+		    place_count_usual(place, phase->usual_ns, weight_of_stall(phase->kept)))
 			ns -= phase->usual_ns;
-		repeats = place_count(
-			place, (struct gap){ ns, launch->call->exit_ns, step_count(detector) },
-			phase->is_outlier);
+		repeats = place_count(place,
+				      (struct gap){ ns, launch->call->exit_ns, step_count(detector),
+						    phase->kept ? phase->kept->weight : 0 },
+				      phase->is_outlier);
 	}
 	if (ns ? !repeats : !phase->is_outlier || !overlap(phase->during, window.start, window.end))
 		return NULL;
@@ -283,18 +315,19 @@ static struct interval own_part_of_copy(const struct launch *launch)
 static inline void measure(struct detector *detector, enum measure measure,
 			   struct histogram *histogram, int64_t ns)
 {
-	if (!detector->in_window)
+	/* Excerpts are no fair sample of a distribution, but they hold its largest value. */
+	if (!detector->in_window || (detector->is_in_excerpt && histogram && ns <= histogram->max))
 		return;
 	series_add(detector->point, measure, ns);
 	if (histogram)
 		histogram_add(histogram, ns);
 }
 
-/* A run of slow steps must not become usual. */
+/* A run of slow steps must not become usual, nor the stalls that excerpts were chosen for. */
 static bool spoils_baseline(const struct long_phase *phase)
 {
-	return phase->is_outlier && phase->was_idle &&
-	       phase->baseline->count >= BASELINE_MIN_SAMPLES;
+	return phase->kept || (phase->is_outlier && phase->was_idle &&
+			       phase->baseline->count >= BASELINE_MIN_SAMPLES);
 }
 
 static void measure_call(struct detector *detector, const struct launch *launch)
@@ -505,12 +538,32 @@ static void measure_phases(struct detector *detector, const struct launch *launc
 	detector->last_tid = call->tid;
 	if (launch->launches)
 		detector->last_launcher = call->tid;
-	if (detector->action)
+	if (launch->launches || call_waits(call))
 		detector->last_action_ns = call->exit_ns;
+}
+
+static void measure_excerpt(struct detector *detector, const struct launch *launch)
+{
+	/* A call with no baseline may have been made before, in a hole. */
+	detector->has_evicted = detector->is_in_excerpt = true;
+	detector->action = NULL;
+	if (launch->measurable)
+		measure_phases(detector, launch);
+	detector->is_in_excerpt = false;
+	idle_count_excerpt(&detector->idle, launch);
+	loop_pass_excerpt(&detector->loop, launch);
 }
 
 void detector_measure(struct detector *detector, const struct launch *launch)
 {
+	if (G_UNLIKELY(detector->order->model->thinned.usages)) {
+		idle_pass_thinned(&detector->idle, launch);
+		if (launch->thinned) {
+			measure_excerpt(detector, launch);
+			return;
+		}
+	}
+
 	bool is_action = launch->measurable && (launch->launches || call_waits(launch->call));
 	struct action *action = is_action ? loop_begin(&detector->loop, launch) : NULL;
 

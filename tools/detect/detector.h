@@ -33,6 +33,8 @@ struct candidate {
 	uint64_t step_count;	     /* differs from one step to the next */
 	const struct action *anchor; /* of the loop as it was inferred then, or NULL */
 	int64_t inferred_step;
+	const struct kept_stall
+		*kept; /* in an excerpt, the stall that gives it its weight; else NULL */
 	bool is_usual; /* it is judged only for that idle time, and is no outlier */
 	bool is_marked_idle;
 	bool is_pause; /* a gap that began with no result outstanding */
@@ -90,7 +92,7 @@ struct detector {
 	/* Of the call being measured. */
 	struct series_point *point;
 	const struct action *action; /* or NULL */
-	bool in_window;
+	bool in_window, is_in_excerpt;
 	int64_t idle_ns;
 };
 

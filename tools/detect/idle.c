@@ -78,7 +78,8 @@ static void spread(const struct idle *idle, struct usage *usage, struct interval
 
 static void note_unknown(struct idle *idle, struct interval during, int64_t ns)
 {
-	spread(idle, &idle->usage, during, (struct usage_point){ .unknown_ns = ns });
+	if (!idle->is_in_excerpt)
+		spread(idle, &idle->usage, during, (struct usage_point){ .unknown_ns = ns });
 }
 
 static void spread_lump(const struct idle *idle, const struct gpu_time *time, struct usage *usage)
@@ -110,13 +111,13 @@ struct interval idle_finish_usage(const struct idle *idle, const struct gpu_time
 	return span;
 }
 
-static struct gpu_time *add_gpu(struct idle *idle, const struct work *work)
+static struct gpu_time *add_gpu(struct idle *idle, uint8_t device, int64_t start_ns)
 {
-	struct gpu_time *time = idle->gpus[work->device] = g_new0(struct gpu_time, 1);
+	struct gpu_time *time = idle->gpus[device] = g_new0(struct gpu_time, 1);
 
-	time->span = (struct interval){ work->start_ns, work->start_ns };
+	time->span = (struct interval){ start_ns, start_ns };
 	time->busy = idle->order->has_window ? &time->busy_in_window
-					     : &order_gpu(idle->order, work->device)->busy;
+					     : &order_gpu(idle->order, device)->busy;
 	return time;
 }
 
@@ -158,7 +159,7 @@ static int64_t count_work(struct idle *idle, const struct launch *launch, const 
 	int64_t short_ns = 0;
 
 	if (!time)
-		time = add_gpu(idle, work);
+		time = add_gpu(idle, work->device, work->start_ns);
 	if (work->start_ns > time->span.end)
 		short_ns = count_gap(idle, launch, time, work);
 	if (work == launch->work && work->start_ns >= time->lump_due_ns &&
@@ -166,7 +167,7 @@ static int64_t count_work(struct idle *idle, const struct launch *launch, const 
 		begin_lump(idle, time, work->start_ns);
 	time->span.start = MIN(time->span.start, work->start_ns);
 	time->span.end = MAX(time->span.end, work->end_ns);
-	if (idle->order->has_window) {
+	if (idle->order->has_window && !launch->thinned) {
 		struct interval busy = in_window(idle, work->start_ns, work->end_ns);
 
 		coverage_add(&time->busy_in_window, busy.start, busy.end);
@@ -236,4 +237,71 @@ int64_t idle_count_any(struct idle *idle, const struct launch *launch)
 	accumulate(&idle->short_gaps.ns, short_ns);
 	idle->short_gaps.count += short_ns > 0;
 	return short_ns;
+}
+
+static void pass_usage(struct idle *idle, const struct cudalat_usage *usage)
+{
+	struct order *order = idle->order;
+	struct interval during = in_window(idle, usage->start_ns, usage->end_ns);
+	double share = (double)length(during) / (double)MAX(usage->end_ns - usage->start_ns, 1);
+	int64_t busy_ns = (int64_t)((double)usage->busy_ns * share);
+	struct gpu_time *time = idle->gpus[usage->device];
+
+	order->passed.launches += (uint64_t)((double)usage->launches * share);
+	order->passed.ns =
+		length(in_window(idle, order->model->thinned.during.start, usage->end_ns));
+	if (usage->device != CUDALAT_NO_DEVICE || !order->progress.operations) {
+		accumulate(&idle->short_gaps.ns, (int64_t)((double)usage->short_gaps_ns * share));
+		idle->short_gaps.count += (uint64_t)((double)usage->short_gaps * share);
+	}
+	if (usage->device == CUDALAT_NO_DEVICE) {
+		spread(idle, &idle->usage, during,
+		       (struct usage_point){ .unknown_ns = length(during) });
+		return;
+	}
+	if (!time)
+		time = add_gpu(idle, usage->device, usage->start_ns);
+	if (!time->busy->total)
+		time->span.start = MIN(time->span.start, usage->start_ns);
+	accumulate(&order_gpu(order, usage->device)->busy.total, usage->busy_ns);
+	accumulate(&time->busy_in_window.total, busy_ns);
+	accumulate(&time->lumped_ns, order->has_window ? busy_ns : usage->busy_ns);
+	spread(idle, &idle->usage, during, (struct usage_point){ .busy_ns = busy_ns });
+}
+
+void idle_pass_thinned(struct idle *idle, const struct launch *launch)
+{
+	const GArray *usages = idle->order->model->thinned.usages;
+
+	for (; idle->passed_usages < usages->len; idle->passed_usages++) {
+		const struct cudalat_usage *usage =
+			&g_array_index(usages, struct cudalat_usage, idle->passed_usages);
+
+		if (usage->end_ns > launch_time(launch) + 1)
+			break;
+		pass_usage(idle, usage);
+	}
+}
+
+/* The library's sums lack only the short gaps that a stall is made of, or has beside its phases. */
+void idle_count_excerpt(struct idle *idle, const struct launch *launch)
+{
+	const struct short_gaps before = idle->short_gaps;
+	int64_t end_ns = launch_time(launch), ns;
+	const struct kept_stall *stall =
+		thinned_find(&idle->order->model->thinned,
+			     (struct stall_query){ { end_ns - 1, end_ns },
+						   .device = launch->work ? launch->work->device
+									  : CUDALAT_NO_DEVICE,
+						   .by_time = 1 << CUDALAT_STALL_IDLE });
+
+	idle->is_in_excerpt = true;
+	ns = idle_count_any(idle, launch);
+	idle->is_in_excerpt = false;
+	idle->short_gaps = before;
+	if (!ns || !stall || stall->during.end != end_ns)
+		return;
+	ns = MIN(ns, length(stall->during));
+	accumulate(&idle->short_gaps.ns, ns + rest_of(stall, ns));
+	idle->short_gaps.count += stall->weight;
 }

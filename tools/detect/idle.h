@@ -30,6 +30,8 @@ struct idle {
 	struct gpu_time untimed;
 	int64_t synchronized_ns; /* 0 after a launch */
 	struct short_gaps short_gaps;
+	size_t passed_usages; /* of the thinned stretch */
+	bool is_in_excerpt;
 	struct usage usage; /* busy and unknown time, but for each GPU's last lump */
 };
 
@@ -44,6 +46,11 @@ int64_t idle_charge(struct idle *idle, const struct launch *launch, const struct
 		    int64_t least_ns);
 
 int64_t idle_count_any(struct idle *idle, const struct launch *launch);
+
+/* Before a launch is measured: adds the library's sums for the thinned stretch up to it. */
+void idle_pass_thinned(struct idle *idle, const struct launch *launch);
+/* In place of idle_count() for a launch in an excerpt. */
+void idle_count_excerpt(struct idle *idle, const struct launch *launch);
 
 /* That of a GPU, which may be NULL, or of all for a launch without device times. May be NULL. */
 const struct gpu_time *idle_gpu_time(const struct idle *idle, const struct gpu *gpu, bool timed);

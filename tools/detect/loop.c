@@ -133,7 +133,7 @@ static void add_step(const struct loop_finder *finder, struct step_series *steps
 		     const struct step_boundary *start, const struct step_boundary *end)
 {
 	if (order_covers(finder->order, start->ns) && order_covers(finder->order, end->ns))
-		step_series_add(steps, &finder->order->model->process, number, start, end);
+		step_series_add(steps, number, start, end);
 }
 
 /* Counted from 0. A synchronize first occurs at the end of a step, and a launch at its start. */
@@ -154,7 +154,7 @@ bool loop_needs_replay(const struct loop_finder *finder, const struct action *an
 
 struct step_series *loop_replay(const struct loop_finder *finder, const struct action *anchor)
 {
-	struct step_series *steps = step_series_new("step");
+	struct step_series *steps = step_series_new("step", finder->order);
 	const struct step_boundary *history = anchor->history;
 	uint64_t known = MIN(anchor->count, ACTION_HISTORY);
 	struct interval window = finder->order->window;
@@ -289,19 +289,38 @@ struct action *loop_begin_any(struct loop_finder *finder, const struct launch *l
 	return action;
 }
 
+static void note_novelty(struct loop_finder *finder, const struct launch *launch, bool is_new)
+{
+	const struct order *order = finder->order;
+	uint64_t launches = order->progress.launches + order->passed.launches;
+	const struct last_novelty novelty = { finder->count,
+					      { launch->call->exit_ns, finder->idle->short_gaps } };
+
+	/* No step has more launches than came before the last novelty, so the quiet ones are over.
+	 */
+	if (order->passed.launches && launches / (QUIET_STEPS + 1) > finder->novel_launches)
+		return;
+	finder->novel_launches = launches;
+	finder->novelties[NOVELTY_OF_CODE] = novelty;
+	if (is_new)
+		finder->novelties[NOVELTY_OF_ORDER] = novelty;
+}
+
+void loop_pass_excerpt(struct loop_finder *finder, const struct launch *launch)
+{
+	if (launch->first_launch)
+		note_novelty(finder, launch, true);
+	finder->last_bit = UINT64_MAX;
+}
+
 void loop_finish_any(struct loop_finder *finder, struct action *action, const struct launch *launch)
 {
 	if (launch->launches) {
 		bool is_new = action->count < ACTION_HISTORY &&
 			      !(action->predecessors & finder->last_bit);
-		const struct last_novelty novelty = {
-			finder->count, { launch->call->exit_ns, finder->idle->short_gaps }
-		};
 
-		if (is_new)
-			finder->novelties[NOVELTY_OF_ORDER] = novelty;
 		if (is_new || launch->first_launch)
-			finder->novelties[NOVELTY_OF_CODE] = novelty;
+			note_novelty(finder, launch, is_new);
 		action->predecessors |= finder->last_bit;
 	}
 	finder->last_bit = action->bit;

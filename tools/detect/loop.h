@@ -64,6 +64,7 @@ struct loop_finder {
 		uint64_t place;
 		struct warm_up warm_up;
 	} novelties[NOVELTY_COUNT];
+	uint64_t novel_launches; /* the process's, as of the last novelty */
 	bool has_steady_mark;
 	struct warm_up marked;
 
@@ -124,6 +125,9 @@ static inline void loop_finish(struct loop_finder *finder, struct action *action
 	action->count++;
 	action->last = finder->count;
 }
+
+/* In place of those two for a launch in an excerpt, which shows no order but may be a novelty. */
+void loop_pass_excerpt(struct loop_finder *finder, const struct launch *launch);
 
 /* Of the step under way, from 0. `current` is the action between the two calls above, or NULL. */
 static inline int64_t loop_step_number(const struct action *anchor, const struct action *current)

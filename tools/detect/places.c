@@ -89,9 +89,10 @@ static void count_step(struct place *place, struct gap gap)
 {
 	int high = size_of(gap.ns), low = high + 1;
 
-	for (; low && (!place->sizes[low - 1].steps || place->sizes[low - 1].last_step != gap.step);
+	for (; low && (gap.weight || !place->sizes[low - 1].steps ||
+		       place->sizes[low - 1].last_step != gap.step);
 	     low--) {
-		place->sizes[low - 1].steps++;
+		place->sizes[low - 1].steps += MAX(gap.weight, 1);
 		place->sizes[low - 1].last_step = gap.step;
 	}
 	if (low <= high && place->first->len < MAX_FIRST)
@@ -113,7 +114,7 @@ struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier
 
 	size->count++;
 	count_step(place, gap);
-	if (is_outlier || is_judged(size, gap.ns)) {
+	if (is_outlier || gap.weight || is_judged(size, gap.ns)) {
 		if (repeats)
 			repeats->link = NULL;
 		size->repeats = g_new(struct repeats, 1);
@@ -128,12 +129,13 @@ struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier
 	return NULL;
 }
 
-bool place_count_usual(struct place *place, int64_t usual_ns)
+bool place_count_usual(struct place *place, int64_t usual_ns, uint64_t weight)
 {
 	struct repeats *repeats = place->sizes[size_of(usual_ns)].repeats;
 
 	if (repeats)
-		accumulate(&repeats->ns, usual_ns);
+		accumulate(&repeats->ns,
+			   (int64_t)MIN((double)usual_ns * (double)weight, (double)END_OF_TIME));
 	return repeats;
 }
 
@@ -190,12 +192,12 @@ void place_note_wake(struct place *place, int64_t gap_ns, int64_t end_ns)
 	histogram_add(&rhythm->drift, change_over(rhythm, BEATS));
 }
 
-void place_note_pause(struct place *place, int64_t ns, uint64_t visits)
+void place_note_pause(struct place *place, int64_t ns, uint64_t weight, uint64_t visits)
 {
 	if (ns < SHORTEST_PAUSE_NS)
 		return;
-	histogram_add(&place->pauses, ns);
-	place->visits = visits;
+	histogram_add_many(&place->pauses, ns, weight);
+	place->visits = MAX(place->visits, visits);
 }
 
 bool recurs(uint64_t with_gap, uint64_t steps)

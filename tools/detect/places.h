@@ -43,6 +43,8 @@ struct gap {
 	int64_t ns;
 	int64_t call_ns; /* when the call of its phase returned */
 	uint64_t step;
+	uint64_t weight; /* in an excerpt, for how many it stands, each in a step of its own; else 0
+			  */
 };
 
 void places_init(struct places *places);
@@ -51,18 +53,18 @@ void places_clear(struct places *places);
 struct place *places_get(struct places *places, uint64_t id);
 
 /*
- * Counts a gap. If it is to be judged, as outliers always are, returns where its repeats will be
- * summed, which the caller releases with repeats_free() before the place goes.
+ * Counts a gap. If it is to be judged, as outliers and those in excerpts always are, returns where
+ * its repeats will be summed, which the caller releases with repeats_free() before the place goes.
  */
 struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier);
 /* Leaves the usual part of a long gap to the sample for gaps of that length. False if none is. */
-bool place_count_usual(struct place *place, int64_t usual_ns);
+bool place_count_usual(struct place *place, int64_t usual_ns, uint64_t weight);
 /* Accepts NULL. */
 void repeats_free(struct repeats *repeats);
 
 /* For the gaps between launches, which alone can be waiting. `end_ns` is when the thread woke. */
 void place_note_wake(struct place *place, int64_t gap_ns, int64_t end_ns);
-void place_note_pause(struct place *place, int64_t ns, uint64_t visits);
+void place_note_pause(struct place *place, int64_t ns, uint64_t weight, uint64_t visits);
 
 /* Whether gaps of about this length, or longer, are in a tenth of the steady steps or more. */
 bool place_recurs(const struct place *place, int64_t ns, int64_t warm_up_end_ns, uint64_t steps);

@@ -250,7 +250,7 @@ static bool settle_batch(struct analyzer *analyzer, struct pipeline *pipeline)
 		detector_measure(&pipeline->detector, &launch);
 		if (pipeline->collectives)
 			collective_log_add(pipeline->collectives, process, &launch, is_reported);
-		if (options->by_name && is_reported)
+		if (options->by_name && is_reported && !launch.thinned)
 			summary_count_by_name(&launch, order->has_window);
 		if (wants_rows && is_reported)
 			rows_report(options, process, &launch);

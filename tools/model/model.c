@@ -51,6 +51,7 @@ void model_clear(struct model *model)
 {
 	catalog_clear(&model->catalog);
 	trust_clear(&model->trust);
+	thinned_clear(&model->thinned);
 	pending_clear(&model->pending);
 	evidence_clear(&model->evidence);
 	graphs_clear(&model->graphs);
@@ -335,6 +336,9 @@ bool model_take(struct model *model, const struct cudalat_event *event)
 	case CUDALAT_EVENT_UNFINISHED:
 	case CUDALAT_EVENT_TALLY:
 		return trust_note(model, event);
+	case CUDALAT_EVENT_USAGE:
+	case CUDALAT_EVENT_STALL:
+		return thinned_note(&model->thinned, event);
 	default:
 		return catalog_define(&model->catalog, event);
 	}

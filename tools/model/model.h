@@ -9,6 +9,7 @@
 #include "graphs.h"
 #include "pending.h"
 #include "read/symbols.h"
+#include "thinned.h"
 #include "trust.h"
 
 /* What the models of one job share. */
@@ -27,6 +28,7 @@ struct model {
 
 	struct catalog catalog;
 	struct trust trust;
+	struct thinned thinned;
 	struct pending pending;
 	struct evidence evidence;
 	struct graphs graphs;

@@ -123,8 +123,9 @@ struct process {
 	bool imported;	/* from another profiler */
 	bool clean_end; /* otherwise it was killed, still runs, or its trace was cut */
 	bool device_times;
-	/* Old chunks were overwritten: counts cover the whole run, outliers only the rest. */
+	/* Old chunks were overwritten: counts cover the whole run all the same. */
 	bool tallied;
+	struct interval thinned; /* the stretch of which only excerpts are left; or all zeros */
 
 	int64_t first_ns, last_ns; /* of all that it recorded */
 	int64_t wall_offset_ns;	   /* added to a time, gives that since 1970; or UNKNOWN_NS */

@@ -90,7 +90,7 @@ static struct step_series *series_named(struct marks *marks, const char *name, b
 	struct step_series *series = g_hash_table_lookup(marks->series, name);
 
 	if (!series) {
-		series = step_series_new(name);
+		series = step_series_new(name, marks->order);
 		series->is_range = is_range;
 		g_hash_table_insert(marks->series, series->name, series);
 	}
@@ -106,7 +106,8 @@ static void count_step(struct marks *marks, const struct mark *open, int64_t end
 	size_t size = g_strlcpy(name, open->text, sizeof(name));
 
 	if ((is_range && is_librarys(name)) || !order_covers(order, open->at_ns) ||
-	    !order_covers(order, end_ns))
+	    !order_covers(order, end_ns) ||
+	    overlap(order->model->thinned.during, open->at_ns, end_ns))
 		return;
 	while (size > 1 && strchr("0123456789 #_:=-", name[size - 1]))
 		name[--size] = '\0';
@@ -121,7 +122,8 @@ static void count_step(struct marks *marks, const struct mark *open, int64_t end
 	uint64_t number = digits ? g_ascii_strtoull(digits, NULL, 10) : series->count;
 
 	histogram_add(&summary->duration, end_ns - open->at_ns);
-	step_series_add(series, &order->model->process, is_range ? number : open->id,
+	series->is_numbered = !is_range || digits;
+	step_series_add(series, is_range ? number : open->id,
 			&(struct step_boundary){ open->at_ns, open->progress },
 			&(struct step_boundary){ end_ns, order->progress });
 	if (!is_range && (!marks->main_series || series->count > marks->main_series->count))
@@ -170,10 +172,35 @@ static void apply_state(struct marks *marks, const struct mark *mark)
 	}
 }
 
+/* Whatever is open when a hole between excerpts begins may have ended in it. */
+static void pass_holes(struct marks *marks, int64_t ns)
+{
+	const struct model *model = marks->order->model;
+	struct interval since = { MAX(marks->passed_ns, model->thinned.during.start),
+				  MIN(ns, model->thinned.during.end) };
+
+	marks->passed_ns = MAX(marks->passed_ns, ns);
+	if (length(since) <= 0)
+		return;
+	if (!marks->is_in_hole && coverage_within(&model->trust.records_lost, since)) {
+		g_array_set_size(marks->open, 0);
+		marks->idle_since_ns = 0;
+	}
+	marks->is_in_hole = ns == since.end && coverage_within(&model->trust.records_lost,
+							       (struct interval){ ns - 1, ns });
+}
+
 static void apply_next(struct marks *marks)
 {
 	struct mark *mark = ring_at(&marks->waiting, marks->waiting.head++);
 
+	pass_holes(marks, mark->at_ns);
+	/* The step that an excerpt lies in is marked before it. Another mark may lack its end. */
+	if (marks->is_in_hole && mark->at_ns < marks->order->model->thinned.during.end &&
+	    mark->kind != CUDALAT_MARK_STEP && mark->kind != CUDALAT_MARK_STEADY) {
+		clear_mark(mark);
+		return;
+	}
 	if (mark->kind > CUDALAT_MARK_STEP) {
 		apply_state(marks, mark);
 		return;
@@ -228,6 +255,7 @@ void marks_advance(struct marks *marks, int64_t ns)
 
 	while (ring_count(waiting) && ((struct mark *)ring_at(waiting, waiting->head))->at_ns <= ns)
 		apply_next(marks);
+	pass_holes(marks, ns);
 }
 
 bool marks_end_idle(const struct marks *marks)

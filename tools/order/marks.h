@@ -20,6 +20,8 @@ struct marks {
 	int64_t steady_ns; /* when the program said that warm-up was over; or 0 */
 	struct coverage idle;
 	int64_t idle_since_ns; /* 0 unless the program is idle now */
+	int64_t passed_ns;
+	bool is_in_hole; /* between excerpts, as of then */
 	bool too_many_names, too_many_open;
 };
 

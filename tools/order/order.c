@@ -149,7 +149,8 @@ static void find_ready(struct order *order, struct launch *launch)
 		launch->turn.unsure = true;
 	if (launch->turn.unsure ||
 	    !trust_capability(&order->model->trust, CUDALAT_CAPABILITY_ORDERING, exit_ns)->seen) {
-		order->unknown_delay += work_is_on_gpu(work);
+		order->unknown_delay += work_is_on_gpu(work) &&
+					!thinned_covers(&order->model->thinned, work->start_ns);
 		return;
 	}
 	/* Work may overlap what it follows, as a programmatic dependent launch does. */
@@ -223,8 +224,13 @@ static void file_work(struct order *order, const struct entry *entry, const stru
 		gpu->drained_ns = MAX(gpu->drained_ns, work->end_ns);
 		gpu->active.start = MIN(gpu->active.start, work->start_ns);
 		gpu->active.end = MAX(gpu->active.end, work->end_ns);
-		note_progress(&order->progress, work,
-			      coverage_add(&gpu->busy, work->start_ns, work->end_ns));
+
+		int64_t busy_ns = coverage_add(&gpu->busy, work->start_ns, work->end_ns);
+
+		note_progress(&order->progress, work, busy_ns);
+		/* The library's sums include it. */
+		if (launch->thinned)
+			gpu->busy.total -= busy_ns;
 		history_add_work(&order->history, work, call->exit_ns,
 				 work == launch->work ? launch->ready_ns : UNKNOWN_NS);
 	}
@@ -286,6 +292,24 @@ static uint64_t kind_of_call(const struct call *call)
 	return hash_pair((uint64_t)call->api->id << 48 | 1, detail << 1);
 }
 
+/* From then on, what is seen for the first time need not be new. */
+static bool has_met_thinned(const struct order *order, int64_t ns)
+{
+	return order->model->thinned.during.end && ns >= order->model->thinned.during.start;
+}
+
+/* A hole casts doubt on every stream, but an excerpt has the last work to end before its stall. */
+static void find_turn_in_excerpt(const struct order *order, struct launch *launch)
+{
+	const struct call *call = launch->call;
+
+	if (launch->turn.unsure && launch->timed &&
+	    call_is(call, CLASS_BIT(CONTEXT_SYNC) | CLASS_BIT(STREAM_SYNC)) &&
+	    !coverage_within(&order->model->trust.records_lost,
+			     (struct interval){ call->enter_ns, call->exit_ns }))
+		launch->turn = (struct position){ .ns = order->progress.end_ns };
+}
+
 static void begin_call(struct order *order, struct launch *launch)
 {
 	const struct call *call = launch->call;
@@ -316,7 +340,7 @@ static void begin_call(struct order *order, struct launch *launch)
 		launch->unseen_work = graphs_has_unseen_work(
 			&order->model->graphs, &order->model->pending, &order->model->catalog,
 			launch->ready_ns == UNKNOWN_NS ? 0 : work->start_ns - launch->ready_ns);
-	if (ring_count(&order->marks.waiting))
+	if (ring_count(&order->marks.waiting) || order->model->thinned.during.end)
 		marks_advance(&order->marks, call->enter_ns);
 	history_add_call(&order->history, call, thread->last_api);
 
@@ -325,7 +349,8 @@ static void begin_call(struct order *order, struct launch *launch)
 	launch->signature =
 		hash_pair(launch->kind, call->kernel ? call->kernel->id * 0x9e3779b97f4a7c15u : 0);
 	launch->first_launch = launch->launches && (call->flags & CUDALAT_CALL_FIRST_LAUNCH ||
-						    (call->kernel && !call->kernel->launched));
+						    (call->kernel && !call->kernel->launched &&
+						     !has_met_thinned(order, call->exit_ns)));
 }
 
 static void note_launch(struct order *order, const struct launch *launch)
@@ -341,6 +366,7 @@ static void note_launch(struct order *order, const struct launch *launch)
 	order->last_launch_ns = MAX(order->last_launch_ns, call->exit_ns);
 	if (call->kernel)
 		call->kernel->launched = true;
+	order->progress.launches += !launch->thinned;
 	launch->gpu->last_signature = launch->signature;
 }
 
@@ -412,6 +438,10 @@ bool order_begin(struct order *order, bool forced, struct launch *launch)
 	find_work(entry, launch);
 	if (entry->call.api)
 		begin_call(order, launch);
+	launch->thinned = order->model->thinned.during.end &&
+			  thinned_covers(&order->model->thinned, launch_time(launch));
+	if (launch->thinned && entry->call.api)
+		find_turn_in_excerpt(order, launch);
 	return true;
 }
 

@@ -52,6 +52,7 @@ struct order {
 	bool has_window;
 
 	struct progress progress;
+	struct thinned_work passed; /* of the thinned stretch so far, within the window */
 	uint64_t settled_calls;
 	int64_t first_launch_ns, last_launch_ns; /* END_OF_TIME and 0 until there is one */
 	int64_t last_exit_ns, last_heavy_exit_ns;
@@ -79,6 +80,7 @@ struct launch {
 	uint64_t kind, signature;
 
 	bool timed;	/* the trace had device times */
+	bool thinned;	/* it is part of an excerpt */
 	bool bad_times; /* of any of its operations */
 	/* False if there is no call, or if its time is part of the call around it. */
 	bool measurable;
@@ -113,6 +115,15 @@ struct gpu *order_add_gpu(struct order *order, uint8_t ordinal);
 static inline struct gpu *order_gpu(struct order *order, uint8_t ordinal)
 {
 	return order->gpus[ordinal] ? order->gpus[ordinal] : order_add_gpu(order, ordinal);
+}
+
+/* The time by which the library counts it. */
+static inline int64_t launch_time(const struct launch *launch)
+{
+	if (launch->work)
+		return launch->work->start_ns;
+	return launch->launches && call_waits(launch->call) ? launch->call->enter_ns
+							    : launch->call->exit_ns;
 }
 
 static inline bool order_covers(const struct order *order, int64_t ns)

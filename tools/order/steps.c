@@ -1,16 +1,18 @@
 #include "steps.h"
 
+#include "order.h"
 #include "util/median.h"
 
 #define MAX_FIRST 1024
 /* Far more than a report lists, since many may prove to be warm-up or waiting. */
 #define MAX_SLOWEST 256
 
-struct step_series *step_series_new(const char *name)
+struct step_series *step_series_new(const char *name, const struct order *order)
 {
 	struct step_series *series = g_new0(struct step_series, 1);
 
 	series->name = g_strdup(name);
+	series->order = order;
 	series->first = g_array_new(FALSE, FALSE, sizeof(struct interval));
 	series->slowest = g_array_new(FALSE, FALSE, sizeof(struct step_record));
 	return series;
@@ -27,6 +29,7 @@ void step_series_restart(struct step_series *series)
 	g_array_set_size(series->slowest, 0);
 	series->since_steady = series->least_slow = 0;
 	series->total_ns = 0;
+	series->launches = series->measured = 0;
 }
 
 void step_series_free(struct step_series *series)
@@ -65,6 +68,8 @@ void step_series_skip(struct step_series *series, uint64_t count, struct interva
 {
 	if (!count)
 		return;
+	series->end_ns = during.end;
+	during.end -= overlap(series->order->model->thinned.during, during.start, during.end);
 
 	int64_t ns = count > 1 ? length(during) / (int64_t)count : length(during);
 
@@ -76,8 +81,8 @@ void step_series_skip(struct step_series *series, uint64_t count, struct interva
 				    &(struct interval){ during.start, during.start + ns }, 1);
 }
 
-void step_series_add(struct step_series *series, const struct process *process, uint64_t number,
-		     const struct step_boundary *start, const struct step_boundary *end)
+void step_series_add(struct step_series *series, uint64_t number, const struct step_boundary *start,
+		     const struct step_boundary *end)
 {
 	const struct step_record step = {
 		.number = number,
@@ -88,15 +93,49 @@ void step_series_add(struct step_series *series, const struct process *process, 
 		.operations = end->progress.operations - start->progress.operations,
 		.blocks = MIN(end->progress.blocks - start->progress.blocks, END_OF_TIME),
 	};
+	const struct model *model = series->order->model;
+	struct interval thinned = model->thinned.during;
+	bool follows = series->measured && !overlap(thinned, series->end_ns, start->ns);
 
+	if (overlap(thinned, start->ns, end->ns))
+		return;
+	series->launches += end->progress.launches -
+			    (follows ? MIN(series->launches_at_end, end->progress.launches)
+				     : start->progress.launches);
+	series->launches_at_end = end->progress.launches;
+	series->measured++;
 	step_series_skip(series, 1, step.during);
 	histogram_add(&series->duration, length(step.during));
 	histogram_add(&series->busy, step.busy_ns);
 	histogram_add(&series->collective, step.collective_ns);
 	histogram_add(&series->operations, (int64_t)step.operations);
 	histogram_add(&series->blocks, (int64_t)step.blocks);
-	usage_add_step(&series->usage, job_time(process, step.during.end), length(step.during));
+	usage_add_step(&series->usage, job_time(&model->process, step.during.end),
+		       length(step.during));
 	keep_if_slow(series, &step);
+}
+
+uint64_t step_series_thinned(const struct step_series *series)
+{
+	struct interval thinned = series->order->model->thinned.during;
+	int64_t since_end_ns = thinned.start - series->end_ns;
+	bool is_past = series->order->last_exit_ns / 2 - series->duration.max > thinned.end / 2;
+
+	/* It may have ended before the stretch, or within it. */
+	if (!series->launches || since_end_ns / 2 > series->duration.max ||
+	    (is_past && series->end_ns < thinned.end))
+		return 0;
+	return (uint64_t)MIN((double)series->order->passed.launches * (double)series->measured /
+					     (double)series->launches +
+				     0.5,
+			     (double)END_OF_TIME);
+}
+
+uint64_t step_series_number(const struct step_series *series, uint64_t number, int64_t ns)
+{
+	bool is_after = ns >= series->order->model->thinned.during.end;
+
+	return number + (is_after && !series->is_numbered ? step_series_thinned(series) : 0);
 }
 
 struct steady_steps step_series_steady(const struct step_series *series, int64_t warm_up_end_ns)
@@ -105,7 +144,10 @@ struct steady_steps step_series_steady(const struct step_series *series, int64_t
 				       histogram_quantile(&series->duration, 0.5) };
 	int64_t durations[MAX_FIRST];
 	size_t count = 0;
+	uint64_t thinned = step_series_thinned(series);
 
+	steady.count += thinned;
+	accumulate(&steady.total_ns, thinned ? series->order->passed.ns : 0);
 	for (size_t i = 0; i < series->first->len; i++) {
 		struct interval step = g_array_index(series->first, struct interval, i);
 

@@ -6,6 +6,8 @@
 #include "util/histogram.h"
 #include "util/usage.h"
 
+struct order;
+
 struct step_summary {
 	const char *name; /* a series of steps, or an outermost NVTX range */
 	struct histogram duration;
@@ -16,6 +18,12 @@ struct progress {
 	int64_t busy_ns, collective_ns; /* the second is part of the first */
 	int64_t end_ns;			/* of the last to end */
 	uint64_t operations, blocks;
+	uint64_t launches; /* outside the thinned stretch */
+};
+
+struct thinned_work {
+	uint64_t launches;
+	int64_t ns;
 };
 
 struct step_boundary {
@@ -34,8 +42,13 @@ struct step_record {
 /* One process's steps of one name, within the window. Make it with step_series_new(). */
 struct step_series {
 	char *name;
+	const struct order *order;
 	bool is_range;
-	uint64_t count;
+	bool is_numbered; /* by the program */
+	uint64_t count;	  /* outside the thinned stretch */
+	/* For the launches in a step: those from the first step on, and of how many steps. */
+	uint64_t launches, launches_at_end, measured;
+	int64_t end_ns; /* of the last */
 	/* The rest leaves out the steps before a `steady` mark. */
 	uint64_t since_steady;
 	int64_t total_ns;
@@ -46,15 +59,20 @@ struct step_series {
 	struct usage usage;
 };
 
-struct step_series *step_series_new(const char *name);
+struct step_series *step_series_new(const char *name, const struct order *order);
 void step_series_free(struct step_series *series);
 
-void step_series_add(struct step_series *series, const struct process *process, uint64_t number,
-		     const struct step_boundary *start, const struct step_boundary *end);
+void step_series_add(struct step_series *series, uint64_t number, const struct step_boundary *start,
+		     const struct step_boundary *end);
 /* For steps of which only the number is known, and when they all ran. */
 void step_series_skip(struct step_series *series, uint64_t count, struct interval during);
 /* All steps so far were warm-up. */
 void step_series_restart(struct step_series *series);
+
+/* An estimate of its steps in the thinned stretch, from the launches there. */
+uint64_t step_series_thinned(const struct step_series *series);
+/* The number of a step that was counted as `number`, and began at `ns`. */
+uint64_t step_series_number(const struct step_series *series, uint64_t number, int64_t ns);
 
 struct steady_steps {
 	uint64_t count;

@@ -25,24 +25,18 @@ static void write_counts(yajl_gen json, const struct totals *totals)
 
 static void write_totals(yajl_gen json, const struct analysis *analysis)
 {
-	char share[G_ASCII_DTOSTR_BUF_SIZE];
-
 	json_object(json, "totals");
 	json_count(json, "processes", analysis->process_count);
 	write_counts(json, &analysis->totals);
 	json_count(json, "outliers", analysis->outliers_found);
+	json_count(json, "removed", analysis->removed);
 	json_ns(json, "wall_ns", analysis->wall_ns);
 	json_ns(json, "lost_ns", analysis->lost_ns);
 	json_ns(json, "lost_idle_ns", analysis->lost_idle_ns);
 	json_ns(json, "waiting_ns", analysis->waiting_ns);
 	json_ns(json, "legacy_wait_ns", analysis->legacy_wait_ns);
 	json_count(json, "legacy_waits", analysis->legacy_waits);
-	if (analysis->gpu_idle_share >= 0)
-		json_number(
-			json, "gpu_idle_share",
-			g_ascii_formatd(share, sizeof(share), "%.6f", analysis->gpu_idle_share));
-	else
-		json_null(json, "gpu_idle_share");
+	json_share(json, "gpu_idle_share", analysis->gpu_idle_share);
 	json_end_object(json);
 }
 
@@ -510,15 +504,24 @@ static void write_process(yajl_gen json, const struct process *process)
 	json_end_object(json);
 }
 
+static void write_accounts(yajl_gen json, const int64_t ns[ACCOUNT_COUNT])
+{
+	for (enum account account = 0; account < ACCOUNT_COUNT; account++) {
+		g_autofree char *key = g_strconcat(account_name(account), "_ns", NULL);
+
+		json_ns(json, g_strdelimit(key, "-", '_'), ns[account]);
+	}
+}
+
 static void write_ledger(yajl_gen json, const struct ledger *ledger)
 {
 	json_object(json, "ledger");
 	json_ns(json, "span_ns", ledger->span_ns);
-	for (enum account account = 0; account < ACCOUNT_COUNT; account++) {
-		g_autofree char *key = g_strconcat(account_name(account), "_ns", NULL);
-
-		json_ns(json, g_strdelimit(key, "-", '_'), ledger->ns[account]);
-	}
+	write_accounts(json, ledger->ns);
+	json_end_object(json);
+	json_ns(json, "thinned_ns", ledger->thinned_ns);
+	json_object(json, "ledger_error");
+	write_accounts(json, ledger->error_ns);
 	json_end_object(json);
 }
 
@@ -532,6 +535,7 @@ static void write_finding(yajl_gen json, const struct finding *finding)
 	json_text(json, "place", finding->place);
 	json_count(json, "count", finding->count);
 	json_ns(json, "cost_ns", finding->cost_ns);
+	json_ns(json, "error_ns", finding->error_ns);
 	json_ns(json, "idle_ns", finding->idle_ns);
 	json_index(json, "steps", finding->of_steps ? (int64_t)finding->steps : -1);
 	json_index(json, "worst", finding->worst ? (int64_t)finding->worst->id : -1);

@@ -94,6 +94,16 @@ void json_count(yajl_gen json, const char *key, uint64_t count)
 	json_number(json, key, digits);
 }
 
+void json_share(yajl_gen json, const char *key, double share)
+{
+	char digits[G_ASCII_DTOSTR_BUF_SIZE];
+
+	if (share >= 0)
+		json_number(json, key, g_ascii_formatd(digits, sizeof(digits), "%.6f", share));
+	else
+		json_null(json, key);
+}
+
 void json_index(yajl_gen json, const char *key, int64_t index)
 {
 	json_ns(json, key, index < 0 ? UNKNOWN_NS : index);

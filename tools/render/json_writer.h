@@ -28,6 +28,8 @@ void json_count(yajl_gen json, const char *key, uint64_t count);
 void json_index(yajl_gen json, const char *key, int64_t index);
 /* UNKNOWN_NS gives null. */
 void json_ns(yajl_gen json, const char *key, int64_t ns);
+/* A negative one is null. */
+void json_share(yajl_gen json, const char *key, double share);
 /* `digits` must be a number as JSON writes it. */
 void json_number(yajl_gen json, const char *key, const char *digits);
 

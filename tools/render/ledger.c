@@ -7,11 +7,17 @@
 #include "words.h"
 
 #define STEP_CHARACTERS 48
+/* An error under one part in this many of the span is lost in rounding. */
+#define LEAST_ERROR_PARTS 1000
 
 char *account_share(const struct ledger *ledger, enum account account)
 {
-	return g_strdup_printf("%s %s", account == ACCOUNT_STALL ? "stalls" : account_name(account),
-			       format_share(ledger->ns[account], ledger->span_ns).text);
+	bool has_error = ledger->error_ns[account] > ledger->span_ns / LEAST_ERROR_PARTS;
+
+	return g_strdup_printf(
+		"%s %s%s%s", account == ACCOUNT_STALL ? "stalls" : account_name(account),
+		format_share(ledger->ns[account], ledger->span_ns).text, has_error ? " +-" : "",
+		has_error ? format_share(ledger->error_ns[account], ledger->span_ns).text : "");
 }
 
 size_t accusing_count(const struct analysis *analysis)
@@ -90,7 +96,9 @@ void add_finding(struct table *table, const struct analysis *analysis,
 	enum tone tone = finding->accuses ? TONE_STRONG : TONE_PLAIN;
 	struct table *facts = facts_new();
 
-	add_cell(table, tone, "%s", format_duration(finding->cost_ns).text);
+	add_cell(table, tone, "%s%s%s", format_duration(finding->cost_ns).text,
+		 finding->error_ns ? " +-" : "",
+		 finding->error_ns ? format_share(finding->error_ns, finding->cost_ns).text : "");
 	add_cell(table, tone, "%s", format_share(finding->cost_ns, analysis->ledger.span_ns).text);
 	add_cell(table, tone, "%s", headline);
 	add_abridged(facts, "at", finding->place);

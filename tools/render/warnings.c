@@ -13,6 +13,7 @@ static const struct wording wordings[] = {
 	[WARNING_NO_END] = { .label = "no end" },
 	[WARNING_UNTRACED_ON_GPU] = { .label = "untraced" },
 	[WARNING_UNTRACED_DRIVER] = { .label = "untraced" },
+	[WARNING_REMOVED] = { .label = "removed" },
 	[WARNING_DROPPED_EARLIER] = { "dropped", "record", " earlier in the run" },
 	[WARNING_MISSING] = { "missing", "device record", " never came" },
 	[WARNING_UNPAIRED] = { "unpaired", "operation",
@@ -84,6 +85,15 @@ static char *unfinished_text(const struct process *process, const struct unfinis
 			       open->tid, time_of_day(wall_time(process, open->enter_ns)).text);
 }
 
+static char *thinned_text(const struct analysis *analysis, const char *whose)
+{
+	return g_strdup_printf(
+		"of %s of the run%s only a sample and the worst stalls are left, to stay under "
+		"CUDALAT_MAX_SIZE; the ledger and findings cover it all, as estimates where they "
+		"have an error (+-); figures marked * cover only the rest",
+		format_share(analysis->ledger.thinned_ns, analysis->ledger.span_ns).text, whose);
+}
+
 static char *warning_text(const struct analysis *analysis, const struct warning *warning)
 {
 	const struct wording *words = wording_of(warning);
@@ -106,7 +116,14 @@ static char *warning_text(const struct analysis *analysis, const struct warning 
 	case WARNING_UNTRACED_DRIVER:
 		return untraced_text(analysis->untraced, analysis->untraced_count,
 				     warning->kind == WARNING_UNTRACED_ON_GPU);
+	case WARNING_REMOVED:
+		return g_strdup_printf("%s of processes that had ended (%s), the oldest first, to "
+				       "stay under CUDALAT_MAX_FOLDER_SIZE",
+				       counted(count, "recording").text,
+				       format_bytes(analysis->removed_bytes).text);
 	case WARNING_LOSS:
+		if (warning->loss_kind == CUDALAT_LOSS_OVERWRITTEN && analysis->ledger.thinned_ns)
+			return thinned_text(analysis, whose.text);
 		if (!count && *warning->reason)
 			return g_strconcat(warning->reason, whose.text, NULL);
 		return g_strconcat(counted(count, words->noun).text, words->fate, whose.text,

@@ -143,13 +143,32 @@ static struct outlier *keep(struct accounts *accounts, const struct stall_contex
 static void count_outlier(struct accounts *accounts, const struct stall_context *context,
 			  enum cause cause, enum role role)
 {
+	const struct kept_stall *kept = context->stall.kept;
+	int64_t rest_ns = rest_of(kept, context->excess_ns);
 	struct pieces excess = context->stall.stalled;
 
 	pieces_keep_last(&excess, context->excess_ns);
 	cover_in_job_time(&accounts->role_excess[role], context->process, &excess);
-	accumulate(&accounts->role_cause_excess[role][cause], context->excess_ns);
-	accounts->role_counts[role]++;
-	accounts->causes[cause].count++;
+	accumulate(&accounts->role_excess[role].total, rest_ns);
+	accumulate(&accounts->role_cause_excess[role][cause], context->excess_ns + rest_ns);
+	accounts->role_counts[role] += weight_of_stall(kept);
+	accounts->causes[cause].count += weight_of_stall(kept);
+}
+
+/*
+ * Adds the time that a kept stall stands for, and returns how much of it is new to the job. When it
+ * was lost is unknown, so processes are taken to have lost it together, as ranks do.
+ */
+static int64_t count_estimated(struct accounts *accounts, size_t process, int64_t ns)
+{
+	struct gpu_account *all = accounts_gpu(accounts, process, ALL_GPUS);
+
+	accumulate(&all->lost.total, ns);
+	accumulate(&all->estimated_ns, ns);
+	ns = MAX(all->estimated_ns - accounts->estimated_ns, 0);
+	accumulate(&accounts->estimated_ns, ns);
+	accumulate(&accounts->lost.total, ns);
+	return ns;
 }
 
 /* Returns how much of the stall no earlier one on its GPU had lost already. */
@@ -159,18 +178,24 @@ static int64_t count_lost(struct accounts *accounts, const struct stall_context 
 	const struct process *process = context->process;
 	const struct pieces *lost = &context->stall.exposed;
 	double idle = (double)MAX(lost_idle_ns, 0) / (double)pieces_length(lost);
+	const struct kept_stall *kept = context->stall.kept;
+	int64_t fresh_in_process = cover_in_job_time(
+		&accounts_gpu(accounts, process->index, ALL_GPUS)->lost, process, lost);
+	int64_t fresh = cover_in_job_time(&accounts->lost, process, lost) +
+			count_estimated(accounts, process->index, rest_of(kept, fresh_in_process));
 	struct gpu_account *gpu =
 		accounts_gpu(accounts, process->index, context->stall.gpu->device->ordinal);
-	int64_t fresh = cover_in_job_time(&accounts->lost, process, lost);
 	int64_t fresh_on_gpu = cover_in_job_time(&gpu->lost, process, lost);
+	int64_t rest_ns = rest_of(kept, fresh_on_gpu);
 
+	accumulate(&gpu->lost.total, rest_ns);
+	accumulate(&gpu->lost_idle_ns, (int64_t)((double)rest_ns * MIN(idle, 1)));
 	accounts->lost_idle_ns += MIN((int64_t)((double)fresh * idle), fresh);
 	gpu->lost_idle_ns += MIN((int64_t)((double)fresh_on_gpu * idle), fresh_on_gpu);
-	gpu->stalls[cause]++;
+	gpu->stalls[cause] += weight_of_stall(kept);
 	gpu->span.start = MIN(gpu->span.start, lost->items[0].start);
 	gpu->span.end = MAX(gpu->span.end, context->stall.during.end);
-	cover_in_job_time(&accounts_gpu(accounts, process->index, ALL_GPUS)->lost, process, lost);
-	accounts->causes[cause].stalls++;
+	accounts->causes[cause].stalls += weight_of_stall(kept);
 	accounts->causes[cause].lost_ns += fresh;
 	if (series)
 		series_point(series, job_time(process, context->stall.during.end))->lost_ns +=
@@ -195,9 +220,10 @@ static void enter_waiting(struct accounts *accounts, const struct stall_context 
 			  struct verdict_entry entry)
 {
 	const struct candidate *stall = &context->stall;
+	int64_t ns = cover_in_job_time(&accounts->waiting, context->process, &stall->stalled);
 
-	accumulate(&accounts->waiting_ns,
-		   cover_in_job_time(&accounts->waiting, context->process, &stall->stalled));
+	accumulate(&accounts->waiting.total, rest_of(stall->kept, ns));
+	accumulate(&accounts->waiting_ns, ns + rest_of(stall->kept, ns));
 	accumulate(&accounts->waiting_ns, stall->repeats->ns);
 	entry.kind = ACCOUNT_WAITING;
 	sums_add(accounts->sums, context, entry);

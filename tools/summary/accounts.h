@@ -11,6 +11,7 @@ struct gpu_account {
 	int ordinal;
 	struct coverage lost;
 	int64_t lost_idle_ns;
+	int64_t estimated_ns; /* the part of `lost` that kept stalls stand for */
 	struct interval span; /* from its first stall to its last */
 	uint32_t stalls[CAUSE_COUNT];
 };
@@ -19,6 +20,7 @@ struct gpu_account {
 struct accounts {
 	struct coverage lost, waiting, role_excess[ROLE_COUNT];
 	int64_t lost_idle_ns, waiting_ns;
+	int64_t estimated_ns; /* the most of any process */
 	GHashTable *sums;
 	uint64_t role_counts[ROLE_COUNT];
 	int64_t role_cause_excess[ROLE_COUNT][CAUSE_COUNT];

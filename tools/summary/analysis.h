@@ -113,6 +113,7 @@ struct analysis {
 	size_t failure_count;
 	struct untraced *untraced;
 	size_t untraced_count;
+	uint64_t removed, removed_bytes; /* recordings that gave way to the folder's bound */
 
 	struct outlier **outliers; /* by id, until analysis_rank() */
 	size_t outlier_count;

@@ -130,7 +130,9 @@ static void describe_worst(struct merger *merger, struct finding *finding, const
 
 	if (!step && sum->anchor && sum->anchor == process->anchor &&
 	    sum->kind != ACCOUNT_WARM_UP && analysis->loop.inferred)
-		step = g_strdup_printf("step %" PRId64, sum->worst_step);
+		step = g_strdup_printf("step %" PRId64,
+				       (int64_t)step_series_number(process->inferred_steps,
+								   sum->worst_step, worst->end_ns));
 	finding->worst = g_hash_table_lookup(merger->listed, worst);
 	finding->worst_ns = sum->worst_ns;
 	finding->worst_step = keep_text(analysis, step);
@@ -236,6 +238,7 @@ static void merge(struct merger *merger, const struct sum *sum)
 	finding->count += sum->count;
 	accumulate(&finding->cost_ns, sum->cost_ns);
 	accumulate(&finding->idle_ns, sum->idle_ns);
+	estimates_merge(&finding->estimates, sum->estimates);
 	shares_merge(&finding->shares, sum->shares);
 	/* All ranks make the same steps. */
 	finding->steps = sum->worst->process->index == finding->process->index
@@ -260,6 +263,9 @@ void finding_absorb(struct finding *kept, struct finding *gone)
 	kept->steps += gone->steps;
 	accumulate(&kept->cost_ns, gone->cost_ns);
 	accumulate(&kept->idle_ns, gone->idle_ns);
+	errors_add(&kept->error_ns, gone->error_ns);
+	estimates_merge(&kept->estimates, gone->estimates);
+	g_clear_pointer(&gone->estimates, g_array_unref);
 	shares_merge(&kept->shares, gone->shares);
 	g_clear_pointer(&gone->shares, g_array_unref);
 	g_clear_pointer(&gone->frames, g_free);

@@ -40,6 +40,7 @@ static void add_gpus(struct analysis *analysis, const struct summary *summary, G
 		struct interval tail = { job_time(process, span.end), job_time(process, end_ns) };
 
 		accumulate(&ledger->span_ns, length(span));
+		accumulate(&ledger->thinned_ns, overlap(process->thinned, span.start, span.end));
 		accumulate(&ledger->ns[ACCOUNT_BUSY], time->busy->total);
 		if (end_ns <= span.end ||
 		    (time == &idle->untimed && detector->order->progress.operations))
@@ -188,6 +189,26 @@ void ledger_list_findings(struct analysis *analysis, GArray *findings)
 	analysis->findings = (struct finding *)g_array_free(findings, FALSE);
 }
 
+/* Findings of one account that share a stratum err in opposite directions, so it is less than their
+ * sum. */
+static void find_errors(struct ledger *ledger, GArray *findings)
+{
+	GArray *estimates[ACCOUNT_COUNT] = { NULL };
+
+	for (size_t i = 0; i < findings->len; i++) {
+		struct finding *finding = &g_array_index(findings, struct finding, i);
+
+		finding->error_ns = estimates_error(finding->estimates);
+		if (finding->idle_ns > finding->cost_ns / 2)
+			estimates_merge(&estimates[finding->kind], finding->estimates);
+		g_clear_pointer(&finding->estimates, g_array_unref);
+	}
+	for (enum account account = 0; account < ACCOUNT_COUNT; account++) {
+		ledger->error_ns[account] = estimates_error(estimates[account]);
+		g_clear_pointer(&estimates[account], g_array_unref);
+	}
+}
+
 void ledger_close(struct analysis *analysis, const struct summary *summary,
 		  const struct accounts *accounts)
 {
@@ -209,6 +230,7 @@ void ledger_close(struct analysis *analysis, const struct summary *summary,
 			finding->kind = ACCOUNT_STALL;
 		finding->idle_ns = enter(ledger, finding->kind, finding->idle_ns);
 	}
+	find_errors(ledger, findings);
 	/* These come last, since another stream's work often fills a short gap afterwards. */
 	add_short_gaps(analysis, summary, findings, ACCOUNT_WARM_UP);
 	add_short_gaps(analysis, summary, findings, ACCOUNT_LAUNCH_BOUND);

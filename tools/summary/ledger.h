@@ -23,6 +23,9 @@ const char *account_name(enum account account);
 struct ledger {
 	int64_t span_ns;
 	int64_t ns[ACCOUNT_COUNT];
+	/* The part of the span whose idle time is divided by a sample, and the errors of that. */
+	int64_t thinned_ns;
+	int64_t error_ns[ACCOUNT_COUNT];
 };
 
 /* The time of one account that has one cause and one place. */
@@ -41,10 +44,12 @@ struct finding {
 			       */
 
 	uint64_t count;
-	uint64_t samples; /* of the thread, in all its instances */
-	int64_t cost_ns;  /* idle time, or lateness where the GPU stayed busy */
-	int64_t idle_ns;  /* the part of the cost that the ledger has in the account `kind` */
-	uint64_t steps;	  /* in how many of the `of_steps` steady steps; both 0 without a loop */
+	uint64_t samples;  /* of the thread, in all its instances */
+	int64_t cost_ns;   /* idle time, or lateness where the GPU stayed busy */
+	int64_t idle_ns;   /* the part of the cost that the ledger has in the account `kind` */
+	int64_t error_ns;  /* of a cost that is in part estimated; else 0. See estimates_error() */
+	GArray *estimates; /* only until that is known */
+	uint64_t steps;	   /* in how many of the `of_steps` steady steps; both 0 without a loop */
 	uint64_t of_steps;
 	GArray *shares;	 /* in a live snapshot, how `idle_ns` divides among the GPUs; or NULL */
 	const char *key; /* findings of one kind and key, on different hosts, are one; or NULL */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "estimates.h"
 #include "parts.h"
 #include "ranks/waits.h"
 
@@ -89,8 +90,15 @@ static void add_sums(struct job_merger *merger, const struct analysis *part)
 	/* No part's accounts exceed its span, so theirs cannot overflow if that does not. */
 	if (part->ledger.span_ns < END_OF_TIME - job->ledger.span_ns) {
 		job->ledger.span_ns += part->ledger.span_ns;
-		for (int account = 0; account < ACCOUNT_COUNT; account++)
+		job->ledger.thinned_ns += part->ledger.thinned_ns;
+		for (int account = 0; account < ACCOUNT_COUNT; account++) {
 			job->ledger.ns[account] += part->ledger.ns[account];
+			errors_add(&job->ledger.error_ns[account], part->ledger.error_ns[account]);
+		}
+	}
+	if (part->removed > job->removed) {
+		job->removed = part->removed;
+		job->removed_bytes = part->removed_bytes;
 	}
 	job->legacy_waits += part->legacy_waits;
 	coverage_unite(&merger->sums.legacy_wait, &part->sums->legacy_wait);
@@ -295,6 +303,7 @@ static void finish_findings(struct job_merger *merger)
 
 		ledger->ns[ACCOUNT_STALL] -= ns;
 		ledger->ns[ACCOUNT_RECURRING] += ns;
+		errors_add(&ledger->error_ns[ACCOUNT_RECURRING], all[i].error_ns);
 		combine(recurring, &all[i]);
 	}
 	for (size_t i = 0; i < merger->findings->len; i++)

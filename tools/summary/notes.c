@@ -68,6 +68,18 @@ static void add_omission(struct process *process, const char *what, const char *
 	process->omissions[process->omission_count++] = (struct omission){ what, reason };
 }
 
+/* Each process of a folder has its count. */
+static void note_removed(struct analysis *analysis, const char *value)
+{
+	char *rest;
+	uint64_t count = g_ascii_strtoull(value, &rest, 10);
+
+	if (count <= analysis->removed)
+		return;
+	analysis->removed = count;
+	analysis->removed_bytes = g_ascii_strtoull(rest, NULL, 10);
+}
+
 void notes_summarize(struct analysis *analysis, struct process *process, const struct order *order)
 {
 	const struct catalog *catalog = &order->model->catalog;
@@ -81,6 +93,8 @@ void notes_summarize(struct analysis *analysis, struct process *process, const s
 
 		if (what)
 			add_omission(process, what, setting->value);
+		else if (!strcmp(setting->name, NOTE_REMOVED))
+			note_removed(analysis, setting->value);
 		else if (pid)
 			add_untraced(analysis, process->index, pid, setting->value);
 		else

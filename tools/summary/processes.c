@@ -150,6 +150,7 @@ static struct process *describe_process(struct order *order, struct accounts *ac
 	const GArray *collectives = order->model->trust.collectives;
 
 	process->first_ns = MIN(process->first_ns, process->last_ns);
+	process->thinned = order->model->thinned.during;
 	process->start_up_ns = order->start_up_ns;
 	process->start_up_calls_ns = order->start_up_calls_ns;
 	process->totals.unknown_delay = order->unknown_delay;
@@ -171,8 +172,12 @@ static void add_gpu_use(struct gpu_use *use, const struct process *process,
 	/* Where nothing was recorded, the GPU is not known to have been idle. */
 	struct coverage unseen = { 0 };
 
-	for (size_t i = 0; i < lost->count; i++)
-		coverage_add(&unseen, lost->items[i].start, lost->items[i].end);
+	for (size_t i = 0; i < lost->count; i++) {
+		coverage_add(&unseen, lost->items[i].start,
+			     MIN(lost->items[i].end, process->thinned.start));
+		coverage_add(&unseen, MAX(lost->items[i].start, process->thinned.end),
+			     lost->items[i].end);
+	}
 	for (size_t i = 0; i < process->blind_spot_count; i++)
 		if (process->blind_spots[i].capability == CUDALAT_CAPABILITY_DEVICE_TIMES)
 			coverage_add(&unseen, process->blind_spots[i].start_ns,

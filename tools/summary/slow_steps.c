@@ -48,7 +48,7 @@ static void describe_loop(struct analysis *analysis, const struct process_summar
 	analysis->loop = (struct loop){
 		.series = keep_text(analysis, g_strdup(series->name)),
 		.inferred = series == process->inferred_steps,
-		.steps = series->count,
+		.steps = series->count + step_series_thinned(series),
 		.steady_steps = steady.count,
 		.usual_ns = steady.usual_ns,
 		.total_ns = steady.count ? steady.total_ns : series->total_ns,
@@ -205,7 +205,7 @@ static void list_slow_steps(struct analysis *analysis, const struct accounts *ac
 					   job_time(process, record->during.end) };
 		struct slow_step step = {
 			.series = series->name,
-			.number = record->number,
+			.number = step_series_number(series, record->number, record->during.start),
 			.process = process,
 			.start_ns = record->during.start,
 			.duration_ns = length(during) - coverage_within(&accounts->waiting, during),

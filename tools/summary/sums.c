@@ -9,6 +9,7 @@ static void free_sum(void *pointer)
 	outlier_unref(sum->worst);
 	stack_unref(sum->thread_place);
 	g_clear_pointer(&sum->shares, g_array_unref);
+	g_clear_pointer(&sum->estimates, g_array_unref);
 	g_free(sum);
 }
 
@@ -25,6 +26,8 @@ static void copy_sum(G_GNUC_UNUSED void *key, void *original, void *sums)
 	stack_ref(sum->thread_place);
 	if (sum->shares)
 		sum->shares = g_array_copy(sum->shares);
+	if (sum->estimates)
+		sum->estimates = g_array_copy(sum->estimates);
 	g_hash_table_insert(sums, &sum->key, sum);
 }
 
@@ -107,17 +110,22 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 		return;
 
 	struct sum *sum = sum_for(sums, context, entry);
+	int64_t all_idle_ns = clamp_time(idle_ns + repeats->ns) + rest_of(stall->kept, idle_ns);
 
-	sum->steps += repeats->steps + (!sum->count || sum->last_step != stall->step_count);
+	sum->steps +=
+		repeats->steps + (stall->kept ? stall->kept->weight
+					      : !sum->count || sum->last_step != stall->step_count);
 	sum->last_step = repeats->count ? repeats->last_step : stall->step_count;
-	sum->count += 1 + repeats->count;
 	sum->samples += context->place.profile ? context->place.profile->samples : 0;
-	accumulate(&sum->idle_ns, idle_ns + repeats->ns);
-	accumulate(&sum->cost_ns, cost_ns + repeats->ns);
+	sum->count += weight_of_stall(stall->kept) + repeats->count;
+	accumulate(&sum->idle_ns, all_idle_ns);
+	accumulate(&sum->cost_ns,
+		   clamp_time(cost_ns + repeats->ns) + rest_of(stall->kept, cost_ns));
+	estimates_add(&sum->estimates, context->process->index, stall->kept, cost_ns);
 	if (entry.by_gpu)
 		shares_add(&sum->shares,
 			   (struct gpu_share){ context->process->index, stall->gpu->device->ordinal,
-					       idle_ns + repeats->ns });
+					       all_idle_ns });
 	cost_ns = MAX(cost_ns, repeats->longest_ns);
 	if (sum->worst && cost_ns <= sum->worst_ns)
 		return;

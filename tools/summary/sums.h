@@ -2,6 +2,7 @@
 #ifndef SUMMARY_SUMS_H
 #define SUMMARY_SUMS_H
 
+#include "estimates.h"
 #include "roles.h"
 #include "status.h"
 
@@ -19,8 +20,9 @@ struct sum {
 	const struct stack *thread_place; /* where its thread was, or NULL */
 	const char *os_call;		  /* and in which call to the OS, or NULL */
 	uint64_t samples;
-	bool slept;	/* its worst instance did, mostly */
-	GArray *shares; /* of `idle_ns`, for entries `by_gpu`; or NULL */
+	bool slept;	   /* its worst instance did, mostly */
+	GArray *shares;	   /* of `idle_ns`, for entries `by_gpu`; or NULL */
+	GArray *estimates; /* of `cost_ns`; or NULL */
 };
 
 struct verdict_entry {

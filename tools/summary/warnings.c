@@ -58,7 +58,7 @@ static void add_untraced(GArray *warnings, const struct analysis *analysis)
 
 static void add_losses(GArray *warnings, const struct analysis *analysis)
 {
-	size_t before = warnings->len;
+	uint64_t unlisted = analysis->totals.dropped;
 
 	for (enum cudalat_loss_kind kind = 0; kind < LOSS_KINDS; kind++) {
 		struct warning warning = { .kind = WARNING_LOSS, .loss_kind = kind };
@@ -73,9 +73,11 @@ static void add_losses(GArray *warnings, const struct analysis *analysis)
 			warning.reason = warning.affected.first->losses[kind].reason;
 			add(warnings, warning);
 		}
+		if (kind == CUDALAT_LOSS_CALLS || kind == CUDALAT_LOSS_OPERATIONS ||
+		    kind == CUDALAT_LOSS_OUTPUT)
+			unlisted -= MIN(warning.count, unlisted);
 	}
-	if (warnings->len == before)
-		add_if_any(warnings, WARNING_DROPPED_EARLIER, analysis->totals.dropped);
+	add_if_any(warnings, WARNING_DROPPED_EARLIER, unlisted);
 }
 
 const struct blind_spot *find_blind_spot(const struct analysis *analysis,
@@ -106,6 +108,7 @@ GArray *warnings_find(const struct analysis *analysis)
 	add_unfinished(warnings, analysis);
 	add_no_end(warnings, analysis);
 	add_untraced(warnings, analysis);
+	add_if_any(warnings, WARNING_REMOVED, analysis->removed);
 	add_losses(warnings, analysis);
 	add_if_any(warnings, WARNING_MISSING, totals->missing);
 	add_if_any(warnings, WARNING_UNPAIRED,

@@ -11,7 +11,8 @@ enum warning_kind {
 	WARNING_NO_END,		 /* CUPTI still held `count` records */
 	WARNING_UNTRACED_ON_GPU, /* `count` children; see analysis.untraced */
 	WARNING_UNTRACED_DRIVER,
-	WARNING_LOSS, /* `count` of `loss_kind`, for `reason` */
+	WARNING_REMOVED, /* `count` recordings */
+	WARNING_LOSS,	 /* `count` of `loss_kind`, for `reason` */
 	/* These give the `count` of struct totals. */
 	WARNING_DROPPED_EARLIER,
 	WARNING_MISSING,

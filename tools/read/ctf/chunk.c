@@ -47,12 +47,14 @@ static void return_file(const struct chunk *chunk, int fd)
 		close(fd);
 }
 
-bool chunk_open(struct chunk *chunk, const char *folder, uint32_t number, struct damage *damage)
+static bool open_file(struct chunk *chunk, const char *folder, struct chunk fresh)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/" CUDALAT_CHUNK_NAME, folder, number);
-	*chunk = (struct chunk){ .number = number, .damage = damage };
+	snprintf(path, sizeof(path),
+		 fresh.is_excerpts ? "%s/" CUDALAT_EXCERPTS_NAME : "%s/" CUDALAT_CHUNK_NAME, folder,
+		 fresh.number);
+	*chunk = fresh;
 	chunk->fd = open_to_read(path);
 	if (chunk->fd < 0)
 		return false;
@@ -63,6 +65,18 @@ bool chunk_open(struct chunk *chunk, const char *folder, uint32_t number, struct
 		chunk->path = g_strdup(path);
 	}
 	return true;
+}
+
+bool chunk_open(struct chunk *chunk, const char *folder, uint32_t number, struct damage *damage)
+{
+	return open_file(chunk, folder, (struct chunk){ .number = number, .damage = damage });
+}
+
+bool chunk_open_excerpts(struct chunk *chunk, const char *folder, uint32_t number,
+			 struct damage *damage)
+{
+	return open_file(chunk, folder,
+			 (struct chunk){ .number = number, .damage = damage, .is_excerpts = true });
 }
 
 bool chunk_reload(struct chunk *chunk)
@@ -115,7 +129,8 @@ static inline const unsigned char *view(struct chunk *chunk, uint64_t at, size_t
 
 static void skip_damage(struct chunk *chunk, uint64_t to, const char *what)
 {
-	damage_add(chunk->damage, to - chunk->at, CUDALAT_CHUNK_NAME " %s at byte %" PRIu64,
+	damage_add(chunk->damage, to - chunk->at, "%s%08u %s at byte %" PRIu64,
+		   chunk->is_excerpts ? CUDALAT_EXCERPTS_PREFIX : CUDALAT_CHUNK_PREFIX,
 		   chunk->number, what, chunk->at);
 	chunk->at = to;
 }

@@ -13,6 +13,7 @@ struct chunk {
 	uint32_t number;
 	uint64_t size;
 	struct damage *damage;
+	bool is_excerpts;
 	bool saves_memory; /* one of many open chunks, so it keeps no whole packet in memory */
 	bool may_grow; /* what follows the last intact packet may be half written: wait for it */
 
@@ -34,6 +35,9 @@ struct chunk {
 
 /* Sets errno on failure. The file may then be deleted without harm to the reader. */
 bool chunk_open(struct chunk *chunk, const char *folder, uint32_t number, struct damage *damage);
+/* The same for the excerpts that stand in for the chunks from `number` on. */
+bool chunk_open_excerpts(struct chunk *chunk, const char *folder, uint32_t number,
+			 struct damage *damage);
 /* NULL at the end of the file. */
 const struct cudalat_event *chunk_next(struct chunk *chunk);
 /* After chunk_next() gave NULL: looks at the file again. Returns whether its size has changed. */

@@ -1,9 +1,13 @@
 /* cudalat's own traces: the chunks of one process in order, with a `loss` for each gap. */
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "chunk.h"
+#include "libcudalat/common/folder_note.h"
+#include "libcudalat/common/notes.h"
 #include "liveness.h"
 #include "read/formats.h"
 
@@ -15,7 +19,9 @@ struct reader {
 	char *folder, *host;
 	GArray *numbers; /* of the chunks that have been listed, ascending */
 	unsigned opened;
+	uint64_t due; /* the number of the next chunk, if none is missing */
 	struct chunk chunk;
+	bool has_read_excerpts;
 	bool recycles; /* the flight recorder has been deleting chunks */
 
 	/* For following. */
@@ -27,8 +33,9 @@ struct reader {
 	int64_t complete_ns, latest_ns;
 	uint64_t overwritten;
 	struct damage damage, reported;
-	/* The process, two losses and the event that follows them. */
-	struct cudalat_event queue[4];
+	/* The process, a note, two losses and the event that follows them. */
+	struct cudalat_event queue[5];
+	char removed[48];
 	unsigned queued, taken;
 };
 
@@ -111,17 +118,41 @@ static void list_new_chunks(struct reader *reader)
 	list_chunks(reader, first, last);
 }
 
+/* They stand in for the chunks from the one that is due, and their first `loss` says for how many.
+ */
+static bool open_excerpts(struct reader *reader)
+{
+	if (reader->has_read_excerpts ||
+	    !chunk_open_excerpts(&reader->chunk, reader->folder, reader->due, &reader->damage))
+		return false;
+	reader->chunk.saves_memory = open_readers > FEW_READERS;
+	reader->has_read_excerpts = reader->recycles = true;
+	return true;
+}
+
+/* The excerpts of a job that runs may be newer than the list of chunks. */
+static void skip_to_due(struct reader *reader)
+{
+	if (reader->numbers->len && number_at(reader, reader->numbers->len - 1) < reader->due)
+		list_new_chunks(reader);
+	while (reader->opened < reader->numbers->len &&
+	       number_at(reader, reader->opened) < reader->due)
+		reader->opened++;
+}
+
 static bool open_next_chunk(struct reader *reader)
 {
 	while (reader->opened < reader->numbers->len) {
-		uint32_t due = reader->opened ? number_at(reader, reader->opened - 1) + 1 : 0;
-		uint32_t number = number_at(reader, reader->opened);
+		uint32_t due = reader->due, number = number_at(reader, reader->opened);
 		bool may_grow = reader->may_grow && reader->opened + 1 == reader->numbers->len;
 
+		if (number > due && open_excerpts(reader))
+			return true;
 		/* Await a whole packet: if the first write fails, the file is made anew. */
 		if (may_grow && !begins_with(reader->folder, number, UINT64_MAX, true))
 			return false;
 		reader->opened++;
+		reader->due = number;
 		if (number > due && was_recycled(reader))
 			reader->overwritten += number - due;
 		else if (number > due)
@@ -130,18 +161,22 @@ static bool open_next_chunk(struct reader *reader)
 		if (chunk_open(&reader->chunk, reader->folder, number, &reader->damage)) {
 			reader->chunk.saves_memory = open_readers > FEW_READERS;
 			reader->chunk.may_grow = may_grow;
+			reader->due++;
 			if (!reader->chunk.size && reader->opened < reader->numbers->len)
 				damage_add(&reader->damage, 0, CUDALAT_CHUNK_NAME " is empty",
 					   number);
 			return true;
 		}
-		if (errno == ENOENT) {
-			reader->recycles = true;
-			reader->overwritten++;
-		} else {
+		if (errno != ENOENT) {
 			damage_add(&reader->damage, 0, CUDALAT_CHUNK_NAME ": %s", number,
 				   g_strerror(errno));
+		} else if (open_excerpts(reader)) {
+			return true;
+		} else {
+			reader->recycles = true;
+			reader->overwritten++;
 		}
+		reader->due++;
 	}
 	return false;
 }
@@ -164,6 +199,8 @@ static bool find_more(struct reader *reader)
 	}
 	if (chunk->begun)
 		reader->latest_ns = chunk->packet.end_ns;
+	if (chunk->is_excerpts)
+		skip_to_due(reader);
 	chunk_close(chunk);
 	return open_next_chunk(reader);
 }
@@ -193,6 +230,25 @@ static void queue_loss(struct reader *reader, uint8_t kind, uint64_t count, cons
 	};
 }
 
+/* Recordings that are gone cannot speak for themselves, so those beside them do. */
+static void queue_removed(struct reader *reader)
+{
+	g_autofree char *path = g_build_filename(reader->folder, "..", FOLDER_NOTE_NAME, NULL);
+	int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct folder_note note;
+
+	if (file < 0)
+		return;
+	note = folder_note_read(file);
+	close(file);
+	snprintf(reader->removed, sizeof(reader->removed), "%" PRIu64 " %" PRIu64, note.removed,
+		 note.removed_bytes);
+	if (note.removed)
+		reader->queue[reader->queued++] =
+			(struct cudalat_event){ .type = CUDALAT_EVENT_SETTING,
+						.setting = { NOTE_REMOVED, reader->removed } };
+}
+
 /* Puts the process and the losses in their places around `event`, which is NULL at the end. */
 static void queue_around(struct reader *reader, const struct cudalat_event *event)
 {
@@ -207,10 +263,12 @@ static void queue_around(struct reader *reader, const struct cudalat_event *even
 		reader->queue[reader->queued++] = describe_from_folder(reader);
 		damage_add(&reader->damage, 0, "the start of the recording is missing");
 	}
+	if (!reader->introduced)
+		queue_removed(reader);
 	reader->introduced = true;
 	if (reader->overwritten)
 		queue_loss(reader, CUDALAT_LOSS_OVERWRITTEN, reader->overwritten,
-			   "older events gave way to stay under CUDALAT_MAX_SIZE");
+			   CUDALAT_OVERWRITTEN_REASON);
 	reader->reported = reader->damage;
 	if (reader->reported.reason[0])
 		queue_loss(reader, CUDALAT_LOSS_DAMAGE, reader->reported.bytes,
@@ -227,7 +285,7 @@ static void note_progress(struct reader *reader, const struct cudalat_progress *
 		(double)reader->chunk.at / (double)MAX(reader->chunk.size, reader->chunk.at);
 
 	reader->complete_ns = MAX(reader->complete_ns, progress->complete_ns);
-	reader->source.done = (reader->opened - 1 + within) / reader->numbers->len;
+	reader->source.done = (MAX(reader->opened, 1) - 1 + within) / reader->numbers->len;
 }
 
 static void watch_for_end(struct reader *reader, const struct cudalat_event *event)
@@ -253,6 +311,9 @@ next_with_checks(struct reader *reader, const struct cudalat_event *event)
 		source->has_ended = true;
 		break;
 	}
+	if (event && event->type == CUDALAT_EVENT_LOSS && reader->chunk.is_excerpts &&
+	    event->loss.kind == CUDALAT_LOSS_OVERWRITTEN)
+		reader->due = MIN(reader->due + MIN(event->loss.count, UINT32_MAX), UINT32_MAX);
 	if (reader->may_grow && event)
 		watch_for_end(reader, event);
 	if (!reader->introduced || reader->overwritten || reader->damage.reason[0]) {

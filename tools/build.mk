@@ -9,7 +9,7 @@ TOOL_ARCHIVE := $(BUILD)/obj/tools.a
 $(call under,tools): OWN_CFLAGS = $(TOOL_CFLAGS) -include libcudalat/common/old_strtol.h
 
 $(TOOL_ARCHIVE): $(call objects,$(filter-out tools/doctor/probe/%, \
-		$(wildcard tools/*/*.[cS] tools/*/*/*.c)))
+		$(wildcard tools/*/*.[cS] tools/*/*/*.c libcudalat/common/retention/*.c)))
 	rm -f $@ && $(AR) rcs $@ $^
 
 $(TOOL): $(call objects,tools/main.c) $(TOOL_ARCHIVE)

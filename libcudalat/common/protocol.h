@@ -13,7 +13,7 @@
 
 #include <stdint.h>
 
-#define CONTROL_VERSION 1
+#define CONTROL_VERSION 2
 #define CONTROL_THREAD "cudalat-control"
 #define CONTROL_REQUEST_MODE 01200
 #define CONTROL_REPLY_MODE 01400
@@ -30,7 +30,6 @@ enum control_kind {
 	CONTROL_STARTED,
 	CONTROL_METADATA, /* the CTF metadata follows */
 	CONTROL_PACKET,	  /* a packet of chunk `number` follows */
-	CONTROL_DROP,	  /* chunk `number` gives way */
 	CONTROL_NOTICE,	  /* a line for the user follows, on what was left out or left on */
 };
 
@@ -48,7 +47,7 @@ struct control_header {
 };
 
 struct control_start {
-	uint64_t max_bytes; /* 0 for no bound */
+	uint64_t max_bytes; /* 0 for no bound. The tool keeps to it; it sets the size of chunks. */
 	int32_t host_process_id;
 	uint16_t calls_only;
 	uint16_t cupti_is_chosen; /* by the user: it comes before any that the job could find */

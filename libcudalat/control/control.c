@@ -36,12 +36,7 @@ static int append(uint32_t chunk, const void *packet, size_t bytes)
 	return send_to_tool(CONTROL_PACKET, chunk, packet, bytes);
 }
 
-static int drop(uint32_t chunk)
-{
-	return send_to_tool(CONTROL_DROP, chunk, NULL, 0);
-}
-
-static const struct store tool_store = { .begin = begin, .append = append, .drop = drop };
+static const struct store tool_store = { .begin = begin, .append = append };
 
 static void refuse(const char *reason)
 {

@@ -18,19 +18,6 @@ uint64_t launches_trace_id(struct launches *launches, uint32_t correlation, bool
 	return launches->last_correlation && wide > 0 ? (uint64_t)wide : correlation;
 }
 
-/* The legacy default stream and the blocking streams wait for each other. */
-static bool joins_other_streams(struct stream *stream, uint64_t number)
-{
-	struct context *context = stream->context;
-	bool is_legacy = stream->kind == CUDALAT_STREAM_LEGACY;
-
-	if (stream->kind == CUDALAT_STREAM_NON_BLOCKING)
-		return false;
-	*(is_legacy ? &context->last_legacy_work : &context->last_blocking_work) = number;
-	return (is_legacy ? context->last_blocking_work : context->last_legacy_work) >
-	       stream->last_work;
-}
-
 /* A call may be written after later ones of other threads. The watermark must not pass it. */
 static void hold_watermark(struct launches *launches, uint64_t number, int64_t exit_ns)
 {
@@ -63,8 +50,6 @@ void launches_add(struct launches *launches, struct cudalat_call *call, const st
 		.kernel = call->kernel,
 		.api = call->api,
 		.host_function = raw->host_function,
-		.awaits_others = true,
-		.blocking = !!(call->flags & CUDALAT_CALL_BLOCKING),
 		.ended_in_call = raw->awaits_own_copy,
 		.partition = raw->partition,
 	};
@@ -72,13 +57,10 @@ void launches_add(struct launches *launches, struct cudalat_call *call, const st
 	hold_watermark(launches, number, call->exit_ns);
 	if (!stream)
 		return;
-	launch->awaits_others = joins_other_streams(stream, number) || stream->awaits_others ||
-				stream->last_work < launches->after_context_wait;
 	if (stream->last_work)
 		launch->same_stream =
 			number - stream->last_work <= LAUNCHES ? number - stream->last_work : 0;
 	stream->last_work = number;
-	stream->awaits_others = false;
 }
 
 static void note_ended(struct launch *launch, const struct cudalat_call *sync)

@@ -2,6 +2,7 @@
 #ifndef DRAIN_LAUNCHES_H
 #define DRAIN_LAUNCHES_H
 
+#include "strata.h"
 #include "streams.h"
 
 /* A record that comes more than this many launches after its own stays unpaired. */
@@ -11,7 +12,7 @@
 struct launch {
 	int64_t enter_ns, exit_ns;
 	int64_t earliest_ns; /* the first exit among this launch and those written after it */
-	int64_t start_ns;    /* of its first operation, until that is measured; else 0 */
+	int64_t start_ns;    /* of its first operation, or 0 */
 	int64_t end_ns;	     /* of its work so far, or 0 */
 	int64_t settled_ns;  /* from then on no more records are expected; 0 before the first */
 	struct stream *stream;
@@ -21,15 +22,16 @@ struct launch {
 	int32_t tid;
 	uint16_t kernel;
 	uint16_t api : 13;
-	uint16_t host_function : 1, awaits_others : 1, blocking : 1;
+	uint16_t host_function : 1, has_nodes : 1;
 	uint8_t device;
 	uint8_t ended_in_call : 1, partition : 7;
+	struct stratum stratum;
+	float run_ns;		  /* of all its operations */
 	uint32_t ended_within_us; /* of its call's exit, as a synchronize showed; or 0 */
 };
 
 struct launches {
 	uint64_t oldest_open, next;
-	uint64_t after_context_wait; /* the first since a whole context was made to wait */
 	uint64_t last_correlation;
 	uint32_t newest_by_hash[LAUNCHES];
 	struct launch items[LAUNCHES];

@@ -24,7 +24,8 @@ void pairing_init(struct pairing *pairing, struct streams *streams, struct kerne
 	pairing->backlog = backlog;
 	pairing->partition_capacity = partition_capacity;
 	launches_init(&pairing->launches);
-	pairing->delays.launches = &pairing->launches;
+	pairing->usage.emitter = streams->emitter;
+	pairing->usage.launches = &pairing->launches;
 	pairing->overdue = (struct overdue){ .emitter = streams->emitter,
 					     .kernels = kernels,
 					     .streams = streams,
@@ -57,8 +58,6 @@ void pairing_call(struct pairing *pairing, struct cudalat_call *call, const stru
 			pairing->awaited++;
 			overdue_note_launch(&pairing->overdue, call);
 		}
-	} else if (call_class == CUDALAT_CLASS_CONTEXT_WAIT) {
-		pairing->launches.after_context_wait = pairing->launches.next;
 	} else if (!stream || call->result || (call->flags & CUDALAT_CALL_CAPTURED)) {
 		return;
 	} else if (call_class == CUDALAT_CLASS_CONTEXT_SYNC) {
@@ -66,9 +65,6 @@ void pairing_call(struct pairing *pairing, struct cudalat_call *call, const stru
 	} else if (call_class == CUDALAT_CLASS_STREAM_SYNC ||
 		   call_class == CUDALAT_CLASS_STREAM_QUERY) {
 		launches_follow_stream_sync(&pairing->launches, stream, call);
-	} else if (call_class != CUDALAT_CLASS_EVENT_RECORD &&
-		   call_class != CUDALAT_CLASS_STREAM_CREATE) {
-		stream->awaits_others = true;
 	}
 }
 
@@ -117,7 +113,7 @@ static void pair(struct pairing *pairing, struct cudalat_operation *operation, u
 	if (is_first)
 		tally_duration(&pairing->emitter->tally, CUDALAT_TALLY_QUEUE_NS,
 			       operation->queue_ns);
-	delays_note(&pairing->delays, number, operation, is_first);
+	usage_note_work(launch, operation);
 }
 
 static void count_operation(struct pairing *pairing, const struct cudalat_operation *operation)
@@ -165,14 +161,14 @@ void pairing_progress(struct pairing *pairing, struct cudalat_progress *progress
 {
 	const struct launch *oldest = NULL;
 
-	delays_measure_round(&pairing->delays);
 	overdue_note_time(&pairing->overdue, progress->at_ns);
 	if (pairing->launches.next - pairing->launches.oldest_open > LAUNCHES)
 		pairing->launches.oldest_open = pairing->launches.next - LAUNCHES;
 	while ((oldest = launch_at(&pairing->launches, pairing->launches.oldest_open)) &&
 	       !is_open(pairing, oldest, progress->at_ns))
-		pairing->launches.oldest_open++;
+		usage_note_complete(&pairing->usage, pairing->launches.oldest_open++);
 	progress->complete_ns = oldest && !progress->last ? oldest->earliest_ns : progress->at_ns;
+	usage_advance(&pairing->usage, progress);
 	progress->awaited = pairing->awaited < UINT32_MAX ? pairing->awaited : UINT32_MAX;
 	pairing->backlog->oldest_awaited_ns = oldest ? oldest->exit_ns : INT64_MAX;
 	if (pairing->launches.next - pairing->launches.oldest_open >= CROWD_LAUNCHES &&

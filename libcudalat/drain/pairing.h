@@ -2,8 +2,8 @@
 #ifndef DRAIN_PAIRING_H
 #define DRAIN_PAIRING_H
 
-#include "delays.h"
 #include "overdue.h"
+#include "usage.h"
 
 struct pairing {
 	struct emitter *emitter;
@@ -11,7 +11,7 @@ struct pairing {
 	struct backlog *backlog;
 	capacity_function *partition_capacity;
 	uint64_t awaited, next_when_crowded;
-	struct delays delays;
+	struct usage usage;
 	struct overdue overdue;
 	struct launches launches;
 };

@@ -14,8 +14,7 @@
 struct context {
 	uint32_t id, epoch;
 	uint8_t device, scheduling;
-	int64_t finished_ns;			       /* as for a stream */
-	uint64_t last_legacy_work, last_blocking_work; /* pairing's numbers */
+	int64_t finished_ns; /* as for a stream */
 };
 
 struct stream {
@@ -27,7 +26,6 @@ struct stream {
 
 	/* Pairing's. */
 	uint64_t last_work;
-	bool awaits_others;   /* since its last work */
 	int64_t finished_ns;  /* all work whose call returned by then has ended */
 	int64_t submitted_ns; /* when its last work was handed over; 0 once that has its record */
 	int64_t reported_ns;  /* when it was last shown as unfinished */

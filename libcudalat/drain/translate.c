@@ -40,16 +40,7 @@ static void measure_call(struct translator *self, const struct cudalat_call *cal
 	if (!waits)
 		tally_duration(&self->emitter.tally, CUDALAT_TALLY_CALL_NS,
 			       call->exit_ns - call->enter_ns);
-	/* Where a device record is due, it will show better what was a stall. */
-	if (!(call->flags & CUDALAT_CALL_EXPECTS_OPERATION)) {
-		if (!waits)
-			chunks_note_stall(STALL_CALL, call->enter_ns, call->exit_ns,
-					  call->enter_ns);
-		if (self->last_exit_ns && class_starts_gpu_work(call_class))
-			chunks_note_stall(STALL_GAP, self->last_exit_ns, call->enter_ns,
-					  self->last_exit_ns);
-	}
-	self->last_exit_ns = call->exit_ns;
+	usage_note_call(&self->pairing.usage, call, call_class);
 }
 
 static void translate_call(struct translator *self, const struct raw_call *raw, int32_t tid)
@@ -83,6 +74,16 @@ static void translate_call(struct translator *self, const struct raw_call *raw, 
 	measure_call(self, &call, call_class);
 }
 
+static void correlate_span(struct launches *launches, struct cudalat_span *span)
+{
+	struct launch *launch =
+		launch_at(launches, launches_find(launches, span->correlation, false));
+
+	if (launch)
+		stratum_note_span(&launch->stratum, span);
+	span->correlation = launches_trace_id(launches, span->correlation, false);
+}
+
 static void translate_event(struct translator *self, const struct raw_event *raw)
 {
 	struct cudalat_event event = { 0 };
@@ -91,8 +92,8 @@ static void translate_event(struct translator *self, const struct raw_event *raw
 	if (event.type == CUDALAT_EVENT_SITE)
 		emit_stack(&self->emitter, event.site.stack);
 	if (event.type == CUDALAT_EVENT_SPAN && event.span.correlation)
-		event.span.correlation =
-			launches_trace_id(&self->pairing.launches, event.span.correlation, false);
+		correlate_span(&self->pairing.launches, &event.span);
+	strata_note_event(&self->pairing.usage.strata, &event);
 	emit_fact(&self->emitter, &event);
 }
 
@@ -102,6 +103,7 @@ static void translate_sample(struct translator *self, const struct raw_sample *r
 
 	payload_decode(&event, CUDALAT_EVENT_SAMPLE, raw->data + raw->stack_bytes);
 	emit_sampled_stack(&self->emitter, event.sample.stack, (const void *)raw->data);
+	strata_note_event(&self->pairing.usage.strata, &event);
 	emit(&self->emitter, CUDALAT_EVENT_SAMPLE, &event.sample);
 }
 

@@ -11,7 +11,6 @@
 struct translator {
 	int64_t began_ns;	/* calls that returned before are an earlier recording's */
 	_Atomic int64_t end_ns; /* work that starts later belongs to calls that are not recorded */
-	int64_t last_exit_ns;
 	struct emitter emitter;
 	struct kernels kernels;
 	struct streams streams;

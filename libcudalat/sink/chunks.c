@@ -1,7 +1,7 @@
 #include "chunks.h"
 
 #include "base/bell.h"
-#include "encode.h"
+#include "common/encode.h"
 #include "record/record.h"
 #include "writer.h"
 
@@ -9,8 +9,6 @@
 #define PACKET_NS (100 * MILLISECOND)
 /* A packet spans at most this, since its 32-bit timestamps wrap after 4.29 s. */
 #define STAMP_NS (4 * SECOND)
-/* A shorter stall is no reason to keep a chunk. */
-#define STALL_NS 100000
 
 static struct {
 	struct packet *packet; /* being filled, or NULL */
@@ -116,16 +114,6 @@ bool chunks_begin_new(void)
 	chunks.any_chunk = chunks.opens_chunk = chunks.is_wanted = true;
 	chunks.has_hole = false;
 	return follows;
-}
-
-void chunks_note_stall(enum stall_kind kind, int64_t start_ns, int64_t end_ns, int64_t since_ns)
-{
-	int64_t length_ns = end_ns - start_ns;
-
-	if (length_ns < STALL_NS || !chunks.is_wanted || (!chunks.packet && !open_packet()))
-		return;
-	if (length_ns > chunks.packet->worst[kind].length_ns)
-		chunks.packet->worst[kind] = (struct stall){ length_ns, since_ns, end_ns };
 }
 
 void chunks_prepare_end(void)

@@ -17,9 +17,6 @@ bool chunks_want_new(void);
 /* Returns whether earlier chunks of this recording exist. */
 bool chunks_begin_new(void);
 
-/* Nothing ran from `start_ns` to `end_ns`; what explains it begins at `since_ns`. */
-void chunks_note_stall(enum stall_kind kind, int64_t start_ns, int64_t end_ns, int64_t since_ns);
-
 /* Hands the packet to the writer if that is idle, if the packet is old, or `at_once`. */
 void chunks_submit(bool at_once);
 

@@ -10,12 +10,12 @@
 #include <cudalat/packet.h>
 
 #include "base/guest.h"
+#include "base/settings.h"
+#include "common/retention/retention.h"
 #include "output_folder.h"
 #include "record/record.h"
 #include "store.h"
 
-/* Deleted at the end, so that the last `loss` fits even on a full disk. CTF readers skip it. */
-#define RESERVE_NAME ".reserve"
 #define RESERVE_BYTES (64U << 10)
 
 /*
@@ -25,6 +25,7 @@
 #define KEEP_OPEN_NS 100000000
 
 static char folder[PATH_MAX];
+static struct retention retention;
 
 static struct {
 	bool is_open;
@@ -108,6 +109,7 @@ static int begin(const char *folder_name, const char *metadata)
 		return error;
 	}
 	memcpy(folder, named, sizeof(folder));
+	retention = (struct retention){ .max_bytes = settings.max_size };
 	append_to(path_of(RESERVE_NAME), zeros, sizeof(zeros));
 	return 0;
 }
@@ -119,10 +121,23 @@ static void close_chunk(void)
 	opened.is_open = false;
 }
 
+static void make_room(uint32_t chunk, size_t bytes)
+{
+	int descriptor;
+
+	if (!retention_is_full(&retention, bytes) ||
+	    (descriptor = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return;
+	close_chunk();
+	retention_make_room(&retention, descriptor, chunk, bytes);
+	close(descriptor);
+}
+
 static int append(uint32_t chunk, const void *packet, size_t bytes)
 {
 	int error;
 
+	make_room(chunk, bytes);
 	if (!opened.is_open || chunk != opened.chunk || now_ns() - opened.at_ns > KEEP_OPEN_NS) {
 		close_chunk();
 		if ((opened.file = open_to_append(path_of_chunk(chunk))) < 0)
@@ -132,15 +147,17 @@ static int append(uint32_t chunk, const void *packet, size_t bytes)
 		opened.at_ns = now_ns();
 	}
 	error = write_whole(opened.file, path_of_chunk(chunk), packet, bytes);
+	if (!error)
+		retention_add(&retention, chunk, bytes);
 	/* In the job's own table, the job might close the number and reuse it. */
 	if (error || !guest_has_own_descriptors())
 		close_chunk();
 	return error;
 }
 
-static int drop(uint32_t chunk)
+static uint64_t max_bytes(void)
 {
-	return unlink(path_of_chunk(chunk)) ? errno : 0;
+	return retention.max_bytes;
 }
 
 static void free_reserve(void)
@@ -155,4 +172,4 @@ static void end(void)
 	free_reserve();
 }
 
-const struct store file_store = { begin, append, drop, free_reserve, end };
+const struct store file_store = { begin, append, free_reserve, end, max_bytes };

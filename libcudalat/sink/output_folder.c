@@ -6,12 +6,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/guest.h"
 #include "base/settings.h"
+#include "common/status.h"
 #include "job_folder.h"
 
 #define MAX_TAKEN_NAMES 100
@@ -48,20 +47,14 @@ static int make_folder(const char *path)
 	return error == EEXIST || (error && !access(path, F_OK)) ? 0 : error;
 }
 
-/* glibc 2.28 has no symbol for stat. */
-static bool find_status(const char *path, struct stat *status, int flags)
-{
-	return !syscall(SYS_newfstatat, AT_FDCWD, path, status, flags);
-}
-
 /* Where all may write, as in /tmp, another user may have put a folder or a link under our name. */
 static int check_owner(const char *path, const char *parent)
 {
 	struct stat status;
 
-	if (!find_status(parent, &status, 0) || !(status.st_mode & S_ISVTX))
+	if (!find_status(AT_FDCWD, parent, &status, 0) || !(status.st_mode & S_ISVTX))
 		return 0;
-	if (!find_status(path, &status, AT_SYMLINK_NOFOLLOW))
+	if (!find_status(AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW))
 		return errno;
 	return S_ISDIR(status.st_mode) && status.st_uid == geteuid() ? 0 : EEXIST;
 }

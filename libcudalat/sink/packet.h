@@ -10,19 +10,6 @@
 /* Left free for the writer to add a `loss` event. */
 #define PACKET_SPARE_BYTES 256
 
-/* Chunks are ranked for each kind apart, so that an idle server's gaps cannot crowd out a delay. */
-enum stall_kind {
-	STALL_CALL,
-	STALL_DELAY,
-	STALL_GAP,
-	STALL_KINDS
-};
-
-struct stall {
-	int64_t length_ns;
-	int64_t since_ns, until_ns; /* the events that the analysis needs for it */
-};
-
 /* Events that never reached a store. */
 struct missing {
 	uint64_t events;
@@ -32,7 +19,6 @@ struct missing {
 struct packet {
 	bool opens_chunk, is_last;
 	uint32_t events;
-	struct stall worst[STALL_KINDS];
 	int64_t complete_ns; /* the latest watermark */
 	struct missing before;
 	uint32_t bytes;

@@ -1,4 +1,5 @@
-/* Where a process's chunks go. The writer thread makes every call; each returns 0 or an errno. */
+/* Where a process's chunks go, and are kept under their bound. The writer thread makes every call;
+ * an int is 0 or an errno. */
 #ifndef SINK_STORE_H
 #define SINK_STORE_H
 
@@ -10,11 +11,14 @@ struct store {
 	int (*begin)(const char *folder_name, const char *metadata);
 	/* A whole packet, or nothing of it. */
 	int (*append)(uint32_t chunk, const void *packet, size_t bytes);
-	int (*drop)(uint32_t chunk);
 	/* These may be NULL. The first comes before the last packet. */
 	void (*make_room)(void);
 	void (*end)(void);
+	uint64_t (*max_bytes)(void); /* of a store whose bound can change */
 };
+
+/* Deleted at the end, so that the last `loss` fits even on a full disk. CTF readers skip it. */
+#define RESERVE_NAME ".reserve"
 
 /* Files under CUDALAT_OUTPUT. */
 extern const struct store file_store;

@@ -6,11 +6,11 @@
 
 #include "base/bell.h"
 #include "base/guest.h"
-#include "encode.h"
+#include "common/encode.h"
+#include "common/retention/retention.h"
 #include "metadata.h"
 #include "output_folder.h"
 #include "record/record.h"
-#include "retention.h"
 
 #define PACKETS 16
 #define STALL_NS (500 * MILLISECOND)
@@ -27,7 +27,6 @@ struct output {
 	struct missing missing;
 	int64_t complete_ns; /* the watermark of what has been stored */
 	int error;
-	struct retention retention;
 };
 
 static struct output outputs[STORE_SLOTS];
@@ -87,10 +86,19 @@ static void remove_loss(struct packet *packet, uint32_t bytes)
 	memmove(place, place + bytes, packet->bytes - packet->first_event_end);
 }
 
+/* A chunk that was begun under a higher bound may be too large for the new one. */
+static void follow_bound(struct output *output)
+{
+	uint64_t bytes = retention_chunk_bytes(output->store->max_bytes());
+
+	if (atomic_exchange(&output->chunk_bytes, bytes) > bytes)
+		chunk_wanted = true;
+}
+
 static int store_packet(struct output *output, struct packet *packet)
 {
 	const struct store *store = output->store;
-	uint32_t loss_bytes = 0, chunk;
+	uint32_t loss_bytes = 0;
 	int error = output->begun ? 0 : store->begin(folder, metadata_text());
 
 	if (error)
@@ -104,12 +112,11 @@ static int store_packet(struct output *output, struct packet *packet)
 		loss_bytes = insert_loss(packet, output);
 	if (packet->is_last && store->make_room)
 		store->make_room();
-	while (retention_evict(&output->retention, packet, &chunk))
-		store->drop(chunk);
 	seal(packet, output);
 	error = store->append(packet->header.chunk, packet->data, packet->bytes);
 	if (!error) {
-		retention_add(&output->retention, packet);
+		if (store->max_bytes)
+			follow_bound(output);
 		output->next_index++;
 		output->missing.events = 0;
 		output->complete_ns = packet->complete_ns;
@@ -200,7 +207,7 @@ bool writer_add(enum store_slot slot, const struct store *store, uint64_t max_by
 	output->leaving = output->abandoned = false;
 	output->next_chunk = output->missing.events = output->error = 0;
 	output->complete_ns = 0;
-	output->chunk_bytes = retention_begin(&output->retention, max_bytes);
+	output->chunk_bytes = retention_chunk_bytes(max_bytes);
 	output->store = store;
 	chunk_wanted = true;
 	return true;

@@ -19,9 +19,9 @@ print("ready", flush=True)
 
 select.select([request], [], [])
 os.close(keeper)
-# The request ends with a header of kind 0, version 1 and 88 bytes.
+# The request ends with a header of kind 0, version 2 and 88 bytes.
 received = b""
-while received[-100:-88] != b"\0\0\0\0\1\0\0\0X\0\0\0":
+while received[-100:-88] != b"\0\0\0\0\2\0\0\0X\0\0\0":
     received += os.read(request, 1 << 20)
 with open(reply, "wb") as pipe:
     pipe.write(Path(sys.argv[1]).read_bytes())

@@ -15,7 +15,7 @@ from paths import BUILD, ROOT
 
 pytestmark = X86_ONLY
 
-REFUSED, STARTED, PACKET, DROP = 1, 3, 5, 6
+REFUSED, STARTED, METADATA, PACKET = 1, 3, 4, 5
 
 
 @pytest.fixture
@@ -185,10 +185,14 @@ ANSWERS = {
     "huge": ([message(PACKET, size=0xFFFFFFFF)], "more than 1 MiB"),
     "cut off": ([message(PACKET, size=100)], "ended before recording began"),
     "flood": ([message(STARTED)] + [message(PACKET, 0, MEGABYTE)] * 8, "more than --max-size"),
-    "tiny files": ([message(PACKET, n, b"x") for n in range(5000)], "more than --max-size"),
+    "metadata": ([message(METADATA, 0, MEGABYTE)] * 8, "more than --max-size"),
+    "out of order": ([message(PACKET, n, b"x") for n in (0, 1 << 31)], "out of order"),
+    "tiny files": (
+        [message(STARTED)] + [message(PACKET, n, b"x") for n in range(1500)],
+        "the trace is in",
+    ),
     "in bounds": (
-        [message(STARTED)]
-        + [message(PACKET, n, MEGABYTE) + message(DROP, n - 1) for n in range(1, 9)],
+        [message(STARTED)] + [message(PACKET, n, MEGABYTE) for n in range(8)],
         "the trace is in",
     ),
 }
@@ -205,4 +209,5 @@ def test_what_a_job_sends_is_not_trusted(build, tmp_path, name):
         result = attacher.attach(job.pid, "--max-size", "4M", status=2)
     assert words in result.stderr
     assert ("--max-size" in result.stderr) == ("--max-size" in words)
-    assert attacher.trace_bytes() <= 6 << 20
+    assert attacher.trace_bytes() <= 4 << 20
+    assert len(list(attacher.trace.rglob("chunk-*"))) < 1000

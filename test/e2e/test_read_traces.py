@@ -55,7 +55,7 @@ def pids(build, *paths, **options):
 
 
 def test_babeltrace2_agrees_event_for_event(tracer):
-    tracer.run("job", "ticks", 4000, 3, CUDALAT_MAX_SIZE="8M")
+    tracer.run("job", "ticks", 4000, 3, CUDALAT_MAX_SIZE="4M")
     ours = read_as_babeltrace2_does(tracer.build, tracer.trace)
     assert len(list(tracer.trace.glob("*/chunk-*"))) > 1
     assert len(ours.of("operation")) == 12000 and not ours.of("loss")

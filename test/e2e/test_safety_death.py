@@ -23,8 +23,8 @@ def test_kills_at_random_moments_leave_readable_traces(plain):
     lags, recycled = [], 0
     for _ in range(KILLS):
         with plain.start("job", "ticks", -1, 8, CUDALAT_MAX_SIZE="4M") as job:
-            # From the first calls on the disk until well after the 48 chunks that fit.
-            await_chunk(plain, moments.randint(1, 80))
+            # From the first calls on the disk until well after the 6 chunks that fit.
+            await_chunk(plain, moments.randint(1, 16))
             time.sleep(moments.uniform(0, 0.02))
             killed_ns = time.monotonic_ns()
         report = plain.report()

@@ -30,10 +30,10 @@ def long_stalls(report):
 def test_early_stalls_and_whole_run_figures_outlive_the_overwriting(plain, pause_ns):
     command = ("job", "early_stalls", 20_000, 900_000, pause_ns)
     with plain.start(*command, CUDALAT_MAX_SIZE="8M") as job:
-        assert 7 * MB < most_disk_until_exit(plain, job) <= 8 * MB
+        assert 5 * MB < most_disk_until_exit(plain, job) <= 8 * MB
     report = plain.report()
-    # 48 chunks fit.
-    assert losses(report)["overwritten"] > 5 * 48
+    # 9 chunks fit.
+    assert losses(report)["overwritten"] > 5 * 9
     assert long_stalls(report) == {"gap": "host-code", "call": "queue-full", "delay": "gpu-busy"}
     plain.assert_complete()
     operations = plain.driver_counts()["operations"]
@@ -52,7 +52,7 @@ def test_early_stalls_and_whole_run_figures_outlive_the_overwriting(plain, pause
 def test_early_stalls_outlive_the_overwriting_in_mode_calls(plain):
     plain.run("job", "early_stalls", 20_000, 800_000, CUDALAT_MAX_SIZE="4M", CUDALAT_MODE="calls")
     report = plain.report()
-    assert losses(report)["overwritten"] > 3 * 48
+    assert losses(report)["overwritten"] > 3 * 9
     assert long_stalls(report).keys() == {"gap", "call"}
     assert plain.apis()["cuLaunchKernel"] == plain.driver_counts()["operations"]
 

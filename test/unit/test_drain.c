@@ -64,7 +64,6 @@ const struct device_source *const device_source = &(struct device_source){ .give
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 void chunks_advance(int64_t ns) {}
-void chunks_note_stall(enum stall_kind kind, int64_t start_ns, int64_t end_ns, int64_t since_ns) {}
 cudalat_event_set lttng_sink_listeners(int64_t now) { return 0; }
 void lttng_sink_put(enum cudalat_event_type type, const void *fields) {}
 void evidence_define_stack(uint32_t stack, uint32_t epoch, emit_function *put, void *argument) {}

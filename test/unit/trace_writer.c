@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-#include "sink/encode.h"
+#include "common/encode.h"
 
 /* A packet ends past this, as the library's do. */
 #define FULL_PACKET_BYTES (256u << 10)

@@ -96,9 +96,7 @@ static bool take_message(struct attachment *attachment, const struct control_hea
 			 const char *data, struct error *error)
 {
 	g_autofree char *line = NULL;
-	char chunk[32];
 
-	snprintf(chunk, sizeof(chunk), CUDALAT_CHUNK_NAME, header->number);
 	switch (header->kind) {
 	case CONTROL_REFUSED:
 		return fail(error, "%.*s", (int)header->bytes, data);
@@ -111,10 +109,8 @@ static bool take_message(struct attachment *attachment, const struct control_hea
 	case CONTROL_PACKET:
 		modules_note(attachment->modules, data, header->bytes);
 		attachment->packet_bytes += header->bytes;
-		return folder_append(&attachment->folder, chunk, data, header->bytes, error);
-	case CONTROL_DROP:
-		folder_remove(&attachment->folder, chunk);
-		return true;
+		return folder_add_packet(&attachment->folder, header->number, data, header->bytes,
+					 error);
 	case CONTROL_NOTICE:
 		line = g_strndup(data, header->bytes);
 		attachment->options->tell(attachment->target->pid, line);

@@ -3,18 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
-#include <sys/stat.h>
+#include <stdio.h>
 #include <unistd.h>
 
-/* What a file takes at least, so that a flood of tiny ones meets the bound too. */
-#define FILE_OVERHEAD 4096
-/* The library keeps to the bound by itself; this is room for its metadata and that overhead. */
-#define SLACK_BYTES (2u << 20)
+#include <cudalat/packet.h>
+
+/* Far more than the metadata takes. */
+#define MAX_OTHER_BYTES (1u << 20)
+#define TOO_MUCH "it sent more than --max-size allows"
 
 bool folder_make(struct folder *folder, const char *trace, pid_t pid, uint64_t max_bytes,
 		 struct error *error)
 {
-	*folder = (struct folder){ .descriptor = -1, .max_bytes = max_bytes };
+	*folder = (struct folder){ .descriptor = -1,
+				   .retention.max_bytes = max_bytes ?: SIZE_UNLIMITED };
 	folder->path = g_strdup_printf("%s/attached-%d-XXXXXX", trace, pid);
 	if (g_mkdir_with_parents(trace, 0700) == 0 && g_mkdtemp(folder->path))
 		folder->descriptor =
@@ -43,14 +45,12 @@ static int write_all(int file, const char *data, size_t bytes)
 	return 0;
 }
 
-bool folder_append(struct folder *folder, const char *name, const void *data, size_t bytes,
+static bool append(struct folder *folder, const char *name, const void *data, size_t bytes,
 		   struct error *error)
 {
 	int file, code;
 	off_t before;
 
-	if (folder->max_bytes && folder->bytes + bytes > folder->max_bytes + SLACK_BYTES)
-		return fail(error, "it sent more than --max-size allows");
 	file = openat(folder->descriptor, name,
 		      O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC, 0600);
 	if (file < 0)
@@ -60,17 +60,33 @@ bool folder_append(struct folder *folder, const char *name, const void *data, si
 	if (code && (before == 0 || ftruncate(file, before) != 0))
 		unlinkat(folder->descriptor, name, 0);
 	close(file);
-	folder->bytes += bytes + (before == 0 ? FILE_OVERHEAD : 0);
 	return !code || fail(error, "cannot write to %s: %s", folder->path, g_strerror(code));
 }
 
-void folder_remove(struct folder *folder, const char *name)
+bool folder_append(struct folder *folder, const char *name, const void *data, size_t bytes,
+		   struct error *error)
 {
-	struct stat status;
+	folder->other_bytes += bytes;
+	if (folder->other_bytes > MAX_OTHER_BYTES)
+		return fail(error, TOO_MUCH);
+	return append(folder, name, data, bytes, error);
+}
 
-	if (fstatat(folder->descriptor, name, &status, 0) == 0 &&
-	    unlinkat(folder->descriptor, name, 0) == 0)
-		folder->bytes -= MIN(folder->bytes, (uint64_t)status.st_size + FILE_OVERHEAD);
+bool folder_add_packet(struct folder *folder, uint32_t chunk, const void *data, size_t bytes,
+		       struct error *error)
+{
+	struct retention *retention = &folder->retention;
+	char name[32];
+
+	/* Retention finds the chunks by their numbers. */
+	if (retention->bytes && chunk - retention->newest > 1)
+		return fail(error, "it sent its chunks out of order");
+	retention_make_room(retention, folder->descriptor, chunk, bytes);
+	if (retention->bytes + bytes > retention->max_bytes)
+		return fail(error, TOO_MUCH);
+	retention_add(retention, chunk, bytes);
+	snprintf(name, sizeof(name), CUDALAT_CHUNK_NAME, chunk);
+	return append(folder, name, data, bytes, error);
 }
 
 void folder_discard(struct folder *folder)
@@ -79,7 +95,7 @@ void folder_discard(struct folder *folder)
 	const char *name;
 
 	while (files && (name = g_dir_read_name(files)))
-		folder_remove(folder, name);
+		unlinkat(folder->descriptor, name, 0);
 	if (files)
 		rmdir(folder->path);
 }

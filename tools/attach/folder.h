@@ -6,13 +6,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "libcudalat/common/retention/retention.h"
 #include "util/error.h"
 
 struct folder {
 	char *path;
 	int descriptor;
-	uint64_t bytes;	    /* on disk now */
-	uint64_t max_bytes; /* 0 for no bound */
+	struct retention retention;
+	uint64_t other_bytes; /* in files that are no chunks */
 };
 
 /* Makes a new folder under `trace`, and `trace` too. Close it even after a failure. */
@@ -23,7 +24,9 @@ void folder_close(struct folder *folder);
 /* Adds all of `data` to the file, or nothing. */
 bool folder_append(struct folder *folder, const char *name, const void *data, size_t bytes,
 		   struct error *error);
-void folder_remove(struct folder *folder, const char *name);
+/* The same for a chunk, for which older ones give way. */
+bool folder_add_packet(struct folder *folder, uint32_t chunk, const void *data, size_t bytes,
+		       struct error *error);
 
 /* Removes the folder with its files. */
 void folder_discard(struct folder *folder);

@@ -1,10 +1,10 @@
 /* Writes events as they lie in a packet. Inline, because it runs twice for each launch. */
-#ifndef SINK_ENCODE_H
-#define SINK_ENCODE_H
+#ifndef COMMON_ENCODE_H
+#define COMMON_ENCODE_H
 
 #include <cudalat/compact.h>
 
-#include "common/payload.h"
+#include "payload.h"
 
 /* The most that encode_event() writes: the size of the full form. */
 static inline size_t encode_bound(enum cudalat_event_type type, const void *fields)

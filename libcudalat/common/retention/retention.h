@@ -1,0 +1,34 @@
+/*
+ * Keeps one process's folder under its bound. The first chunks stay, since they hold the warm-up,
+ * and so do the newest. Those between are thinned into one file of excerpts, and deleted.
+ * The library uses this for its own files, and `cudalat attach` for those that it writes.
+ */
+#ifndef COMMON_RETENTION_RETENTION_H
+#define COMMON_RETENTION_RETENTION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "../size.h"
+
+/* All zeros but for `max_bytes` is an empty one. The bound may change at any time. */
+struct retention {
+	uint64_t max_bytes;
+	uint64_t bytes; /* of the chunks and the excerpts */
+	/* Chunks from `thinned` to before `recent` are gone. The two are equal until some are. */
+	uint32_t first, thinned, recent, newest;
+	unsigned stalls; /* how many are likely to fit into the excerpts; 0 if unknown */
+};
+
+/* How large a chunk should be. */
+uint64_t retention_chunk_bytes(uint64_t max_bytes);
+
+bool retention_is_full(const struct retention *retention, size_t more_bytes);
+
+/* Before `bytes` are added to chunk `number`, which stays. `folder` is a descriptor. */
+void retention_make_room(struct retention *retention, int folder, uint32_t number, size_t bytes);
+
+/* Chunks come in order, and none is skipped. */
+void retention_add(struct retention *retention, uint32_t number, size_t bytes);
+
+#endif

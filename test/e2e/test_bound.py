@@ -1,0 +1,125 @@
+"""Under a bound on its size, a trace still gives a true account of the whole run."""
+
+import json
+import os
+import subprocess
+
+import pytest
+from mirror import assert_same_account, cost_of, mirrored, size_of
+from paths import ROOT
+from tracing import MS, US, wait_until
+from watching import Watch, assert_agrees_with_report, total
+
+BOUND = 4 << 20
+SEEDS = int(os.environ.get("CUDALAT_TEST_SEEDS", "2"))
+
+
+def record_both(tracer, *scenario, **settings):
+    """Returns the folder of the whole trace. The bounded one is the tracer's."""
+    whole = tracer.folder / "whole"
+    with tracer.start("job", *scenario, CUDALAT_MAX_SIZE=BOUND, **settings) as job:
+        tracer.await_ready(job)
+        process = wait_until(lambda: next(tracer.trace.glob("*/chunk-*"), None)).parent
+        with mirrored(process, whole / process.name):
+            tracer.resume(job)
+            tracer.finish(job)
+    assert size_of(tracer.trace) <= BOUND
+    return whole
+
+
+def report_on(tracer, trace, *options):
+    return json.loads(tracer.cudalat("report", "--json", *options, trace).stdout)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_a_twentieth_of_the_size_gives_the_same_findings_and_worst_stalls(plain, seed):
+    has_marks = seed % 2
+    path = record_both(plain, "changing_mix", seed, 7000, has_marks)
+    assert size_of(path) >= 20 * BOUND
+    whole, bounded = report_on(plain, path), plain.report()
+    assert_same_account(whole, bounded)
+    assert bounded["loop"]["inferred"] != has_marks
+    for part, key in [("loop", "steps"), ("loop", "total_ns"), ("totals", "gpu_idle_share")]:
+        assert bounded[part][key] == pytest.approx(whole[part][key], rel=0.01)
+    assert bounded["totals"]["lost_ns"] == pytest.approx(whole["totals"]["lost_ns"], rel=0.1)
+    assert bounded["ledger"]["unknown_ns"] < bounded["ledger"]["span_ns"] / 20
+    assert bounded["outliers"][0]["step"] == whole["outliers"][0]["step"]
+    assert bounded["ledger_error"]["stall_ns"] > 0 == whole["ledger_error"]["stall_ns"]
+    if seed:
+        return
+
+    answer = plain.answer()
+    assert "only a sample and the worst stalls are left" in answer and "s +-" in answer
+    plain.cudalat("report", "--html", "page.html", plain.trace)
+    assert "s +-" in (plain.folder / "page.html").read_text()
+    changes = json.loads(plain.cudalat("diff", "--json", path, plain.trace).stdout)
+    large = [row for row in changes["findings"] if row["cause"] in ("queue-full", "slow-kernel")]
+    assert {row["verdict"] for row in large if row["a_share"] > 0.02} == {"same"}
+    assert changes["step_time"]["verdict"] == "same"
+    causes = {row["cause"]: row["verdict"] for row in changes["causes"]}
+    assert causes["slow-kernel"] == "same"
+
+    # Each host is analysed by itself, and the results are merged.
+    merged = report_on(plain, plain.trace, ROOT / "test/read/format-2/recorded")
+    assert len({process["host"] for process in merged["processes"]}) == 2
+    assert merged["thinned_ns"] == bounded["thinned_ns"]
+    assert merged["ledger_error"] == bounded["ledger_error"]
+    for finding in bounded["findings"][:3]:
+        assert cost_of(merged, finding)[1] == cost_of(bounded, finding)[1]
+
+    span = whole["ledger"]["span_ns"]
+    window = ["--from", f"{span // 4}ns", "--to", f"{span // 4 * 3}ns"]
+    exact, estimated = (report_on(plain, trace, *window)["ledger"] for trace in (path, plain.trace))
+    assert estimated["span_ns"] == exact["span_ns"] == sum(estimated.values()) / 2
+    assert estimated["busy_ns"] == pytest.approx(exact["busy_ns"], rel=0.05)
+    subprocess.run(["babeltrace2", "-o", "dummy", plain.trace], check=True)
+
+
+@pytest.mark.parametrize(("has_marks", "mode"), [(0, "full"), (1, "full"), (1, "calls")])
+def test_a_servers_waits_do_not_evict_its_one_stall(plain, has_marks, mode):
+    requests = 450 if mode == "full" else 800
+    path = record_both(plain, "idle_server", requests, 8 * MS, 5 * MS, has_marks, CUDALAT_MODE=mode)
+    whole, bounded = report_on(plain, path), plain.report()
+    assert bounded["thinned_ns"] > bounded["ledger"]["span_ns"] / 2
+    in_request = [row for row in whole["outliers"] if row["name"] == "reduce"]
+    stall = max(
+        (row for row in in_request if row["phase"] == "gap"), key=lambda row: row["lost_ns"]
+    )
+    assert stall["lost_ns"] > 5 * MS - 200 * US
+    (kept,) = (row for row in bounded["outliers"] if row["start_ns"] == stall["start_ns"])
+    assert kept["cause"] == stall["cause"]
+    plain.cudalat("report", "--fail-over", "4ms", plain.trace, status=1)
+    waits = next(finding for finding in whole["findings"] if finding["kind"] == "waiting")
+    assert waits["worst_ns"] > 5 * stall["lost_ns"] or stall["lost_ns"] > 6 * MS
+    estimate, error = cost_of(bounded, waits)
+    assert abs(estimate - cost_of(whole, waits)[0]) < max(waits["cost_ns"] / 10, 2 * error)
+
+
+def test_watch_follows_a_trace_that_is_being_thinned(plain):
+    """One watcher is there from the start, and one comes when the middle has already gone."""
+    plain.trace.mkdir()
+    with (
+        Watch(plain.tool, plain.trace) as early,
+        plain.start("job", "changing_mix", 0, 1500, 1, CUDALAT_MAX_SIZE=BOUND) as job,
+    ):
+        plain.await_ready(job)
+        early.await_event("started")
+        plain.resume(job)
+        wait_until(lambda: list(plain.trace.glob("*/excerpts-*")), longest_pause=0.02)
+        with Watch(plain.tool, plain.trace) as late:
+            plain.finish(job)
+            pages = [watch.final_metrics(1) for watch in (early, late)]
+    report = plain.report()
+    for watch, metrics in zip((early, late), pages, strict=True):
+        assert watch.find("ended")[0]["clean_end"] and not watch.find("hang")
+        assert total(metrics, "cudalat_operations_total") == report["totals"]["operations"]
+        seconds = total(metrics, "cudalat_gpu_seconds_total")
+        seconds -= total(metrics, "cudalat_gpu_revised_seconds")
+        assert seconds == pytest.approx(report["ledger"]["span_ns"] / 1e9, rel=0.001)
+        # What is thinned away before a slow watcher has read it is unknown, and never made up.
+        busy, unknown = (
+            total(metrics, "cudalat_gpu_seconds_total", account=it) for it in ("busy", "unknown")
+        )
+        assert busy - 0.01 < report["ledger"]["busy_ns"] / 1e9 < busy + unknown + 0.01
+    with Watch(plain.tool, plain.trace) as after:
+        assert_agrees_with_report(after.final_metrics(1), report)

@@ -38,14 +38,14 @@ static int choose(const char *name, const char *const choices[], int usual, cons
 	return usual;
 }
 
-static uint64_t read_size(const char *name)
+static uint64_t read_size(const char *name, uint64_t usual, const char *usual_text)
 {
-	uint64_t size = variable(name) ? parse_size(variable(name)) : DEFAULT_SIZE;
+	uint64_t size = variable(name) ? parse_size(variable(name)) : usual;
 
-	if (size >= SMALLEST_SIZE)
+	if (size >= SMALLEST_SIZE || !variable(name))
 		return size;
-	reject(name, "a size of at least 4M, such as 256M, or unlimited", size ? "4M" : "1G");
-	return size ? SMALLEST_SIZE : DEFAULT_SIZE;
+	reject(name, "a size of at least 4M, such as 256M, or unlimited", size ? "4M" : usual_text);
+	return size ? SMALLEST_SIZE : usual;
 }
 
 static void read_output(const char *name)
@@ -73,7 +73,8 @@ void settings_read(void)
 	settings.sampling =
 		choose("CUDALAT_SAMPLING", samplings, SAMPLING_ON, "on, no-signal or off");
 	settings.monotonic_clock = choose("CUDALAT_CLOCK", clocks, 0, "realtime or monotonic");
-	settings.max_size = read_size("CUDALAT_MAX_SIZE");
+	settings.max_size = read_size("CUDALAT_MAX_SIZE", DEFAULT_SIZE, "1G");
+	settings.max_folder_size = read_size("CUDALAT_MAX_FOLDER_SIZE", 0, "the default");
 	settings.other_tool = variable("CUDA_INJECTION64_PATH");
 	snprintf(settings.cupti, sizeof(settings.cupti), "%s", cupti ? cupti : "");
 	read_output("CUDALAT_OUTPUT");

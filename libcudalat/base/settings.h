@@ -36,6 +36,7 @@ struct settings {
 	enum mode mode;
 	enum sink sink;
 	uint64_t max_size;
+	uint64_t max_folder_size; /* 0 unless it is set */
 	enum graphs graphs;
 	enum sampling sampling;
 	bool monotonic_clock;

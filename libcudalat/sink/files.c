@@ -12,6 +12,7 @@
 #include "base/guest.h"
 #include "base/settings.h"
 #include "common/retention/retention.h"
+#include "folder_bound.h"
 #include "output_folder.h"
 #include "record/record.h"
 #include "store.h"
@@ -110,6 +111,7 @@ static int begin(const char *folder_name, const char *metadata)
 	}
 	memcpy(folder, named, sizeof(folder));
 	retention = (struct retention){ .max_bytes = settings.max_size };
+	folder_bound_begin(folder);
 	append_to(path_of(RESERVE_NAME), zeros, sizeof(zeros));
 	return 0;
 }
@@ -125,6 +127,7 @@ static void make_room(uint32_t chunk, size_t bytes)
 {
 	int descriptor;
 
+	retention.max_bytes = folder_bound_follow(retention.bytes + bytes);
 	if (!retention_is_full(&retention, bytes) ||
 	    (descriptor = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return;
@@ -170,6 +173,7 @@ static void end(void)
 {
 	close_chunk();
 	free_reserve();
+	folder_bound_end(retention.bytes);
 }
 
 const struct store file_store = { begin, append, free_reserve, end, max_bytes };

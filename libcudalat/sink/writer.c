@@ -8,6 +8,7 @@
 #include "base/guest.h"
 #include "common/encode.h"
 #include "common/retention/retention.h"
+#include "folder_bound.h"
 #include "metadata.h"
 #include "output_folder.h"
 #include "record/record.h"
@@ -285,6 +286,7 @@ void writer_complain(void)
 	char reason[128];
 
 	output_folder_announce();
+	folder_bound_announce();
 	if (own_error && !atomic_exchange(&said, true))
 		say("cannot write the trace in %s: %s", output_folder(),
 		    strerror_r(own_error, reason, sizeof(reason)));

@@ -18,7 +18,8 @@ static gboolean no_report;
 static const GOptionEntry options[] = {
 	VALUE_OPTION("output", 'o', &output, "DIR",
 		     "The trace folder; by default a new dated one here. Earlier runs in DIR are "
-		     "kept, and left out of this report. Sets CUDALAT_OUTPUT"),
+		     "kept as far as the folder's bound allows, and left out of this report. Sets "
+		     "CUDALAT_OUTPUT"),
 	VALUE_OPTION("mode", 0, &mode, MODES,
 		     "Record calls and device times (the default), calls alone, or nothing until "
 		     "`cudalat attach`. Sets CUDALAT_MODE"),

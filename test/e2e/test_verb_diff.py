@@ -100,7 +100,7 @@ def test_step_time_the_ledger_and_what_went_come_first(tracer):
     assert "B's steps are 2.5x faster: 1.02 ms against 2.52 ms in A." in lead
     assert re.search(r"steps a second A 60 2.52 ms .* 397 B 90 1.02 ms .* 981 Ledger", lead)
     assert re.search(r"recurring 8\d.\d+ ms 5\d.\d% 0 0%", lead)
-    assert re.search(r"gone 8\d.\d+ ms 0 host-code in \d+ of \d+ steps", lead)
+    assert re.search(r"gone 8\d.\d+ ms [\d.]+% 0 [\d.]+% host-code in \d+ of \d+ steps", lead)
     assert changes.json["step_time"] == {"a_ns": 2_519_000, "b_ns": 1_019_000, "verdict": "less"}
     assert [(row["kind"], row["verdict"]) for row in changes.json["findings"]] == [
         ("recurring", "gone")
@@ -113,7 +113,7 @@ def test_a_finding_that_came_and_one_that_stayed(tracer):
     changes = Changes(tracer, before, after)
     fates = {row["cause"]: row["verdict"] for row in changes.json["findings"]}
     assert fates == {"gpu-busy": "new", "host-code": "same"}
-    assert re.search(r"new 0 9.0\d ms gpu-busy in 1 stall", changes.text)
+    assert re.search(r"new 0 0% 9.0\d ms [\d.]+% gpu-busy in 1 stall", changes.text)
 
 
 def test_steps_are_not_said_to_differ_without_grounds(tracer):

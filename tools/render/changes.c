@@ -148,7 +148,8 @@ static const char *fate_of(const struct finding_change *change)
 						       : verdicts[change->verdict];
 }
 
-static void add_finding_change(struct table *table, const struct finding_change *change)
+static void add_finding_change(struct table *table, const struct comparison *comparison,
+			       const struct finding_change *change)
 {
 	const struct finding *finding = larger_side(change);
 	g_autofree char *place = abridge(finding->place, NAME_CHARACTERS);
@@ -158,8 +159,12 @@ static void add_finding_change(struct table *table, const struct finding_change 
 		 : change->shares[1] > change->shares[0] ? TONE_WARNING
 							 : TONE_GOOD,
 		 "%s", fate_of(change));
-	add_duration(table, change->cost_ns[0]);
-	add_duration(table, change->cost_ns[1]);
+	for (int side = 0; side < 2; side++) {
+		add_duration(table, change->cost_ns[side]);
+		add_text(table, format_share(change->cost_ns[side],
+					     comparison->sides[side]->ledger.span_ns)
+					.text);
+	}
 	add_cell(table, TONE_PLAIN, "%s in %s, at %s", cause_name(finding->cause),
 		 how_often(finding).text, place);
 }
@@ -167,7 +172,7 @@ static void add_finding_change(struct table *table, const struct finding_change 
 static void print_findings(struct terminal *terminal, const struct comparison *comparison,
 			   size_t top)
 {
-	struct table *table = table_new("|>A|>B|finding");
+	struct table *table = table_new("|>A|>share|>B|>share|finding");
 	size_t count = comparison->findings->len, listed = 0;
 
 	table->prose = true;
@@ -177,7 +182,7 @@ static void print_findings(struct terminal *terminal, const struct comparison *c
 		bool is_large = MAX(change->shares[0], change->shares[1]) >= LEAST_LISTED_SHARE;
 
 		if (top == SIZE_MAX || !i || (is_large && listed < MIN(top, LISTED_FINDINGS))) {
-			add_finding_change(table, change);
+			add_finding_change(table, comparison, change);
 			listed++;
 		}
 	}
@@ -357,6 +362,8 @@ static void write_findings(yajl_gen json, const GArray *changes)
 		json_text(json, "place", finding->place);
 		json_ns(json, "a_cost_ns", change->cost_ns[0]);
 		json_ns(json, "b_cost_ns", change->cost_ns[1]);
+		json_share(json, "a_share", change->shares[0]);
+		json_share(json, "b_share", change->shares[1]);
 		json_text(json, "verdict", fate_of(change));
 		json_end_object(json);
 	}
@@ -389,6 +396,8 @@ void json_changes(FILE *file, const struct comparison *comparison)
 		json_count(json, "b_stalls", change->stalls[1]);
 		json_ns(json, "a_lost_ns", change->lost_ns[0]);
 		json_ns(json, "b_lost_ns", change->lost_ns[1]);
+		json_share(json, "a_share", change->shares[0]);
+		json_share(json, "b_share", change->shares[1]);
 		json_text(json, "verdict", verdicts[change->verdict]);
 		json_end_object(json);
 	}

@@ -184,8 +184,8 @@ static enum verdict compare_rates(const uint64_t stalls[2], const struct analysi
 static int by_change_in_lost(const void *a, const void *b)
 {
 	const struct cause_change *left = a, *right = b;
-	int64_t first = llabs(left->lost_ns[1] - left->lost_ns[0]);
-	int64_t second = llabs(right->lost_ns[1] - right->lost_ns[0]);
+	double first = fabs(left->shares[1] - left->shares[0]);
+	double second = fabs(right->shares[1] - right->shares[0]);
 
 	return first != second ? (first < second) - (first > second)
 			       : (int)left->cause - (int)right->cause;
@@ -201,6 +201,9 @@ static void compare_causes(struct comparison *comparison)
 
 			all[summary->cause].stalls[side] = summary->stalls;
 			all[summary->cause].lost_ns[side] = summary->lost_ns;
+			all[summary->cause].shares[side] =
+				(double)summary->lost_ns /
+				(double)MAX(comparison->sides[side]->wall_ns, 1);
 		}
 	}
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
@@ -261,6 +264,8 @@ static void enter_findings(struct comparison *comparison, GHashTable *indices, i
 		if (!change->sides[side])
 			change->sides[side] = finding;
 		change->cost_ns[side] += finding->cost_ns;
+		change->error +=
+			(double)finding->error_ns / (double)MAX(analysis->ledger.span_ns, 1);
 		change->shares[side] =
 			(double)change->cost_ns[side] / (double)MAX(analysis->ledger.span_ns, 1);
 	}
@@ -291,6 +296,8 @@ static void compare_findings(struct comparison *comparison)
 			change->verdict = VERDICT_ONLY_BEFORE;
 		else if (change->shares[0] < GONE_SHARE * change->shares[1])
 			change->verdict = VERDICT_ONLY_AFTER;
+		else if (fabs(change->shares[1] - change->shares[0]) < change->error)
+			change->verdict = VERDICT_SAME;
 		else
 			change->verdict = compare_sizes(change->shares[0], change->shares[1]);
 	}

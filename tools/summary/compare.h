@@ -40,6 +40,7 @@ struct cause_change {
 	enum cause cause;
 	uint64_t stalls[2];
 	int64_t lost_ns[2];
+	double shares[2];     /* of each side's wall time */
 	enum verdict verdict; /* on stalls for each call */
 };
 
@@ -54,6 +55,7 @@ struct finding_change {
 	const struct finding *sides[2]; /* the largest, where several match */
 	int64_t cost_ns[2];
 	double shares[2]; /* of each side's span */
+	double error;	  /* of their difference, if they are estimates */
 	/* One that has shrunk to under a tenth of its share counts as gone. */
 	enum verdict verdict;
 };
@@ -65,7 +67,7 @@ struct comparison {
 	/* The job's measures first, then the rest by weight. */
 	struct distribution_change *distributions;
 	size_t distribution_count;
-	struct cause_change causes[CAUSE_COUNT]; /* those with stalls, by the change in time lost */
+	struct cause_change causes[CAUSE_COUNT]; /* those with stalls, by the change in share */
 	size_t cause_count;
 };
 

@@ -1,5 +1,6 @@
 #include "screen.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -42,6 +43,8 @@ struct screen_view *screen_open(struct board *board, struct error *error)
 		     g_getenv("TERM") ?: "");
 		return NULL;
 	}
+	/* curses misses a resize between its look at the size and its taking over of the signal. */
+	raise(SIGWINCH);
 	cbreak();
 	noecho();
 	curs_set(0);

@@ -11,8 +11,11 @@ groups:
           summary: '{{ $labels.program }} on {{ $labels.instance }} hangs'
           description: 'Rank "{{ $labels.rank }}" makes no progress. The log of cudalat watch says where it is.'
 
+      # A watcher that starts again counts what the traces still hold, which is no news.
       - alert: CudalatStall
-        expr: increase(cudalat_gpu_seconds_total{account="stall"}[1m]) > 1
+        expr: >
+          increase(cudalat_gpu_seconds_total{account="stall"}[1m]) > 1
+          unless resets(cudalat_gpu_seconds_total{account="stall"}[1m]) > 0
         labels:
           severity: warning
         annotations:

@@ -106,7 +106,7 @@ def test_four_ranks_in_prometheus(plain):
         assert total(metrics, "cudalat_gpu_seconds_total", **busy) == pytest.approx(busy_s)
 
 
-def test_the_slow_rules_fire(tmp_path):
+def test_the_slow_rules_fire_and_a_restart_of_the_watcher_does_not(tmp_path):
     starved = 'cudalat_gpu_seconds_total{account="recurring", cause="data-loader"}'
     count = 'count by (alertname) (ALERTS{alertstate="firing"})'
     names = ["CudalatGpuStarved", "CudalatRecordsDropped", "CudalatWatchBehind"]
@@ -123,7 +123,13 @@ def test_the_slow_rules_fire(tmp_path):
             {"expr": count, "eval_time": "22m", "exp_samples": firing},
         ],
     }
-    rules = {"rule_files": [str(MONITORING / "alerts.yml")], "tests": [case]}
+    stalled = 'cudalat_gpu_seconds_total{account="stall", cause="io"}'
+    restart = {
+        "interval": "15s",
+        "input_series": [{"series": stalled, "values": "100x19 97x20"}],
+        "promql_expr_test": [{"expr": count, "eval_time": "5m", "exp_samples": []}],
+    }
+    rules = {"rule_files": [str(MONITORING / "alerts.yml")], "tests": [case, restart]}
     (tmp_path / "test.yml").write_text(json.dumps(rules))
     promtool("test", "rules", tmp_path / "test.yml")
 

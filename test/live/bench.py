@@ -54,7 +54,9 @@ def measure_cost():
         rate = total(watch.final_metrics(1), "cudalat_operations_total") / seconds
         share = cpu_seconds(watch.process.pid) / seconds
         peak = megabytes(watch.process.pid, "VmHWM")
-    print(f"{rate:,.0f} launches and a scrape a second: {share:.1%} of a core, {peak:.0f} MB")
+    stalls = len(watch.find("stall")) / seconds
+    print(f"{rate:,.0f} launches, {stalls:.0f} stalls and a scrape a second: ", end="")
+    print(f"{share:.1%} of a core, {peak:.0f} MB")
 
 
 def measure_delay():
@@ -66,7 +68,9 @@ def measure_delay():
             await_true(lambda i=i: len(watch.find("stall", phase="delay")) > i)
             time.sleep(random.random())
     delays = [(it["seen_ns"] - it["end_ns"]) / 1e9 for it in watch.find("stall", phase="delay")]
-    print(f"{STALLS} stalls were announced {min(delays):.2f} to {max(delays):.2f} s after their end")
+    print(
+        f"{STALLS} stalls were announced {min(delays):.2f} to {max(delays):.2f} s after their end"
+    )
 
 
 def load(folder, rank, start_s, launches):

@@ -1,9 +1,12 @@
 """The wheel, and an install from a git URL, each in a fresh environment outside the checkout."""
 
+import http.client
 import json
 import os
+import pty
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import zipfile
@@ -127,6 +130,34 @@ def test_the_library_that_the_tool_names_can_be_preloaded(user):
     (user.folder / "lib").symlink_to(library.parent)
     user.run(user.python, JOB, LD_PRELOAD=user.folder / "lib" / library.name)
     assert_marked(user.report())
+
+
+def test_the_live_views_work_on_the_wheels_libraries(wheel_user):
+    user = wheel_user
+    user.run("job", "ticks", 10)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with user.start(
+        user.tool, "watch", f"--listen=127.0.0.1:{port}", user.trace, **UNTRACED
+    ) as watch:
+        assert watch.stdout.readline()
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        connection.request("GET", "/metrics")
+        assert b"cudalat_gpu_seconds_total" in connection.getresponse().read()
+        loaded = set(re.findall(r"/.*\.so.*", Path(f"/proc/{watch.pid}/maps").read_text()))
+    foreign = {Path(path).name for path in loaded if "/cudalat/libexec/" not in path}
+    assert foreign <= {*containers.GLIBC_PARTS}
+
+    ours, theirs = pty.openpty()
+    terminal = {"stdin": theirs, "stdout": theirs, "TERM": "xterm"}
+    with user.start(user.tool, "top", user.trace, **terminal, **UNTRACED) as top:
+        os.close(theirs)
+        shown = b""
+        while b"job" not in shown:
+            shown += os.read(ours, 4096)
+        os.write(ours, b"q")
+        user.finish(top)
+    os.close(ours)
 
 
 def test_the_manual_is_found_from_the_path(from_wheel):

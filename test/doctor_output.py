@@ -5,7 +5,7 @@ from collections import namedtuple
 
 Check = namedtuple("Check", "result finding remedy")
 Figure = namedtuple("Figure", "us spread inside")
-MODES = ("untraced", "off", "calls", "full")
+MODES = ("untraced", "off", "calls", "light", "full")
 
 
 def checks(output):

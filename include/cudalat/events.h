@@ -93,9 +93,14 @@ enum cudalat_operation_flag {
 	CUDALAT_OPERATION_PAIRED = 1 << 0,     /* its call was seen, so queue_ns holds */
 	CUDALAT_OPERATION_BAD_TIME = 1 << 1,   /* zero, reversed or impossible times */
 	CUDALAT_OPERATION_GRAPH_NODE = 1 << 2, /* one of many with this correlation */
+	/*
+	 * From mode light. It began no sooner than `start_ns`. Its end is a CUDA event's, or lies
+	 * between what was measured around it.
+	 */
+	CUDALAT_OPERATION_ESTIMATED = 1 << 8,
 };
 
-/* Bits 3 to 7 of `flags` number its green context from 1, or are 0. New flags begin at bit 8. */
+/* Bits 3 to 7 of `flags` number its green context from 1, or are 0. */
 #define CUDALAT_PARTITION_SHIFT 3
 #define CUDALAT_MAX_PARTITION 31
 

@@ -17,4 +17,14 @@ struct instant {
 
 struct instant clock_read_both(clock_function *clock);
 
+static inline int64_t earlier(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline int64_t later(int64_t a, int64_t b)
+{
+	return a > b ? a : b;
+}
+
 #endif

@@ -7,6 +7,7 @@
 #include "guest.h"
 
 struct settings settings;
+const char *const mode_names[] = { "off", "calls", "light", "full", NULL };
 
 static char complaints[7][200];
 static int complaint_count;
@@ -60,14 +61,13 @@ static void read_output(const char *name)
 
 void settings_read(void)
 {
-	static const char *const modes[] = { "off", "calls", "full", NULL };
 	static const char *const sinks[] = { "auto", "file", "lttng", NULL };
 	static const char *const graphs[] = { "auto", "whole", "nodes", NULL };
 	static const char *const clocks[] = { "realtime", "monotonic", NULL };
 	static const char *const samplings[] = { "on", "no-signal", "off", NULL };
 	const char *cupti = variable("CUDALAT_CUPTI");
 
-	settings.mode = choose("CUDALAT_MODE", modes, MODE_FULL, "full, calls or off");
+	settings.mode = choose("CUDALAT_MODE", mode_names, MODE_FULL, "full, light, calls or off");
 	settings.sink = choose("CUDALAT_SINK", sinks, SINK_AUTO, "auto, file or lttng");
 	settings.graphs = choose("CUDALAT_GRAPHS", graphs, GRAPHS_AUTO, "auto, whole or nodes");
 	settings.sampling =

@@ -11,6 +11,7 @@
 enum mode {
 	MODE_OFF,
 	MODE_CALLS,
+	MODE_LIGHT,
 	MODE_FULL,
 };
 
@@ -46,6 +47,7 @@ struct settings {
 };
 
 extern struct settings settings;
+extern const char *const mode_names[];
 
 void settings_read(void);
 

@@ -26,4 +26,7 @@
 /* The same once it has given a memory pool a release threshold. */
 #define NOTE_POOL_THRESHOLD "pool release threshold"
 
+/* In mode light: how much later than their stated times the GPU may have reached our events. */
+#define NOTE_EVENT_ERROR "event times are early by under"
+
 #endif

@@ -122,8 +122,8 @@ static void run_round(struct drain *drain, bool last)
 	struct ring *ring;
 
 	/* The device's ring first: each record's call is then open, or in its thread's ring. */
-	if (device_source->ring())
-		device = cursor_of(device_source->ring());
+	if ((ring = device_source->ring()))
+		device = cursor_of(ring);
 
 	int64_t start_ns = now_ns(), horizon_ns = find_horizon(), cut_ns = now_ns();
 

@@ -84,9 +84,12 @@ static void pair(struct pairing *pairing, struct cudalat_operation *operation, u
 	struct launch *previous = previous_in_stream(&pairing->launches, number);
 	struct stream *stream = stream_of(launch);
 	bool is_first = !launch->settled_ns,
-	     is_node = operation->flags & CUDALAT_OPERATION_GRAPH_NODE;
+	     is_node = operation->flags & CUDALAT_OPERATION_GRAPH_NODE,
+	     is_estimated = operation->flags & CUDALAT_OPERATION_ESTIMATED;
 
 	operation->flags |= CUDALAT_OPERATION_PAIRED | launch->partition << CUDALAT_PARTITION_SHIFT;
+	if (is_estimated)
+		operation->kernel = launch->kernel;
 	if (launch->partition)
 		operation->capacity = pairing->partition_capacity(
 			launch->partition, operation->device, operation->capacity);
@@ -110,7 +113,7 @@ static void pair(struct pairing *pairing, struct cudalat_operation *operation, u
 		stream_finish_until(stream, launch->enter_ns);
 	if (launch->host_function)
 		return;
-	if (is_first)
+	if (is_first && !is_estimated)
 		tally_duration(&pairing->emitter->tally, CUDALAT_TALLY_QUEUE_NS,
 			       operation->queue_ns);
 	usage_note_work(launch, operation);

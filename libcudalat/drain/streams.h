@@ -2,6 +2,7 @@
 #ifndef DRAIN_STREAMS_H
 #define DRAIN_STREAMS_H
 
+#include "base/clock.h"
 #include "cache.h"
 #include "emit.h"
 #include "record/ring.h"
@@ -42,11 +43,6 @@ struct streams {
 };
 
 void streams_init(struct streams *streams, struct emitter *emitter);
-
-static inline int64_t later(int64_t a, int64_t b)
-{
-	return a > b ? a : b;
-}
 
 /* All the stream's work whose call returned by then has ended. */
 static inline int64_t stream_finished_ns(const struct stream *stream)

@@ -13,11 +13,6 @@
 #define FURTHEST_PREVIOUS 256
 #define SLOW_RUN_FACTOR 2
 
-static int64_t earlier(int64_t a, int64_t b)
-{
-	return a < b ? a : b;
-}
-
 static int64_t context_start(const struct usage *usage, int64_t ns)
 {
 	for (unsigned i = 0; i < CONTEXT_LAUNCHES && i < usage->counted; i++)

@@ -73,14 +73,19 @@ static inline int pass_on(enum api_number number, void *real, const word words[M
 
 static int trace(enum api_number number, void *real, word words[MAX_WORDS])
 {
+	const struct device_source *source = device_source;
 	int result;
 
 	this_thread.busy = true;
 	call_enter(number);
+	if (SELDOM(source->begin_call))
+		source->begin_call(number, words);
 	if (apis[number].call_class == CUDALAT_CLASS_HOST_FUNCTION)
 		result = host_function_launch(real, number, words);
 	else
 		result = pass_on(number, real, words);
+	if (SELDOM(source->end_call))
+		source->end_call(number, words, result);
 	call_exit(number, words, result);
 	this_thread.busy = false;
 	return result;

@@ -77,7 +77,13 @@ static bool keep_string(struct reader reader, uintptr_t string, uint32_t *id)
 	    !reader.read(points, string + (ascii ? layout->at.ascii : layout->unicode),
 			 length * width))
 		return false;
-	*id = text_keep(text_encode(text, points, length, width));
+	if (ascii && length < TEXT_BYTES) {
+		memcpy(text, points, length);
+		text[length] = '\0';
+	} else {
+		text_encode(text, points, length, width);
+	}
+	*id = text_keep(text);
 	return true;
 }
 

@@ -19,19 +19,22 @@ struct cursor {
 	uint8_t bytes[128];
 };
 
-static int next_byte(struct cursor *cursor)
+static bool refill(struct cursor *cursor)
 {
-	if (cursor->at == cursor->held) {
-		size_t left = cursor->end - cursor->next;
-		size_t part = left < sizeof(cursor->bytes) ? left : sizeof(cursor->bytes);
+	size_t left = cursor->end - cursor->next;
+	size_t part = left < sizeof(cursor->bytes) ? left : sizeof(cursor->bytes);
 
-		if (!part || !cursor->read(cursor->bytes, cursor->next, part))
-			return END;
-		cursor->next += part;
-		cursor->held = part;
-		cursor->at = 0;
-	}
-	return cursor->bytes[cursor->at++];
+	if (!part || !cursor->read(cursor->bytes, cursor->next, part))
+		return false;
+	cursor->next += part;
+	cursor->held = part;
+	cursor->at = 0;
+	return true;
+}
+
+static inline int next_byte(struct cursor *cursor)
+{
+	return cursor->at < cursor->held || refill(cursor) ? cursor->bytes[cursor->at++] : END;
 }
 
 /* Pairs: the bytes up to the next line's first instruction, and the change of line there. */

@@ -106,15 +106,28 @@ __attribute__((noinline)) static void read_more(struct raw_call *call, const cha
 				letters[0] == 'p' && letters[1] == '.';
 }
 
+static void read_handles(struct raw_call *call, struct plan plan, const word words[MAX_WORDS])
+{
+	call->stream =
+		plan.stream >= 0 && words[plan.stream] ? words[plan.stream] : plan.default_stream;
+	if (plan.object >= 0)
+		call->object = words[plan.object];
+}
+
+void arguments_read_target(struct raw_call *call, enum api_number number,
+			   const word words[MAX_WORDS])
+{
+	read_handles(call, plans[number], words);
+	if (apis[number].arguments[0] == 'c' && words[0])
+		read_launch_config(call, (const CUlaunchConfig *)words[0]);
+}
+
 void arguments_read(struct raw_call *call, enum api_number number, const word words[MAX_WORDS])
 {
 	const struct plan plan = __builtin_constant_p(number) ? plan_of(number) : plans[number];
 
 	call->flags |= plan.flags;
-	call->stream =
-		plan.stream >= 0 && words[plan.stream] ? words[plan.stream] : plan.default_stream;
-	if (plan.object >= 0)
-		call->object = words[plan.object];
+	read_handles(call, plan, words);
 	if (SELDOM(call->result)) {
 		call->flags &= ~CUDALAT_CALL_EXPECTS_OPERATION;
 		/* A failed allocation is worth its size. */

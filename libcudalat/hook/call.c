@@ -20,9 +20,11 @@
 #include "record/record.h"
 #include "sample/sampler.h"
 
-/* Evidence for stalls under a millisecond may take one part in 50 of a thread's time. */
-#define EVIDENCE_SHARE 50
-#define EVIDENCE_BURST_NS (5 * MILLISECOND)
+/* Evidence for stalls under a millisecond may take one part in 300 of a thread's time. */
+#define EVIDENCE_SHARE 300
+#define EVIDENCE_BURST_NS (10 * MILLISECOND)
+/* Being preempted while taking it, or warming a cache, must not blind us for long. */
+#define LARGEST_CHARGE_NS (4 * SLOW_NS)
 /* A shorter call is no outlier by default, and evidence would only lengthen the job's tail. */
 #define SLOW_CALL_NS (2 * SLOW_NS)
 
@@ -74,19 +76,28 @@ static int64_t slow_path_end(struct slow_path slow_path, int64_t start_ns)
 	}
 	if (took >= NOTABLE_NS)
 		record_span(CUDALAT_SPAN_TRACER, start_ns, 0);
-	if (calls.evidence_due_ns < end_ns - EVIDENCE_BURST_NS * EVIDENCE_SHARE)
-		calls.evidence_due_ns = end_ns - EVIDENCE_BURST_NS * EVIDENCE_SHARE;
-	/* Being preempted in here, or warming a cache, must not blind us for long. */
-	calls.evidence_due_ns += (took < SLOW_NS ? took : SLOW_NS) * EVIDENCE_SHARE;
 	this_thread.busy = slow_path.was_busy;
 	pthread_setcancelstate(slow_path.cancel_state, NULL);
 	errno = slow_path.saved_errno;
 	return end_ns;
 }
 
+/* A longer stall may overdraw the budget further, so that many short ones leave it some. */
 static bool deserves_evidence(int64_t stall_ns, int64_t now)
 {
-	return stall_ns >= SLOW_NS && (stall_ns >= MILLISECOND || now >= calls.evidence_due_ns);
+	return stall_ns >= SLOW_NS && (stall_ns >= MILLISECOND ||
+				       now + stall_ns * EVIDENCE_SHARE >= calls.evidence_due_ns);
+}
+
+static void charge_evidence(int64_t start_ns, int64_t end_ns)
+{
+	int64_t reach_ns = EVIDENCE_BURST_NS * EVIDENCE_SHARE;
+
+	/* Long stalls go past the budget, and must not pile up a debt. */
+	calls.evidence_due_ns =
+		earlier(later(calls.evidence_due_ns, end_ns - reach_ns) +
+				earlier(end_ns - start_ns, LARGEST_CHARGE_NS) * EVIDENCE_SHARE,
+			end_ns + MILLISECOND * EVIDENCE_SHARE);
 }
 
 static void read_thread(int64_t now, bool slow)
@@ -107,7 +118,12 @@ COLD static int64_t note_gap(int64_t now)
 	if (calls.wants_stack || !known || now >= calls.next_reading_ns)
 		read_thread(now, calls.wants_stack);
 	ring_own();
-	return slow_path_end(slow_path, now);
+
+	int64_t end_ns = slow_path_end(slow_path, now);
+
+	if (calls.wants_stack)
+		charge_evidence(now, end_ns);
+	return end_ns;
 }
 
 /* The quick clock and the real one differ a little, and a thread's times must not go back. */
@@ -200,8 +216,10 @@ COLD static void note_slow_call(const struct raw_call *call)
 		if (site.stack)
 			record_event(CUDALAT_EVENT_SITE, &site);
 	}
-	calls.wants_stack = false;
 	calls.last_exit_ns = slow_path_end(slow_path, now);
+	if (slow || calls.wants_stack)
+		charge_evidence(now, calls.last_exit_ns);
+	calls.wants_stack = false;
 }
 
 COLD static void note_call(const struct raw_call *call)

@@ -30,6 +30,11 @@ __attribute__((noinline)) int idle_forward(enum api_number number, void *real,
 	return result;
 }
 
+bool idle_has_open_capture(void)
+{
+	return open_captures;
+}
+
 static bool is_active(CUdevice device)
 {
 	unsigned flags;

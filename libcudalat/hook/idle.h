@@ -18,6 +18,8 @@ enum idle_answer {
 /* Unless the answer is no, it leaves the job's calls held. `hooked` if we saw all earlier ones. */
 enum idle_answer idle_await(bool hooked);
 
+bool idle_has_open_capture(void);
+
 static inline bool idle_call_matters(enum api_number number)
 {
 	return apis[number].call_class == CUDALAT_CLASS_CAPTURE_BEGIN ||

@@ -75,6 +75,15 @@ uintptr_t query_current_context(void)
 	return ASK(cuCtxGetCurrent, &context) ? (uintptr_t)context : 0;
 }
 
+unsigned query_current_device(void)
+{
+	CUdevice device;
+
+	return ASK(cuCtxGetDevice, &device) && device >= 0 && device < CUDALAT_NO_DEVICE
+		       ? (unsigned)device
+		       : CUDALAT_NO_DEVICE;
+}
+
 void query_set_context(uintptr_t context)
 {
 	(void)ASK(cuCtxSetCurrent, (CUcontext)context);

@@ -18,10 +18,11 @@
 	X(cuCtxSetCurrent) X(cuThreadExchangeStreamCaptureMode) X(cuStreamGetGreenCtx) \
 	X(cuGreenCtxGetDevResource) X(cuDevicePrimaryCtxGetState) X(cuDevicePrimaryCtxRetain) \
 	X(cuDevicePrimaryCtxRelease_v2) X(cuEventCreate) X(cuEventQuery) X(cuEventDestroy_v2) \
-	X(cuCtxRecordEvent) X(cuCheckpointProcessLock) X(cuCheckpointProcessUnlock)
+	X(cuCtxRecordEvent) X(cuCheckpointProcessLock) X(cuCheckpointProcessUnlock) \
+	X(cuEventRecord) X(cuEventElapsedTime) X(cuStreamQuery)
 /* clang-format on */
 
-/* All that this folder calls, past our hooks. Those that an older driver lacks are NULL. */
+/* All that the library calls, past our hooks. Those that an older driver lacks are NULL. */
 #define DRIVER_MEMBER(function) __typeof__(function) *(function);
 extern struct driver {
 	DRIVER_FUNCTIONS(DRIVER_MEMBER)
@@ -38,6 +39,7 @@ int query_driver_version(void);
 int query_device_count(void);
 bool query_uses_mps(void);
 uintptr_t query_current_context(void);
+unsigned query_current_device(void); /* or CUDALAT_NO_DEVICE */
 
 /* For threads of our own. After the second, none of their calls ruins a capture by its mode. */
 void query_set_context(uintptr_t context);

@@ -36,13 +36,17 @@ struct device_source {
 	/* Collects the records that are complete. */
 	void (*flush)(void);
 
+	/* Around each driver call that is recorded, on the job's thread. Both may be NULL. */
+	void (*begin_call)(enum api_number number, const word words[MAX_WORDS]);
+	void (*end_call)(enum api_number number, const word words[MAX_WORDS], int result);
+
 	/* Once the job has a second GPU in reach. */
 	void (*expect_peer_copies)(void);
 	/* Makes a call for which api_uses_graph() holds, whether or not it is recorded. */
 	int (*forward_graph_call)(enum api_number number, void *real, const word words[MAX_WORDS]);
 };
 
-/* session.c chooses it. A constant, since a call may come before our constructor has run. */
-extern const struct device_source *const device_source;
+/* session.c chooses it. It is never NULL, since a call may come before our constructor has run. */
+extern const struct device_source *_Atomic device_source;
 
 #endif

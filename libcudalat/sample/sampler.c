@@ -47,11 +47,6 @@ struct sampler {
 static struct bell bell;
 static atomic_bool is_idle;
 
-static int64_t earlier(int64_t a, int64_t b)
-{
-	return a < b ? a : b;
-}
-
 static int64_t at_least(int64_t value, int64_t least)
 {
 	return value > least ? value : least;

@@ -19,6 +19,7 @@
 #include "control/channel.h"
 #include "control/control.h"
 #include "device/cupti/client.h"
+#include "device/events/source.h"
 #include "drain/drain.h"
 #include "evidence/evidence.h"
 #include "evidence/nvtx.h"
@@ -41,7 +42,7 @@
 /* A thread that waits for the start may hold the loader's lock, which the start needs. */
 #define BEGIN_NS (3 * SECOND)
 
-const struct device_source *const device_source = &cupti_source;
+const struct device_source *_Atomic device_source = &cupti_source;
 
 /* Guards starting and stopping. Nothing that a hook or a thread of ours waits for is under it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -74,7 +75,7 @@ static const char *start_recording(enum mode mode, const struct attach_request *
 	process.call_cost_ns = call_measure_cost();
 	process.began_ns = now_ns();
 	process.attached = request != NULL;
-	process.mode = mode == MODE_FULL ? "full" : "calls";
+	process.mode = mode_names[mode];
 	process.version = CUDALAT_VERSION;
 	if (request && *request->start->container)
 		process.container = request->start->container;
@@ -106,7 +107,7 @@ static const char *start_recording(enum mode mode, const struct attach_request *
 	record_setting("driver version", version);
 	record_capability(CUDALAT_CAPABILITY_ORDERING, NULL);
 	record_capability(CUDALAT_CAPABILITY_TRACER, NULL);
-	if (mode != MODE_FULL)
+	if (mode == MODE_CALLS)
 		record_no_device_times("the mode is calls; use full");
 	evidence_start();
 	sampler_start();
@@ -234,8 +235,10 @@ static void begin_own_trace(void)
 	has_own_trace = true;
 	if (is_forked)
 		child_exit_watch(end_with_process);
-	if (settings.mode != MODE_FULL)
+	if (settings.mode == MODE_CALLS)
 		return;
+	if (settings.mode == MODE_LIGHT)
+		device_source = &events_source;
 	loader_save_error(error);
 	failure = device_source->start(
 		&(struct device_request){ .drain = drain, .device_times = true });
@@ -265,6 +268,24 @@ static const char *join_own_trace(const struct attach_request *request)
 	return NULL;
 }
 
+/* Mode light's events make way only once CUPTI has started, so that a failure loses nothing. */
+static const char *start_cupti(const struct device_request *request)
+{
+	const char *failure = cupti_source.start(request);
+
+	if (failure && device_source->gives_times())
+		record_capability(CUDALAT_CAPABILITY_DEVICE_TIMES, NULL);
+	if (failure)
+		return failure;
+	if (device_source != &cupti_source) {
+		device_source->detach(DETACH_STEP_NS);
+		drain_catch_up(drain, DETACH_STEP_NS);
+		device_source = &cupti_source;
+	}
+	has_source = true;
+	return NULL;
+}
+
 static const char *attach_locked(const struct attach_request *request, const char **left_out)
 {
 	enum mode mode = request->start->calls_only ? MODE_CALLS : MODE_FULL;
@@ -287,13 +308,14 @@ static const char *attach_locked(const struct attach_request *request, const cha
 	if (failure)
 		return failure;
 	wanted.drain = drain;
-	attach_brought_source = !has_source && (wanted.device_times || wanted.all_calls);
+	attach_brought_source = (!has_source || device_source != &cupti_source) &&
+				(wanted.device_times || wanted.all_calls);
 	if (attach_brought_source)
 		hold_begin(HOLD_ALL);
 	current_session_state = request->hooked ? SESSION_HOOKED : SESSION_CALLBACKS;
 	if (attach_brought_source) {
-		*left_out = device_source->start(&wanted);
-		has_source = attach_brought_source = !*left_out;
+		*left_out = start_cupti(&wanted);
+		attach_brought_source = !*left_out;
 		hold_end();
 	}
 	/* With hooks there is still the host's side. */
@@ -347,6 +369,10 @@ static void detach_locked(void (*tell)(const char *line))
 		if (!writer_remove(STORE_ATTACHED, DETACH_RECORDS_NS))
 			tell("the disk of its own trace does not answer, so this trace lacks its "
 			     "end");
+		if (attach_brought_source && settings.mode == MODE_LIGHT) {
+			has_source = !events_source.start(&(struct device_request){ 0 });
+			device_source = &events_source;
+		}
 	}
 	if (remains)
 		tell(remains);

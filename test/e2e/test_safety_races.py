@@ -29,6 +29,15 @@ FIXED_ADDRESSES = ["setarch", platform.machine(), "-R"]
     ],
 )
 def test_no_race(plain, scenario, status):
+    assert_no_race(plain, scenario, status)
+
+
+@pytest.mark.parametrize("scenario", ["handles_go 20", "ticks 20000 4", "timed_graphs 100"])
+def test_no_race_in_mode_light(plain, scenario):
+    assert_no_race(plain, scenario, 0, CUDALAT_MODE="light")
+
+
+def assert_no_race(plain, scenario, status, **settings):
     fixed = subprocess.run([*FIXED_ADDRESSES, "true"], capture_output=True).returncode == 0
     racing = Tracer(BUILD / "tsan", plain.folder)
     job = racing.run(
@@ -42,6 +51,7 @@ def test_no_race(plain, scenario, status):
         PROFILER_CUPTI=racing.standin / "cupti/libcupti.so.13",
         PROFILER_HABITS="subscribes clock",
         TSAN_OPTIONS="atexit_sleep_ms=0",
+        **settings,
     )
     assert job.stderr == ""
     assert plain.report()["totals"]["paired"]

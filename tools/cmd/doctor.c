@@ -5,7 +5,7 @@
 #include "output.h"
 #include "render/doctor.h"
 
-#define MODES "full|calls|off"
+#define MODES "full|light|calls|off"
 #define USUAL_ROUNDS 5
 #define USUAL_TIMEOUT_NS 60000000000LL
 #define CLEAR_LINE "\r\033[K"

@@ -8,7 +8,7 @@
 #include "trace_folder.h"
 #include "untraced.h"
 
-#define MODES "full|calls|off"
+#define MODES "full|light|calls|off"
 #define SINKS "auto|file|lttng"
 #define GRAPHS "auto|whole|nodes"
 
@@ -21,8 +21,8 @@ static const GOptionEntry options[] = {
 		     "kept as far as the folder's bound allows, and left out of this report. Sets "
 		     "CUDALAT_OUTPUT"),
 	VALUE_OPTION("mode", 0, &mode, MODES,
-		     "Record calls and device times (the default), calls alone, or nothing until "
-		     "`cudalat attach`. Sets CUDALAT_MODE"),
+		     "Record calls with CUPTI's device times (the default), with cheap estimates of "
+		     "them, calls alone, or nothing until `cudalat attach`. Sets CUDALAT_MODE"),
 	VALUE_OPTION("sink", 0, &sink, SINKS,
 		     "Where events go; by default to files, and also to LTTng if a session daemon "
 		     "runs. Sets CUDALAT_SINK"),

@@ -502,6 +502,7 @@ static void measure_phases(struct detector *detector, const struct launch *launc
 	const struct call *call = launch->call;
 	const struct gpu *gpu = launch->gpu;
 	const struct thread_state *thread = launch->thread;
+	bool is_measured = launch->on_gpu && !work_is_estimated(launch->work);
 
 	if (launch->timed && launch->on_gpu)
 		late_begin(&detector->late, launch);
@@ -510,7 +511,7 @@ static void measure_phases(struct detector *detector, const struct launch *launc
 		detector->point = series_point(detector->series,
 					       job_time(&order->model->process, call->exit_ns));
 	detector->idle_ns = 0;
-	if (launch->on_gpu)
+	if (is_measured)
 		measure(detector, MEASURE_QUEUE, order->has_window ? &detector->queues : NULL,
 			launch->work->start_ns - call->exit_ns);
 	if (!launch->timed) {
@@ -526,7 +527,7 @@ static void measure_phases(struct detector *detector, const struct launch *launc
 				    gpu->last_signature + thread->has_waited);
 	}
 	measure_call(detector, launch);
-	if (launch->on_gpu && launch->ready_ns != UNKNOWN_NS)
+	if (is_measured && launch->ready_ns != UNKNOWN_NS)
 		measure_delay(detector, launch);
 	if (launch->timed && call_is(call, SYNC_CLASSES))
 		measure_wake(detector, launch);

@@ -244,6 +244,8 @@ size_t late_measure(struct late *late, const struct launch *launch, int64_t thre
 		note_host_function(late, launch, threshold_ns);
 		return count;
 	}
+	if (work_is_estimated(launch->work))
+		return count;
 	if (!count && may_block(launch->stream))
 		count += find_legacy_wait(late, launch, least_ns, found);
 	return count + find_slow_run(late, launch, least_ns, &found[count]);

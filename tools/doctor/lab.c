@@ -7,7 +7,7 @@
 
 #include "spawn/job.h"
 
-const char *const tracing_names[] = { "untraced", "off", "calls", "full" };
+const char *const tracing_names[] = { "untraced", "off", "calls", "light", "full" };
 
 static volatile sig_atomic_t fatal_signal;
 

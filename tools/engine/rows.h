@@ -25,6 +25,7 @@ struct operation_row {
 	uint32_t stream;
 	int64_t start_ns, end_ns;	     /* UNKNOWN_NS if its times are bad */
 	int64_t queue_ns, wait_ns, delay_ns; /* each may be UNKNOWN_NS */
+	bool is_estimated;
 };
 
 struct analysis_options;

@@ -161,6 +161,7 @@ static void count_work(struct model *model, const struct work *work, const struc
 		totals->bad_timestamps++;
 		return;
 	}
+	totals->estimated += work_is_estimated(work);
 	widen_run(&model->process, work->start_ns, work->end_ns);
 	if (entry_queue_ns(entry, work) != UNKNOWN_NS)
 		histogram_add(&model->queues, entry_queue_ns(entry, work));
@@ -234,7 +235,7 @@ static bool take_process(struct model *model, const struct cudalat_process *even
 	process->call_cost_ns = MAX(process->call_cost_ns, event->call_cost_ns);
 	process->mode = names_text(names, event->mode);
 	process->imported = *process->mode && strcmp(process->mode, "full") != 0 &&
-			    strcmp(process->mode, "calls") != 0;
+			    strcmp(process->mode, "light") != 0 && strcmp(process->mode, "calls") != 0;
 	if (model->process.boot_id)
 		return true;
 	process->pid = event->process_id;

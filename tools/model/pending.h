@@ -172,7 +172,7 @@ static inline const struct work *entry_work(const struct entry *entry)
 
 static inline int64_t entry_queue_ns(const struct entry *entry, const struct work *work)
 {
-	if (!work_is_timed(work))
+	if (!work_is_timed(work) || work_is_estimated(work))
 		return UNKNOWN_NS;
 	return entry->call.api ? work->start_ns - entry->call.exit_ns : entry->queue_ns;
 }

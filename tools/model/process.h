@@ -38,6 +38,7 @@ struct totals {
 	uint64_t paired;
 	uint64_t dropped; /* calls and device records that the recording lost */
 	uint64_t bad_timestamps;
+	uint64_t estimated;	/* operations whose times are from mode light */
 	uint64_t missing;	/* launches whose device record never came */
 	uint64_t captured;	/* calls that went into a graph and did not run */
 	uint64_t failed;	/* calls that returned an error */

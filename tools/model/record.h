@@ -30,6 +30,12 @@ struct work {
 	bool pageable : 1, memory_known : 1;
 };
 
+/* Mode light cannot tell a late start from a long run, so neither is judged. */
+static inline bool work_is_estimated(const struct work *work)
+{
+	return work->flags & CUDALAT_OPERATION_ESTIMATED;
+}
+
 /* The green context that it ran in, or 0 for the whole GPU. */
 static inline unsigned int work_partition(const struct work *work)
 {

@@ -7,7 +7,7 @@
 
 #define HEADER                                                                                  \
 	"pid,tid,correlation,api,name,device,stream,enter_ns,exit_ns,start_ns,end_ns,queue_ns," \
-	"delay_ns,wait_ns,size,process,rank\n"
+	"delay_ns,wait_ns,size,process,rank,estimated\n"
 
 struct csv {
 	FILE *file;
@@ -103,6 +103,7 @@ static void put_operation(const struct operation_row *row, void *context)
 	put_count(csv, row->size);
 	put_count(csv, row->process->index);
 	put_number(csv, row->process->rank < 0 ? UNKNOWN_NS : row->process->rank);
+	put_number(csv, row->is_estimated);
 	csv->row->str[csv->row->len - 1] = '\n';
 	fwrite(csv->row->str, 1, csv->row->len, csv->file);
 }

@@ -16,6 +16,7 @@ static void write_counts(yajl_gen json, const struct totals *totals)
 	json_count(json, "paired", totals->paired);
 	json_count(json, "dropped", totals->dropped);
 	json_count(json, "bad_timestamps", totals->bad_timestamps);
+	json_count(json, "estimated", totals->estimated);
 	json_count(json, "missing", totals->missing);
 	json_count(json, "captured", totals->captured);
 	json_count(json, "failed", totals->failed);

@@ -170,6 +170,8 @@ static void write_operation(const struct operation_row *row, void *context)
 	json_ns(json, "queue_ns", row->queue_ns);
 	json_ns(json, "wait_ns", row->wait_ns);
 	json_ns(json, "delay_ns", row->delay_ns);
+	if (row->is_estimated)
+		json_bool(json, "estimated", true);
 	close_with_arguments(json);
 	if (!row->call)
 		return;

@@ -22,6 +22,7 @@ static const struct wording wordings[] = {
 	[WARNING_INVALID] = { "invalid", "event", " made no sense, left out" },
 	[WARNING_UNKNOWN_DELAY] = { "unknown", "operation",
 				    " may have awaited something unrecorded, so delay is unknown" },
+	[WARNING_ESTIMATED] = { .label = "cannot see" },
 	[WARNING_BLIND_SPOT] = { .label = "cannot see" },
 	[WARNING_NO_WORK] = { .label = "no work" },
 };
@@ -133,6 +134,9 @@ static char *warning_text(const struct analysis *analysis, const struct warning 
 			capability_name(spot->capability), spot->whole_run ? "" : " for ",
 			spot->whole_run ? "" : format_duration(spot->end_ns - spot->start_ns).text,
 			whose.text, ": ", spot->reason, NULL);
+	case WARNING_ESTIMATED:
+		return g_strdup("late starts and slow kernels: mode light only estimates device "
+				"times; `cudalat attach` measures them");
 	case WARNING_NO_WORK:
 		return g_strdup("nothing ran on a GPU");
 	default:

@@ -8,6 +8,7 @@ void totals_add(struct totals *sum, const struct totals *part)
 	sum->paired += part->paired;
 	sum->dropped += part->dropped;
 	sum->bad_timestamps += part->bad_timestamps;
+	sum->estimated += part->estimated;
 	sum->missing += part->missing;
 	sum->captured += part->captured;
 	sum->failed += part->failed;

@@ -39,7 +39,8 @@ static void add_no_end(GArray *warnings, const struct analysis *analysis)
 		 */
 		if (!analysis->processes[i]->clean_end && !analysis->processes[i]->imported) {
 			affected_add(&warning.affected, analysis->processes[i]);
-			warning.count += analysis->processes[i]->awaited;
+			if (!analysis->processes[i]->totals.estimated)
+				warning.count += analysis->processes[i]->awaited;
 		}
 	}
 	if (warning.affected.count)
@@ -116,6 +117,7 @@ GArray *warnings_find(const struct analysis *analysis)
 	add_if_any(warnings, WARNING_BAD_TIMES, totals->bad_timestamps);
 	add_if_any(warnings, WARNING_INVALID, totals->invalid);
 	add_if_any(warnings, WARNING_UNKNOWN_DELAY, totals->unknown_delay);
+	add_if_any(warnings, WARNING_ESTIMATED, totals->estimated);
 	for (enum cudalat_capability capability = 0; capability < CUDALAT_CAPABILITY_COUNT;
 	     capability++) {
 		struct warning warning = { .kind = WARNING_BLIND_SPOT };

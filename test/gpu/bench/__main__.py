@@ -34,8 +34,13 @@ PYTORCH = {
     "train-host": ("the 4 x 512 step on the host alone, until it is queued", 30),
     "train-large": ("PyTorch, GPT-2 training step in fp32, 16 x 512 tokens", 90),
 }
-LLAMA = {"graph-step": ("PyTorch, one token of a 1B Llama as one graph", 20)}
-WORKLOADS = CUDA_C | PYTORCH | LLAMA
+LLAMA = {
+    "generate": ("transformers, a token of a 1B Llama by generate(), eager and with a cache", 40),
+    "piecewise": ("one token of it as 16 graphs among eager launches", 25),
+    "graph-step": ("one token of it as one graph", 20),
+}
+RESNET = {"resnet": ("PyTorch, a step of ResNet-50 in bf16 with a DataLoader, 128 images", 50)}
+WORKLOADS = CUDA_C | PYTORCH | LLAMA | RESNET
 
 
 def parse_options():
@@ -155,6 +160,7 @@ def main():
         (CUDA_C, [worker], [name for name in names if name != "torch.profiler"], 5),
         (PYTORCH, [jobs.PYTHON, jobs.HERE / "frameworks/bench_worker.py"], names, 3),
         (LLAMA, [jobs.PYTHON, jobs.HERE / "frameworks/bench_llama.py"], names, 3),
+        (RESNET, [jobs.PYTHON, jobs.HERE / "frameworks/bench_resnet.py"], names, 3),
     ]
     turns, complete = {}, True
     for known, command, entrants, instances in groups:

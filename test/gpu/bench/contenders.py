@@ -6,11 +6,12 @@ from pathlib import Path
 
 from gpu import jobs, verdict
 
-STANDARD = ["untraced", "control", "off", "calls", "full", "cupti", "nsys", "torch.profiler"]
+STANDARD = ["untraced", "control", "off", "calls", "light", "full", "cupti", "nsys", "torch.profiler"]
 # A tracer that failed to load would look free, so each must show in the worker's memory map.
 MUST_MAP = {
     "off": "libcudalat",
     "calls": "libcudalat",
+    "light": "libcudalat",
     "full": "libcupti",
     "cupti": "libbare_cupti",
     "nsys": "libToolsInjection",
@@ -21,7 +22,7 @@ def environment_of(name, extras, folder):
     if name in extras:
         settings = dict(extras[name])
         return environment_of(settings.pop("LIKE", "full"), {}, folder) | settings
-    if name in ("off", "calls", "full"):
+    if name in ("off", "calls", "light", "full"):
         return jobs.traced(folder, mode=name)
     if name == "cupti":
         return jobs.bare_cupti()

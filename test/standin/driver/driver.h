@@ -38,6 +38,7 @@ struct CUstream_st {
 	CUcontext context;
 	CUgreenCtx green;
 	CUgraph _Atomic capture;
+	_Atomic bool ends_with_event;
 	struct horizon horizon;
 	CUstream next;
 };
@@ -62,6 +63,8 @@ struct CUevent_st {
 	enum type type;
 	struct horizon horizon;
 	CUgraph capture;
+	CUcontext context; /* in which it was made, if any */
+	uint32_t context_id;
 	_Atomic bool was_deferred; /* so that such work may point to it */
 };
 
@@ -72,6 +75,7 @@ struct work {
 	void *target;
 	const void *source; /* NULL for a set */
 	int fill;
+	bool may_overlap;
 	CUevent record, await;
 	void (*host_function)(const struct work *work);
 	void *callback, *user_data;

@@ -83,6 +83,8 @@ static CUresult check_stream(CUstream stream, CUresult (*check)(const struct hor
 
 	if (result)
 		return result;
+	if (stream->capture && standin_setting("STANDIN_STRICT", 0))
+		standin_crash("a stream was asked about its work, which ruins its capture");
 	if (stream->capture)
 		return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 	return check(stream == stream->context->legacy ? &stream->context->blocking
@@ -95,7 +97,30 @@ static CUresult create_event(CUevent *event)
 		return BAD_VALUE;
 	*event = standin_new(sizeof(**event));
 	(*event)->type = EVENT;
+	(*event)->context = current_context();
+	(*event)->context_id = current_context() ? current_context()->id : 0;
 	return CUDA_SUCCESS;
+}
+
+static bool is_event(CUevent event)
+{
+	if (is(event, EVENT) && event->context && event->context->id != event->context_id &&
+	    standin_setting("STANDIN_STRICT", 0))
+		standin_crash("an event was used after its context had ended");
+	return is(event, EVENT);
+}
+
+static CUresult time_between(float *milliseconds, CUevent start, CUevent end)
+{
+	CUresult result = query_horizon(&start->horizon) ?: query_horizon(&end->horizon);
+	double rate = 1 + (double)standin_setting("STANDIN_DRIFT_PPM", 0) / 1e6;
+
+	if (start->capture || end->capture)
+		standin_crash("an event that went into a graph was asked for its time");
+	if (start->context != end->context)
+		return BAD_HANDLE;
+	return result ?: ANSWER(milliseconds, (float)((double)(end->horizon.end_ns -
+							       start->horizon.end_ns) * rate / 1e6));
 }
 
 static CUresult destroy_event(CUevent event)
@@ -137,7 +162,7 @@ static CUresult on_host(CUstream stream, void (*run)(const struct work *), void 
 }
 
 #define ON_STREAM(stream, body) (stream_find(&(stream)) ? BAD_HANDLE : (body))
-#define ON_EVENT(event, body) (is(event, EVENT) ? (body) : BAD_HANDLE)
+#define ON_EVENT(event, body) (is_event(event) ? (body) : BAD_HANDLE)
 #define ORDER(stream, how, event) ON_EVENT(event, submit(stream, &(struct work){ .how = (event) }))
 #define VALUE_ENTRIES(name, action)                                                              \
 	ENTRY_PTSZ(name, 8000, on_host(stream, action, NULL, (void *)addr, value), stream, addr, \
@@ -176,6 +201,9 @@ ENTRY_PTSZ(cuStreamAddCallback, 5000,
 ENTRY(cuEventCreate, 2000, create_event(phEvent), phEvent, Flags)
 ENTRY(cuEventDestroy_v2, 4000, ON_EVENT(hEvent, destroy_event(hEvent)), hEvent)
 ENTRY(cuEventQuery, 2000, ON_EVENT(hEvent, query_horizon(&hEvent->horizon)), hEvent)
+ENTRY(cuEventElapsedTime, 2000,
+      ON_EVENT(hStart, ON_EVENT(hEnd, time_between(pMilliseconds, hStart, hEnd))), pMilliseconds,
+      hStart, hEnd)
 ENTRY(cuEventSynchronize, 2000, ON_EVENT(hEvent, await_horizon(&hEvent->horizon)), hEvent)
 ENTRY_PTSZ(cuEventRecord, 2000, ORDER(hStream, record, hEvent), hEvent, hStream)
 ENTRY_PTSZ(cuEventRecordWithFlags, 11010, ORDER(hStream, record, hEvent), hEvent, hStream, flags)

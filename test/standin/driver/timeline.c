@@ -2,6 +2,7 @@
  * The simulated device. Work gets its start and end as soon as all that it follows has an end,
  * which is at once unless a host function is in the way. Such work is deferred to one thread.
  */
+#include <stdatomic.h>
 #include <string.h>
 
 #include "driver.h"
@@ -197,6 +198,9 @@ CUresult submit(CUstream stream, struct work *work)
 
 	if (result)
 		return result;
+	if (atomic_exchange(&stream->ends_with_event, work->record) && work->may_overlap &&
+	    standin_setting("STANDIN_STRICT", 0))
+		standin_crash("an event came between two kernels that were to overlap");
 	work->stream = stream;
 	work->ready_ns = standin_now() + (work->activity.kind ? STANDIN_LATENCY_NS : 0);
 	work->activity.correlation = current_call->tool ? current_call->data.correlationId : 0;

@@ -1,0 +1,52 @@
+#include "queue.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "base/guest.h"
+
+static struct slot {
+	_Atomic uint64_t filled; /* one more than the position that it holds */
+	struct action action;
+} * slots;
+
+static alignas(64) _Atomic uint64_t head;
+/* Writers look at the reader's line only when they come near what they last saw of it. */
+static _Atomic uint64_t room_until;
+static alignas(64) _Atomic uint64_t tail;
+
+bool queue_prepare(void)
+{
+	if (!slots)
+		slots = guest_map(QUEUE_SLOTS * sizeof(*slots), true);
+	return slots;
+}
+
+bool queue_put(const struct action *action)
+{
+	uint64_t position = head;
+
+	do {
+		if (SELDOM(position >= room_until) && position >= (room_until = tail + QUEUE_SLOTS))
+			return false;
+	} while (!atomic_compare_exchange_weak(&head, &position, position + 1));
+
+	struct slot *slot = &slots[position % QUEUE_SLOTS];
+
+	slot->action = *action;
+	atomic_store_explicit(&slot->filled, position + 1, memory_order_release);
+	__builtin_prefetch(&slots[(position + 2) % QUEUE_SLOTS], 1);
+	return true;
+}
+
+bool queue_take(struct action *action)
+{
+	uint64_t position = tail;
+	const struct slot *slot = &slots[position % QUEUE_SLOTS];
+
+	if (atomic_load_explicit(&slot->filled, memory_order_acquire) != position + 1)
+		return false;
+	*action = slot->action;
+	atomic_store_explicit(&tail, position + 1, memory_order_release);
+	return true;
+}

@@ -1,0 +1,376 @@
+#include "streams.h"
+
+#include <string.h>
+
+#include "estimate.h"
+#include "evidence/evidence.h"
+#include "gpu_clock.h"
+#include "hook/query.h"
+#include "kernels.h"
+#include "record/record.h"
+
+#define MAX_STREAMS 128
+/* Several times what a stream's queue in the driver holds. */
+#define MAX_WORKS 4096
+/* A stream that has had no new work for this long is asked whether it has any left. */
+#define SILENT_NS (POLL_NS / 4)
+/* A synchronize that returns so soon after a poll tells the end more exactly. */
+#define SETTLE_NS (3 * POLL_NS)
+/* Work that nothing can tell about goes out without times, so that later work is not held back. */
+#define GIVE_UP_NS (2 * SECOND)
+/* An idle GPU reaches a stamp sooner, and a synchronize with nothing to wait for returns sooner. */
+#define PROMPT_NS 10000
+/*
+ * As measured against CUPTI on Hopper: from a launch's return to its start, from the end of work to
+ * a synchronize's return, and from a stamp's earliest time to the end before it and the start after
+ * it. A graph gets none of these, so that its times stay the earliest that can be.
+ */
+#define LAUNCH_NS 1500
+#define WAKE_NS 2500
+#define STAMP_END_NS 2500
+#define STAMP_START_NS 4500
+/* For work that has not been timed, and for the host's part in a copy of pageable memory. */
+#define GUESSED_NS 2000
+#define GUESSED_BYTES_PER_NS 50
+#define PAGEABLE_BYTES_PER_NS 10
+
+static struct stream {
+	uintptr_t context, handle;
+	int32_t tid;
+	uint32_t number;
+	bool can_be_polled;
+	uintptr_t last_kernel; /* 0 if a wait came after it */
+	int64_t used_ns, free_ns;
+	/* When the last poll that found it busy returned, and the bound that this replaced. */
+	int64_t polled_ns, bound_before_poll_ns;
+	size_t count;
+	struct work works[MAX_WORKS];
+} * streams;
+
+static size_t stream_count;
+static uint32_t last_number;
+static int64_t forgot_ns;
+static struct ring *ring;
+
+bool event_streams_prepare(struct ring *operations)
+{
+	ring = operations;
+	if (!streams)
+		streams = guest_map(MAX_STREAMS * sizeof(*streams), false);
+	return streams;
+}
+
+/* Times of 0 say that the work was not timed. */
+static void put_operation(const struct stream *stream, const struct work *work)
+{
+	uint32_t bytes = raw_bytes(sizeof(struct raw_operation));
+	struct raw_operation *record = ring_reserve(ring, bytes);
+
+	if (!record) {
+		ring->lost[CUDALAT_LOSS_OPERATIONS]++;
+		return;
+	}
+	record->only_if_paired = true;
+	record->arrival_ns = now_ns();
+	record->operation = (struct cudalat_operation){
+		.start_ns = work->start_ns,
+		.end_ns = work->end_ns,
+		.correlation = work->action.correlation,
+		.size = work->action.bytes,
+		.device_stream = stream->number,
+		.channel = CUDALAT_NO_CHANNEL,
+		.device = work->action.device,
+		.kind = work->action.operation_kind,
+		.flags = CUDALAT_OPERATION_ESTIMATED,
+	};
+	ring_commit(ring, &record->header, RAW_OPERATION, bytes);
+}
+
+static void give_up(struct stream *stream)
+{
+	for (const struct work *work = stream->works; work < stream->works + stream->count; work++) {
+		stamp_free(work->action.before);
+		stamp_free(work->action.after);
+		put_operation(stream, work);
+	}
+	stream->count = 0;
+}
+
+/* A time is learnt only where no other work can have taken it. */
+static void give_out(struct stream *stream, struct work *works, size_t count)
+{
+	const struct work *last = &works[count - 1];
+
+	for (struct work *work = works; work <= last; work++) {
+		work->usual_ns = kernel_usual_ns(work->action.kernel);
+		work->is_guessed = !work->usual_ns;
+		if (work->is_guessed)
+			work->usual_ns =
+				GUESSED_NS + (int64_t)(work->action.bytes / GUESSED_BYTES_PER_NS);
+	}
+	estimate(works, count, stream->free_ns);
+	if (last->is_stamped ? count == 1 || last->start_ns == last->ready_ns
+			     : count == 1 && last->awaited_until_ns)
+		kernel_note_run(last->action.kernel, last->end_ns - last->start_ns);
+	for (const struct work *work = works; work <= last; work++)
+		put_operation(stream, work);
+	stream->free_ns = last->end_ns;
+}
+
+static bool is_stream_of(const struct stream *stream, const struct action *action)
+{
+	return stream->handle == action->stream && stream->context == action->context &&
+	       stream->tid == action->tid;
+}
+
+/* A new one takes the place of the one that was used longest ago. */
+static struct stream *stream_of(const struct action *action)
+{
+	static struct stream *last;
+	struct stream *oldest = streams;
+
+	if (last && is_stream_of(last, action))
+		return last;
+	for (last = streams; last < streams + stream_count; last++) {
+		if (is_stream_of(last, action))
+			return last;
+		if (last->used_ns < oldest->used_ns)
+			oldest = last;
+	}
+	if (stream_count < MAX_STREAMS)
+		stream_count++;
+	else
+		give_up(last = oldest);
+	memset(last, 0, offsetof(struct stream, works));
+	last->context = action->context;
+	last->handle = action->stream;
+	last->tid = action->tid;
+	last->number = ++last_number;
+	return last;
+}
+
+static struct work *last_work(struct stream *stream)
+{
+	return stream->count ? &stream->works[stream->count - 1] : NULL;
+}
+
+static int64_t plus_lag(const struct work *work, int64_t ns, int64_t lag_ns)
+{
+	return work->action.operation_kind == CUDALAT_OPERATION_GRAPH ? ns : ns + lag_ns;
+}
+
+static void bound_end(struct work *work, int64_t most_ns)
+{
+	work->most_end_ns = work->most_end_ns ? earlier(work->most_end_ns, most_ns) : most_ns;
+}
+
+/* A time by which the stream had got past this work, or 0. */
+static int64_t done_by(const struct stream *stream, const struct work *work)
+{
+	for (; work < stream->works + stream->count; work++)
+		if (work->most_end_ns && !work->action.has_ended)
+			return work->most_end_ns;
+	return 0;
+}
+
+/* Gives the stamp's time, or 0 if there is none. False while the GPU has not reached it. */
+static bool read_stamp(const struct stream *stream, const struct work *work, struct stamp **stamp,
+		       int64_t *at_ns)
+{
+	*at_ns = 0;
+	if (!*stamp)
+		return true;
+	if (!(*stamp)->is_lost)
+		query_set_context(stream->context);
+	if (gpu_clock_read(*stamp, done_by(stream, work), at_ns) == READING_PENDING)
+		return false;
+	*stamp = NULL;
+	return true;
+}
+
+/* A stamp that the GPU reached late waited for the work before it, and so tells its end. */
+static bool read_stamp_before(struct stream *stream, struct work *work, struct work *previous)
+{
+	int64_t recorded_ns = work->action.before ? work->action.before->recorded_ns : 0, at_ns;
+
+	if (!read_stamp(stream, work, &work->action.before, &at_ns))
+		return false;
+	if (!at_ns)
+		return true;
+	work->ready_ns = later(work->ready_ns, plus_lag(work, at_ns, STAMP_START_NS));
+	if (previous)
+		bound_end(previous, plus_lag(work, at_ns, STAMP_END_NS));
+	if (previous && !previous->is_held && at_ns - recorded_ns > PROMPT_NS)
+		previous->least_end_ns = previous->most_end_ns;
+	return true;
+}
+
+static bool read_stamp_after(struct stream *stream, struct work *work)
+{
+	int64_t at_ns;
+
+	if (!read_stamp(stream, work, &work->action.after, &at_ns))
+		return false;
+	if (at_ns) {
+		bound_end(work, plus_lag(work, at_ns, STAMP_END_NS));
+		work->least_end_ns = work->most_end_ns;
+		work->is_stamped = true;
+	}
+	return true;
+}
+
+/* Returns whether it stopped at a stamp that is pending. */
+static bool give_out_ended(struct stream *stream, int64_t settled_ns)
+{
+	struct work *first = stream->works, *end = first + stream->count, *work;
+
+	for (work = first; work < end; work++) {
+		if (!read_stamp_before(stream, work, work > first ? work - 1 : NULL))
+			break;
+		if (work > first && work[-1].most_end_ns) {
+			give_out(stream, first, work - first);
+			first = work;
+		}
+		if (!read_stamp_after(stream, work))
+			break;
+		if (work->most_end_ns &&
+		    (work->is_stamped || work < end - 1 || work->most_end_ns < settled_ns)) {
+			give_out(stream, first, work + 1 - first);
+			first = work + 1;
+		}
+	}
+	stream->count = end - first;
+	if (first != stream->works)
+		memmove(stream->works, first, stream->count * sizeof(*first));
+	return work < end;
+}
+
+static void note_wait(struct stream *stream, const struct action *wait, bool has_ended)
+{
+	struct work *work = last_work(stream);
+
+	/* Other threads may have launched meanwhile. */
+	while (work && work->action.exit_ns > wait->enter_ns)
+		work = work > stream->works ? work - 1 : NULL;
+	if (!work)
+		return;
+	if (wait->exit_ns - wait->enter_ns > PROMPT_NS && !work->is_held &&
+	    (!work->most_end_ns || work->most_end_ns > wait->enter_ns))
+		work->awaited_until_ns = wait->exit_ns - WAKE_NS;
+	if (has_ended)
+		bound_end(work, wait->exit_ns);
+}
+
+static void note_follower(struct stream *stream, const struct action *action)
+{
+	if (stream->last_kernel)
+		kernel_note_follower(stream->last_kernel, action->may_overlap);
+	stream->last_kernel = action->kernel;
+}
+
+static void add_work(struct stream *stream, const struct action *action)
+{
+	struct work work = { .action = *action };
+
+	work.ready_ns = plus_lag(&work, action->exit_ns, LAUNCH_NS);
+	/* A slow copy waits for earlier work, and then runs inside its call. */
+	if (action->has_ended || (action->bytes && action->exit_ns - action->enter_ns > SLOW_NS)) {
+		note_wait(stream, action, false);
+		work.ready_ns = later(action->enter_ns,
+				      action->exit_ns - GUESSED_NS -
+					      (int64_t)(action->bytes / PAGEABLE_BYTES_PER_NS));
+		work.least_end_ns = action->exit_ns - WAKE_NS;
+		work.most_end_ns = action->has_ended ? action->exit_ns : 0;
+	}
+	if (stream->count == MAX_WORKS)
+		give_out_ended(stream, 0);
+	if (stream->count == MAX_WORKS)
+		give_up(stream);
+	stream->works[stream->count++] = work;
+	/* The handle was good at the call. No other thread can reach a per-thread stream. */
+	stream->can_be_polled |= action->enter_ns > forgot_ns && !action->tid;
+}
+
+void event_streams_take(const struct action *action)
+{
+	if (action->kind == ACTION_CONTEXT_SYNC || action->kind == ACTION_WAIT) {
+		for (struct stream *stream = streams; stream < streams + stream_count; stream++)
+			if (stream->context == action->context)
+				note_wait(stream, action, action->kind == ACTION_CONTEXT_SYNC);
+		return;
+	}
+
+	struct stream *stream = stream_of(action);
+	struct work *last = last_work(stream);
+
+	stream->used_ns = action->exit_ns;
+	note_follower(stream, action);
+	if (action->kind == ACTION_STREAM_SYNC) {
+		note_wait(stream, action, true);
+		return;
+	}
+	/* It may be this that the poll saw. */
+	if (last && action->enter_ns < stream->polled_ns)
+		last->least_end_ns = stream->bound_before_poll_ns;
+	stream->polled_ns = 0;
+	if (action->kind == ACTION_WORK)
+		add_work(stream, action);
+	else if (last)
+		last->is_held = true;
+}
+
+static void poll_stream(struct stream *stream)
+{
+	struct work *last = last_work(stream);
+	int64_t asked_ns = now_ns();
+
+	if (last->most_end_ns || last->action.after || asked_ns - last->action.exit_ns < SILENT_NS)
+		return;
+	query_set_context(stream->context);
+	if (!query_runs_at_once(stream->handle))
+		return;
+
+	CUresult result = driver.cuStreamQuery((CUstream)stream->handle);
+
+	if (!result) {
+		bound_end(last, now_ns());
+	} else if (result != CUDA_ERROR_NOT_READY) {
+		stream->can_be_polled = false;
+	} else if (!last->is_held) {
+		stream->bound_before_poll_ns = last->least_end_ns;
+		stream->polled_ns = now_ns();
+		last->least_end_ns = asked_ns;
+	}
+}
+
+bool event_streams_advance(bool may_poll, bool last)
+{
+	bool has_work = false;
+
+	for (struct stream *stream = streams; stream < streams + stream_count; stream++) {
+		bool polls = may_poll && stream->can_be_polled;
+		int64_t now;
+
+		if (!stream->count)
+			continue;
+		if (polls)
+			poll_stream(stream);
+		now = now_ns();
+
+		bool awaits_stamp = give_out_ended(stream, last ? INT64_MAX : now - SETTLE_NS);
+
+		if (last || (!polls && !awaits_stamp && now - stream->used_ns > GIVE_UP_NS))
+			give_up(stream);
+		has_work |= stream->count;
+	}
+	query_set_context(0);
+	return has_work;
+}
+
+void event_streams_forget(uintptr_t handle)
+{
+	forgot_ns = now_ns();
+	for (struct stream *stream = streams; stream < streams + stream_count; stream++)
+		if (!handle || stream->handle == handle)
+			stream->can_be_polled = false;
+}

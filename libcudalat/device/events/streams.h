@@ -1,0 +1,24 @@
+/* Each stream's work that has no times yet, and what stamps, polls and waits have shown of it. */
+#ifndef EVENTS_STREAMS_H
+#define EVENTS_STREAMS_H
+
+#include "queue.h"
+#include "record/ring.h"
+
+/* One thread at a time may call these. */
+
+/* Operations go into `ring`. False without memory. */
+bool event_streams_prepare(struct ring *ring);
+
+void event_streams_take(const struct action *action);
+
+/*
+ * Reads the stamps, asks the silent streams if `may_poll`, and gives out the work whose end is
+ * known. With `last`, the rest goes out without times. Returns whether any work is left.
+ */
+bool event_streams_advance(bool may_poll, bool last);
+
+/* Before a stream is destroyed, or with 0 before any may be: it is not asked again. */
+void event_streams_forget(uintptr_t stream);
+
+#endif

@@ -1,0 +1,114 @@
+"""Mode light against an oracle, against mode full, and beside what it must not disturb.
+
+CUDALAT_BRACKET_SECONDS lengthens the first test, so that the clocks drift further.
+"""
+
+import os
+import re
+import signal
+from statistics import median
+
+import pytest
+
+from gpu import jobs, verdict
+
+SECONDS = int(os.environ.get("CUDALAT_BRACKET_SECONDS", 4))
+ACCOUNTS = ["busy", "stall", "recurring", "launch_bound", "waiting", "warm_up", "unknown"]
+CAUSES = (
+    "allocation cpu_preempted driver_lock graph_build host_code host_function implicit_sync io jit"
+    " launch_bound lock os_kernel page_faults slow_call stopped"
+).split()
+
+
+def light(folder):
+    return jobs.traced(folder, mode="light")
+
+
+def test_graphs_lie_in_the_bracket(folder, note):
+    command = [jobs.PROGRAMS / "graph_bracket", SECONDS]
+    brackets = jobs.Job(command, folder, light(folder)).wait(SECONDS + 30).facts("bracket")
+    rows = [row for row in verdict.operations(folder / "trace") if row["name"] == "graph"]
+    settings = verdict.report(folder / "trace")["processes"][0]["settings"]
+    (stated,) = (row["value"] for row in settings if row["name"].startswith("event times"))
+    error_ns = 1000 * int(re.search(r"at most (\d+) us", stated)[1])
+    pairs = list(zip(rows, brackets, strict=True))
+    margins = {
+        "start after the call": [row["start_ns"] - it["before_ns"] for row, it in pairs],
+        "start before the first write": [it["started_ns"] - row["start_ns"] for row, it in pairs],
+        "end before the synchronize": [it["ended_ns"] - row["end_ns"] for row, it in pairs],
+    }
+    early = [it["running_ns"] - row["end_ns"] for row, it in pairs]
+    note(f"light, {len(pairs)} graphs in {SECONDS} s; stated as early by under {stated}")
+    for side, ns in margins.items():
+        note(f"  ns {side}: least {min(ns)}, median {median(ns):.0f}")
+    note(f"  ns end before the last write: most {max(early)}, median {median(early):.0f}")
+    assert min(min(ns) for ns in margins.values()) >= 0
+    assert max(early) <= error_ns
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_the_first_stall_is_that_of_full(cause, folder, seed, note):
+    def record(mode):
+        (folder / mode).mkdir()
+        command = [jobs.EXAMPLES / "causes" / cause, "-s", seed, "-n", 4]
+        jobs.Job(command, folder / mode, jobs.traced(folder / mode, mode=mode)).wait(45)
+        found = verdict.report(folder / mode / "trace")
+        ledger = found["ledger"]
+        # Short gaps are near the share from which they lead, and CUPTI lengthens them.
+        causes = [row["cause"] for row in found["findings"]]
+        first = next(it for it in causes if (it == "launch-bound") == (cause == "launch_bound"))
+        return first, [100 * ledger[f"{name}_ns"] / ledger["span_ns"] for name in ACCOUNTS]
+
+    (measured, truth), (estimated, shares) = record("full"), record("light")
+    points = {name: round(a - b) for name, a, b in zip(ACCOUNTS, shares, truth, strict=True)}
+    note(f"light less full, {cause}: { {name: it for name, it in points.items() if it} }")
+    assert estimated == measured
+
+
+@pytest.mark.parametrize("program", ["counts", "counts-static", "counts-per-thread"])
+def test_counts(program, folder):
+    untraced = jobs.Job([jobs.PROGRAMS / program], folder, name="untraced").wait()
+    traced = jobs.Job([jobs.PROGRAMS / program], folder, light(folder)).wait()
+    assert traced.fact("result") == untraced.fact("result") and "cudalat:" not in traced.output()
+    verdict.assert_complete(verdict.report(folder / "trace")["totals"])
+    assert verdict.count_by_kind(verdict.operations(folder / "trace")) == untraced.fact("expected")
+
+
+@pytest.mark.parametrize("scenario", ["launching", "long-kernel", "reset", "fault", "graphs"])
+def test_the_job_ends_as_it_would_untraced(scenario, folder):
+    command = [jobs.PROGRAMS / "life", scenario]
+    untraced = jobs.Job(command, folder, name="untraced").wait(status=None)
+    traced = jobs.Job(command, folder, light(folder)).wait(status=None)
+    assert traced.process.returncode in (7, untraced.process.returncode), str(traced)
+    assert traced.facts("result") == untraced.facts("result")
+    assert verdict.report(folder / "trace")["totals"]["estimated"] > 100
+
+
+@pytest.mark.usefixtures("pytorch")
+def test_beside_torch_profiler(folder):
+    command = [jobs.PYTHON, jobs.HERE / "frameworks/profile_torch.py"]
+    job = jobs.Job(command, folder, light(folder)).wait(90)
+    assert [window["seen"] for window in job.facts("profiled")] == [100, 100]
+    assert verdict.report(folder / "trace")["totals"]["estimated"] >= 3200
+
+
+def test_beside_nsys(folder):
+    if not jobs.nsys(""):
+        pytest.skip("nsys is not installed")
+    command = [*jobs.nsys("beside"), jobs.EXAMPLES / "causes/host_code", "-N", 20_000]
+    with jobs.Job(command, folder, light(folder)) as job:
+        job.wait(45, status=None).fact("loop")
+    assert verdict.report(folder / "trace")["totals"]["estimated"] == 20_002
+
+
+def test_attach_brings_cupti_for_a_while(folder):
+    with jobs.Job([jobs.PROGRAMS / "life", "replay-and-launch"], folder, light(folder)) as job:
+        job.await_fact("running")
+        command = [verdict.TOOL, "attach", job.process.pid, "--duration", "100ms", "--no-report"]
+        for number in range(2):
+            jobs.Job([*command, "-o", folder / "attached"], folder, name=f"attach{number}").wait()
+        job.process.send_signal(signal.SIGTERM)
+        assert job.wait(40).fact("result")["intact"]
+    rows = verdict.operations(folder / "trace")
+    assert (rows[0]["estimated"], rows[-1]["estimated"]) == ("1", "1")
+    assert any(row["queue_ns"] for row in verdict.operations(folder / "attached"))

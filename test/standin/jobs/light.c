@@ -1,0 +1,144 @@
+/* Scenarios for mode light, whose events and polls must tell the truth and go unnoticed. */
+#include "job.h"
+
+/* STEPS: each queues 6 ms of two kernels. Half-way, the host sleeps for 300 ms behind 40 ms more. */
+SCENARIO(runs_dry)
+{
+	CUfunction small, large;
+	CUstream stream;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	small = kernel_named("small");
+	large = kernel_named("large");
+	for (long step = 0; step < numbers[0]; step++) {
+		for (int i = 0; i < 10; i++) {
+			LAUNCH(small, stream, .run_ns = 100 * US);
+			LAUNCH(large, stream, .run_ns = 500 * US);
+		}
+		if (step == numbers[0] / 2) {
+			LAUNCH(small, stream, .run_ns = 40 * MS);
+			standin_sleep(300 * MS);
+			LAUNCH(small, stream, .run_ns = 100 * US);
+		}
+		CHECK(cuStreamSynchronize(stream));
+	}
+}
+
+/* LAUNCHES: of 10 us and of 30 us in turn, one each 100 us, and never waited for. */
+SCENARIO(slow_host)
+{
+	CUfunction functions[2];
+
+	start_cuda();
+	functions[0] = kernel_named("small");
+	functions[1] = kernel_named("large");
+	for (long i = 0; i < numbers[0]; i++) {
+		int64_t due_ns = standin_now() + 100 * US;
+
+		LAUNCH(functions[i % 2], NULL, .run_ns = (i % 2 ? 30 : 10) * US);
+		while (standin_now() < due_ns)
+			;
+	}
+	CHECK(cuCtxSynchronize());
+}
+
+/* REPLAYS: of a graph of 2 ms. Every other one is waited for. */
+SCENARIO(timed_graphs)
+{
+	CUgraphExec executable;
+	CUstream stream;
+	CUgraph graph;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+	for (int i = 0; i < 4; i++)
+		LAUNCH(tick, stream, .run_ns = 500 * US);
+	CHECK(cuStreamEndCapture(stream, &graph));
+	CHECK(cuGraphInstantiate(&executable, graph, 0));
+	for (long i = 0; i < numbers[0]; i++) {
+		CHECK(cuGraphLaunch(executable, stream));
+		if (i % 2)
+			CHECK(cuStreamSynchronize(stream));
+	}
+}
+
+static void launch_overlapping(CUfunction function, CUstream stream)
+{
+	CUlaunchAttribute overlap = { .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+				      .value.programmaticStreamSerializationAllowed = 1 };
+	CUlaunchConfig config = { 1, 1, 1, 1, 1, 1, 0, stream, &overlap, 1 };
+
+	CHECK(cuLaunchKernelEx(&config, function,
+			       (void *[]){ &(struct standin_kernel){ .run_ns = 50 * US } }, NULL));
+}
+
+/* STEPS: each a chain of kernels that may overlap. `middle` also ends every other chain. */
+SCENARIO(overlapping)
+{
+	CUfunction middle, last;
+	CUstream stream;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	middle = kernel_named("middle");
+	last = kernel_named("last");
+	for (long step = 0; step < numbers[0]; step++) {
+		LAUNCH(tick, stream, .run_ns = 50 * US);
+		launch_overlapping(middle, stream);
+		if (step % 2)
+			launch_overlapping(last, stream);
+		CHECK(cuStreamSynchronize(stream));
+		standin_sleep(300 * US);
+	}
+}
+
+/* Each stream still has work, and so is being polled, when it captures and when it is destroyed. */
+static void capture_and_destroy(long rounds)
+{
+	for (long i = 0; i < rounds; i++) {
+		CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+		CUgraph graph;
+
+		LAUNCH(tick, stream, .run_ns = 20 * MS);
+		standin_sleep(i % 4 * 400 * US);
+		if (i % 2) {
+			CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+			LAUNCH(tick, stream, 0);
+			standin_sleep(2 * MS);
+			LAUNCH(tick, stream, 0);
+			CHECK(cuStreamEndCapture(stream, &graph));
+		}
+		CHECK(cuStreamDestroy(stream));
+	}
+}
+
+/* ROUNDS: on each of three threads, three times over, with a reset of the context between. */
+SCENARIO(handles_go)
+{
+	start_cuda();
+	for (int i = 0; i < 3; i++) {
+		start_threads(3, capture_and_destroy, numbers[0]);
+		join_threads();
+		for (int j = 0; j < 20; j++) {
+			LAUNCH(tick, NULL, .run_ns = MS);
+			standin_sleep(300 * US);
+		}
+		CHECK(cuDevicePrimaryCtxReset(0));
+		standin_sleep(3 * MS);
+	}
+	launch_ticks(NULL, 10);
+}
+
+/* PER_THREAD: a kernel that is known to be short never ends. Prints "ready", and waits for a line. */
+SCENARIO(never_ends)
+{
+	CUstream stream;
+
+	start_cuda();
+	stream = numbers[0] ? CU_STREAM_PER_THREAD : new_stream(CU_STREAM_NON_BLOCKING);
+	launch_ticks(stream, 100);
+	LAUNCH(tick, stream, .run_ns = STANDIN_NEVER);
+	await_test("ready");
+}

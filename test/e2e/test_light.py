@@ -20,9 +20,9 @@ def test_all_work_gets_times_and_the_job_sees_no_change(tracer, program):
     job = tracer.run(program, "all", 0, **LIGHT)
     assert (job.stdout, job.stderr) == (untraced.stdout, "")
     tracer.assert_complete(len(job.stdout.splitlines()))
-    assert {(row["estimated"], row["queue_ns"], row["delay_ns"]) for row in tracer.operations()} == {
-        (1, None, None)
-    }
+    assert {
+        (row["estimated"], row["queue_ns"], row["delay_ns"]) for row in tracer.operations()
+    } == {(1, None, None)}
 
 
 def test_cupti_is_never_loaded_and_the_report_says_what_that_hides(plain):

@@ -15,7 +15,8 @@ static void describe_call(struct outlier *outlier, const struct candidate *stall
 	outlier->stream = stall->stream;
 	outlier->enter_ns = call->enter_ns;
 	outlier->call_ns = call->exit_ns - call->enter_ns;
-	outlier->queue_ns = work && !work_is_estimated(work) ? work->start_ns - call->exit_ns : UNKNOWN_NS;
+	outlier->queue_ns =
+		work && !work_is_estimated(work) ? work->start_ns - call->exit_ns : UNKNOWN_NS;
 	outlier->delay_ns = outlier->queue_ns != UNKNOWN_NS && stall->ready_ns != UNKNOWN_NS
 				    ? MAX(work->start_ns - stall->ready_ns, 0)
 				    : UNKNOWN_NS;

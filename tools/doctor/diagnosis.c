@@ -62,7 +62,8 @@ static int examine_tracing(struct diagnosis *diagnosis, const struct lab *lab)
 	 * A probe that failed may have done so only because of CUPTI, so still measure these modes.
 	 * Skip them if it ran and recorded nothing: they would only look cheap.
 	 */
-	measured[TRACED_OFF] = measured[TRACED_CALLS] = records || traced.outcome != PROBE_DONE;
+	measured[TRACED_OFF] = measured[TRACED_CALLS] = measured[TRACED_LIGHT] =
+		records || traced.outcome != PROBE_DONE;
 	measured[TRACED_FULL] = has_cupti;
 	return recording.numa_node;
 }

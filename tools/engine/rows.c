@@ -21,7 +21,8 @@ void rows_report(const struct analysis_options *options, const struct process *p
 	for (uint32_t i = 0; options->on_operation && i < entry->work_count; i++) {
 		const struct work *work = &entry_work(entry)[i];
 		bool timed = work_is_timed(work);
-		bool known = work == launch->work && launch->ready_ns != UNKNOWN_NS && !work_is_estimated(work);
+		bool known = work == launch->work && launch->ready_ns != UNKNOWN_NS &&
+			     !work_is_estimated(work);
 
 		const struct operation_row row = {
 			.process = process,

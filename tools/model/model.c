@@ -235,7 +235,8 @@ static bool take_process(struct model *model, const struct cudalat_process *even
 	process->call_cost_ns = MAX(process->call_cost_ns, event->call_cost_ns);
 	process->mode = names_text(names, event->mode);
 	process->imported = *process->mode && strcmp(process->mode, "full") != 0 &&
-			    strcmp(process->mode, "light") != 0 && strcmp(process->mode, "calls") != 0;
+			    strcmp(process->mode, "light") != 0 &&
+			    strcmp(process->mode, "calls") != 0;
 	if (model->process.boot_id)
 		return true;
 	process->pid = event->process_id;

@@ -59,7 +59,8 @@ static void print_floor(struct terminal *terminal, const struct diagnosis *diagn
 	static const char *const measures[] = { "launch call", "launch and synchronize",
 						"node of a graph of 100" };
 	const struct launch_floor *floor = &diagnosis->floor;
-	struct table *table = table_new("us|>untraced|>off adds|>calls adds|>light adds|>full adds");
+	struct table *table =
+		table_new("us|>untraced|>off adds|>calls adds|>light adds|>full adds");
 	struct table *facts = facts_new();
 
 	for (int measure = 0; measure < FLOOR_COUNT; measure++) {

@@ -1,7 +1,8 @@
 /*
  * A stamp goes only next to a call's own work, in the same stream, and so adds no order that the
  * call did not have. The driver may start a kernel before the one ahead of it has ended, if the job
- * asks for that. So no stamp goes before such a kernel, nor after one that such a kernel may follow.
+ * asks for that. So no stamp goes before such a kernel, nor after one that such a kernel may
+ * follow.
  */
 #include "calls.h"
 
@@ -34,7 +35,8 @@ static bool is_due(void)
 {
 	if (self.enter_ns < self.due_ns + BURST_NS || (self.skips && self.skips--))
 		return false;
-	self.skips = (uint32_t)((uint64_t)self.enter_ns * 0x9e3779b97f4a7c15u >> 40) % self.launches;
+	self.skips =
+		(uint32_t)((uint64_t)self.enter_ns * 0x9e3779b97f4a7c15u >> 40) % self.launches;
 	self.launches = 0;
 	self.due_ns = self.enter_ns - BURST_NS + PERIOD_NS;
 	return true;
@@ -100,7 +102,8 @@ static bool describe_work(struct action *action, enum api_number number,
 	if (!(call->flags & CUDALAT_CALL_EXPECTS_OPERATION) ||
 	    (idle_has_open_capture() && !query_runs_at_once(call->stream)))
 		return false;
-	action->kernel = call->object ? call->object : number << 6 | __builtin_clzll(call->bytes | 1);
+	action->kernel =
+		call->object ? call->object : number << 6 | __builtin_clzll(call->bytes | 1);
 	action->bytes = call->bytes;
 	action->operation_kind = operation_kind(apis[number].call_class);
 	action->device = query_current_device();

@@ -29,7 +29,8 @@ static size_t lay_out(struct work *works, size_t count, int64_t free_ns, double 
 		if (work->ready_ns > free_ns + TURN_NS)
 			last_run = i;
 		work->start_ns = later(work->ready_ns, free_ns + TURN_NS);
-		work->end_ns = free_ns = work->start_ns + (int64_t)((double)work->usual_ns * factor);
+		work->end_ns = free_ns =
+			work->start_ns + (int64_t)((double)work->usual_ns * factor);
 	}
 	return last_run;
 }
@@ -72,7 +73,8 @@ static void fit(struct work *works, size_t count, int64_t free_ns, int64_t most_
 	bool only_guessed = false;
 
 	for (size_t i = 0; i < count; i++)
-		only_guessed |= works[i].is_guessed && end_ns - works[count - 1].end_ns > SURPRISE_NS;
+		only_guessed |=
+			works[i].is_guessed && end_ns - works[count - 1].end_ns > SURPRISE_NS;
 	if (only_guessed)
 		first = 0;
 	lay_out(works + first, count - first, works[first].start_ns - TURN_NS,

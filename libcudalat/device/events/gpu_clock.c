@@ -41,8 +41,10 @@ static void narrow(struct gpu_clock *clock, int64_t elapsed_ns, int64_t least_ns
 	bool holds = clock->last && clock->least_offset_ns - drift_ns <= most_ns &&
 		     clock->most_offset_ns + drift_ns >= least_ns;
 
-	clock->least_offset_ns = holds ? later(clock->least_offset_ns - drift_ns, least_ns) : least_ns;
-	clock->most_offset_ns = holds ? earlier(clock->most_offset_ns + drift_ns, most_ns) : most_ns;
+	clock->least_offset_ns =
+		holds ? later(clock->least_offset_ns - drift_ns, least_ns) : least_ns;
+	clock->most_offset_ns =
+		holds ? earlier(clock->most_offset_ns + drift_ns, most_ns) : most_ns;
 }
 
 static void count_error(int64_t ns)

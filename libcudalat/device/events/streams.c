@@ -88,7 +88,8 @@ static void put_operation(const struct stream *stream, const struct work *work)
 
 static void give_up(struct stream *stream)
 {
-	for (const struct work *work = stream->works; work < stream->works + stream->count; work++) {
+	for (const struct work *work = stream->works; work < stream->works + stream->count;
+	     work++) {
 		stamp_free(work->action.before);
 		stamp_free(work->action.after);
 		put_operation(stream, work);

@@ -6,7 +6,17 @@ from pathlib import Path
 
 from gpu import jobs, verdict
 
-STANDARD = ["untraced", "control", "off", "calls", "light", "full", "cupti", "nsys", "torch.profiler"]
+STANDARD = [
+    "untraced",
+    "control",
+    "off",
+    "calls",
+    "light",
+    "full",
+    "cupti",
+    "nsys",
+    "torch.profiler",
+]
 # A tracer that failed to load would look free, so each must show in the worker's memory map.
 MUST_MAP = {
     "off": "libcudalat",

@@ -109,8 +109,9 @@ static __attribute__((noinline)) CUresult simulate(const CUlaunchConfig *config,
 			     } };
 	CUresult result;
 
-	work.may_overlap = config->numAttrs &&
-			   config->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+	work.may_overlap =
+		config->numAttrs &&
+		config->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
 	/* The doctor's kernel. Effects come at once here, so the call lasts until it has started.
 	 */
 	if (parameters && !strcmp(function->name, "cudalat_raise_flag"))

@@ -119,8 +119,10 @@ static CUresult time_between(float *milliseconds, CUevent start, CUevent end)
 		standin_crash("an event that went into a graph was asked for its time");
 	if (start->context != end->context)
 		return BAD_HANDLE;
-	return result ?: ANSWER(milliseconds, (float)((double)(end->horizon.end_ns -
-							       start->horizon.end_ns) * rate / 1e6));
+	return result
+		       ?: ANSWER(milliseconds,
+				 (float)((double)(end->horizon.end_ns - start->horizon.end_ns) *
+					 rate / 1e6));
 }
 
 static CUresult destroy_event(CUevent event)

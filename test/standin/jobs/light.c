@@ -1,7 +1,8 @@
 /* Scenarios for mode light, whose events and polls must tell the truth and go unnoticed. */
 #include "job.h"
 
-/* STEPS: each queues 6 ms of two kernels. Half-way, the host sleeps for 300 ms behind 40 ms more. */
+/* STEPS: each queues 6 ms of two kernels. Half-way, the host sleeps for 300 ms behind 40 ms more.
+ */
 SCENARIO(runs_dry)
 {
 	CUfunction small, large;
@@ -131,7 +132,8 @@ SCENARIO(handles_go)
 	launch_ticks(NULL, 10);
 }
 
-/* PER_THREAD: a kernel that is known to be short never ends. Prints "ready", and waits for a line. */
+/* PER_THREAD: a kernel that is known to be short never ends. Prints "ready", and waits for a line.
+ */
 SCENARIO(never_ends)
 {
 	CUstream stream;

@@ -46,14 +46,14 @@ def test_a_working_machine(tracer):
     assert "CUDA 13.0, on Stand-in GPU 0" in found["driver"].finding
     assert "1,000 of 1,000" in found["CUPTI"].finding
     rows = floor(result.stdout)
-    assert list(rows) == ["launch call", "launch and synchronize", "node of a graph of 100"]
+    assert list(rows) == ["launch call", "launch and sync", "node of a graph"]
     # The stand-in's kernels run for 100 ns.
-    assert rows["node of a graph of 100"]["untraced"].us >= 0.1
+    assert rows["node of a graph"]["untraced"].us >= 0.1
     for row in rows.values():
-        for added in row["off"], row["calls"], row["full"]:
+        for added in row["off"], row["calls"], row["light"], row["full"]:
             assert abs(added.us) <= added.spread if added.inside else abs(added.us) >= added.spread
     # Two with brackets, then one for each mode and round.
-    assert tracer.driver_counts()["cuInit"] == 2 + 4 * 2
+    assert tracer.driver_counts()["cuInit"] == 2 + 5 * 2
 
 
 def test_without_cupti_the_other_modes_are_measured(plain):

@@ -71,6 +71,7 @@ def test_each_graph_is_timed_on_the_hosts_clock(plain, drift):
     assert all(a["end_ns"] <= b["start_ns"] for a, b in zip(rows, rows[1:], strict=False))
     settings = {row["name"] for row in plain.report()["processes"][0]["settings"]}
     assert "event times are early by under" in settings
+    assert plain.report()["tracing_cost"]["estimate"]["cupti_ns"] == 0
 
 
 def test_no_event_comes_between_kernels_that_may_overlap(plain):

@@ -58,7 +58,8 @@ static bool always(void)
 	return true;
 }
 
-const struct device_source *const device_source = &(struct device_source){ .gives_times = always };
+const struct device_source *_Atomic device_source =
+	&(struct device_source){ .gives_times = always };
 
 /* clang-format off */
 #pragma GCC diagnostic push

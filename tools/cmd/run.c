@@ -20,9 +20,10 @@ static const GOptionEntry options[] = {
 		     "The trace folder; by default a new dated one here. Earlier runs in DIR are "
 		     "kept as far as the folder's bound allows, and left out of this report. Sets "
 		     "CUDALAT_OUTPUT"),
-	VALUE_OPTION("mode", 0, &mode, MODES,
-		     "Record calls with CUPTI's device times (the default), with cheap estimates of "
-		     "them, calls alone, or nothing until `cudalat attach`. Sets CUDALAT_MODE"),
+	VALUE_OPTION(
+		"mode", 0, &mode, MODES,
+		"Record calls with CUPTI's device times (the default), with cheap estimates of "
+		"them, calls alone, or nothing until `cudalat attach`. Sets CUDALAT_MODE"),
 	VALUE_OPTION("sink", 0, &sink, SINKS,
 		     "Where events go; by default to files, and also to LTTng if a session daemon "
 		     "runs. Sets CUDALAT_SINK"),

@@ -97,7 +97,7 @@ void loop_finish_any(struct loop_finder *finder, struct action *action,
 		     const struct launch *launch);
 
 /*
- * Both take each launch and synchronize, before order_finish(): the first before its phases are
+ * Both take each launch and sync, before order_finish(): the first before its phases are
  * measured, and the second after, with the short gaps that it ended. Most need only be counted.
  */
 static inline struct action *loop_begin(struct loop_finder *finder, const struct launch *launch)

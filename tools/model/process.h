@@ -154,6 +154,7 @@ struct process {
 	 */
 	int64_t cupti_ns;
 	uint64_t cupti_operations;
+	uint64_t estimated_graphs;
 	int64_t recording_began_ns; /* before first_ns if old chunks are gone; 0 if unknown */
 
 	struct device *devices;

@@ -56,8 +56,8 @@ static void add_microseconds(struct table *table, struct estimate ns, bool is_di
 
 static void print_floor(struct terminal *terminal, const struct diagnosis *diagnosis)
 {
-	static const char *const measures[] = { "launch call", "launch and synchronize",
-						"node of a graph of 100" };
+	static const char *const measures[] = { "launch call", "launch and sync",
+						"node of a graph" };
 	const struct launch_floor *floor = &diagnosis->floor;
 	struct table *table =
 		table_new("us|>untraced|>off adds|>calls adds|>light adds|>full adds");

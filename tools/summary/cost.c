@@ -5,6 +5,10 @@
 /* Profilers have been seen to add tens of microseconds between a result and the next launch. */
 #define SHORT_TURN_NS 100000
 #define NOTABLE_IDLE_SHARE 0.1
+/* In mode light: an event, noting one operation, and how often eager work is timed. */
+#define EVENT_NS 1500
+#define NOTING_NS 100
+#define TIMING_PERIOD_NS (4 * MS)
 /* So that the parts of an estimate can be added, whatever a trace claims. */
 #define MOST_PART_NS (INT64_MAX >> 2)
 
@@ -41,6 +45,16 @@ static int64_t times(uint64_t count, double each_ns)
 	return (int64_t)MIN((double)count * each_ns, (double)MOST_PART_NS);
 }
 
+/* Mode light has two events for each graph, and for a few of the other operations. */
+static int64_t events_ns(const struct process *process, int64_t span_ns)
+{
+	uint64_t eager = process->totals.estimated - process->estimated_graphs;
+	uint64_t timed = MIN(eager, (uint64_t)MAX(span_ns, 0) / TIMING_PERIOD_NS);
+
+	return times(process->estimated_graphs + timed, 2 * EVENT_NS) +
+	       times(process->totals.estimated, NOTING_NS);
+}
+
 /* The totals cover overwritten chunks too, whose operations are taken to be like the rest. */
 static struct cost_estimate estimate(const struct process *process)
 {
@@ -54,6 +68,7 @@ static struct cost_estimate estimate(const struct process *process)
 			   (began_earlier ? process->recording_began_ns : process->first_ns),
 	};
 
+	cost.calls_ns = MIN(cost.calls_ns + events_ns(process, cost.span_ns), MOST_PART_NS);
 	if (used_cupti(process) && process->cupti_operations)
 		cost.cupti_ns =
 			times(process->totals.operations,

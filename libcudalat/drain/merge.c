@@ -5,7 +5,7 @@ static const struct raw_header *record_at(const struct cursor *cursor)
 	return (const void *)(cursor->ring->data + (cursor->at & (cursor->ring->capacity - 1)));
 }
 
-/* The next record's place in the order: a call's exit, 0 for other records, INT64_MAX for none. */
+/* The next record's place in the order: a call's exit, a sample's time, else 0; or INT64_MAX. */
 static int64_t due_ns(const struct cursor *cursor)
 {
 	if (cursor->at == cursor->end)
@@ -13,7 +13,9 @@ static int64_t due_ns(const struct cursor *cursor)
 
 	const struct raw_header *record = record_at(cursor);
 
-	return record->type == RAW_CALL ? ((const struct raw_call *)record)->exit_ns : 0;
+	if (record->type == RAW_CALL)
+		return ((const struct raw_call *)record)->exit_ns;
+	return record->type == RAW_SAMPLE ? ((const struct raw_sample *)record)->at_ns : 0;
 }
 
 static void consume_until(struct translator *translator, struct cursor *cursor, int64_t until_ns,

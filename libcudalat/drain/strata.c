@@ -71,7 +71,8 @@ void strata_note_event(struct strata *strata, const struct cudalat_event *event)
 		note_reading(strata, &event->thread_time);
 	else if (event->type == CUDALAT_EVENT_MARK)
 		note_mark(strata, &event->mark);
-	else if (event->type == CUDALAT_EVENT_SAMPLE)
+	else if (event->type == CUDALAT_EVENT_SAMPLE &&
+		 event->sample.at_ns > strata->launch.exit_ns)
 		note_sample(&strata->since, &event->sample);
 	else if (event->type == CUDALAT_EVENT_SPAN)
 		strata->since.spans |= holds_up_thread(&event->span) << event->span.kind % 16;

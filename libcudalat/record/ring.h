@@ -95,6 +95,7 @@ struct raw_event {
 struct raw_sample {
 	struct raw_header header;
 	uint32_t stack_bytes;
+	int64_t at_ns;
 	char data[];
 };
 

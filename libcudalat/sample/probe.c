@@ -128,6 +128,7 @@ static void publish(const struct cudalat_sample *sample, const struct stack *sta
 	if (!record)
 		return;
 	record->stack_bytes = stack_bytes(stack);
+	record->at_ns = sample->at_ns;
 	payload_encode(mempcpy(record->data, stack, record->stack_bytes), payload,
 		       CUDALAT_EVENT_SAMPLE, sample);
 	ring_commit(this_thread.ring, &record->header, RAW_SAMPLE, bytes);

@@ -281,6 +281,24 @@ static void gaps_that_samples_missed_join_those_like_them(G_GNUC_UNUSED void **s
 	assert_int_equal(count, 1);
 }
 
+static void one_long_gap_does_not_part_them(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t stack = python_stack(s, "log job.py:5");
+	size_t count;
+
+	for (int i = 0; i < 10; i++) {
+		if (i % 2)
+			s->now += 3 * MS;
+		else
+			PASS(s, i == 4 ? 873 * MS : 3 * MS, { .stack = stack });
+		steps(s, 30);
+	}
+	expect_finding(findings_of(s, &count), ACCOUNT_STALL, "host-code", 900 * MS,
+		       "log() job.py:5");
+	assert_int_equal(count, 1);
+}
+
 static void a_thread_that_is_handed_its_work_is_not_blamed(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping();
@@ -402,6 +420,7 @@ int main(void)
 		cmocka_unit_test(one_gap_is_divided_among_what_filled_it),
 		cmocka_unit_test(lines_of_a_helper_are_one_finding_and_the_loops_own_are_not),
 		cmocka_unit_test(gaps_that_samples_missed_join_those_like_them),
+		cmocka_unit_test(one_long_gap_does_not_part_them),
 		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
 		cmocka_unit_test(a_thread_without_python_has_its_callers_line),
 		cmocka_unit_test(a_server_waits_at_its_queue_and_training_stalls),

@@ -1,13 +1,14 @@
 /* Merges the sums into findings by account, cause and place, and gives each its words. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "model/place.h"
 #include "parts.h"
 #include "util/units.h"
 
-/* A gap without samples is like sampled ones at its place within this factor of their length. */
-#define ALIKE_FACTOR 4
+/* A gap without samples is like sampled ones at its place within so many doublings. */
+#define ALIKE_DOUBLINGS 2
 
 /* The sums of one finding that have one place. */
 struct spot {
@@ -23,7 +24,7 @@ struct merger {
 	GHashTable *numbers;   /* from what tells a finding apart to its index, plus 1 */
 	GHashTable *listed;    /* from an original outlier to the analysis's copy */
 	GHashTable *own_stack; /* from a place to its costliest outlier with a stack of its own */
-	GHashTable *sampled;   /* from a place to a GSList of its sums that have samples */
+	GHashTable *sampled;   /* from a place to a GSList of its sums that samples have placed */
 	GHashTable *spots;     /* of the findings that have samples, by their index and a place */
 };
 
@@ -161,9 +162,10 @@ static void describe_cause(struct merger *merger, struct finding *finding, const
 	finding_set_place(analysis, merger->summary, finding, stack_of(merger, sum), otherwise);
 }
 
-static int64_t mean_of(const struct sum *sum)
+/* Unlike the mean length, it is not moved by a few long instances. */
+static double usual_size(const struct sum *sum)
 {
-	return sum->cost_ns / (int64_t)sum->count;
+	return sum->sizes / (double)sum->count;
 }
 
 /* Samples miss some short gaps. Those belong with the sampled ones that they are like. */
@@ -178,8 +180,7 @@ static const struct sum *sampled_like(const struct merger *merger, const struct 
 		const struct sum *other = link->data;
 
 		if (other->kind == sum->kind && (other->slept || !sum->slept) &&
-		    mean_of(other) / ALIKE_FACTOR < mean_of(sum) &&
-		    mean_of(sum) / ALIKE_FACTOR < mean_of(other) &&
+		    fabs(usual_size(other) - usual_size(sum)) < ALIKE_DOUBLINGS &&
 		    (like == sum || other->cost_ns > like->cost_ns))
 			like = other;
 	}
@@ -342,7 +343,9 @@ static void index_by_place(struct merger *merger, const struct sum *sum)
 	if (sum->worst->stack && !sum->worst->stack_of_first_launch &&
 	    !(sum->samples && sum->thread_place))
 		g_hash_table_insert(merger->own_stack, place, sum->worst);
-	if (!sum->samples)
+	/* A preemption, say, shows nothing of what the other gaps at its place are. */
+	if (!sum->samples || !(sum->thread_place || sum->os_call) ||
+	    !cause_has(sum->worst->cause, TRAIT_PROGRAMS_OWN | TRAIT_HELD_BY_OTHERS))
 		return;
 	g_hash_table_steal(merger->sampled, place);
 	g_hash_table_insert(merger->sampled, place, g_slist_prepend(sampled, (void *)sum));

@@ -60,6 +60,7 @@ static uint64_t key_of_place(uint64_t key, const struct stall_context *context,
 	key = hash_pair(key, stall->place ? stall->place->number : (uintptr_t)stall->call.api);
 	key = hash_stack(key, context->place.stack ? context->place.stack : context->stack);
 	key = hash_stack(key, context->place.holder.stack);
+	key = hash_pair(key, context->place.profile != NULL);
 	return outlier && outlier->subject ? hash_pair(key, g_str_hash(outlier->subject)) : key;
 }
 
@@ -118,6 +119,8 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 	sum->last_step = repeats->count ? repeats->last_step : stall->step_count;
 	sum->samples += context->place.profile ? context->place.profile->samples : 0;
 	sum->count += weight_of_stall(stall->kept) + repeats->count;
+	sum->sizes += (double)weight_of_stall(stall->kept) * g_bit_storage(cost_ns) +
+		      (double)repeats->count * g_bit_storage(repeats->ns / MAX(repeats->count, 1));
 	accumulate(&sum->idle_ns, all_idle_ns);
 	accumulate(&sum->cost_ns,
 		   clamp_time(cost_ns + repeats->ns) + rest_of(stall->kept, cost_ns));

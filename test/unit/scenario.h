@@ -67,8 +67,8 @@ struct act {
 	int64_t after, delay, start, run;
 	/* Without it, a kernel that is given a longer run is also larger, and so not a slow one. */
 	uint64_t size;
-	uint16_t channel;
-	uint8_t kind, work_flags, memory;
+	uint16_t channel, work_flags;
+	uint8_t kind, memory;
 	bool no_record;
 };
 

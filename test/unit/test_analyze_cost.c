@@ -2,6 +2,8 @@
 #include "scenario.h"
 
 #define HOOK_NS 100
+/* Two events, and noting the operation. */
+#define LIGHT_GRAPH_NS 3100
 #define LAUNCHES 200
 
 static struct scenario *launches(const char *mode, struct act act)
@@ -50,10 +52,15 @@ static void cupti_is_priced_by_the_call_within_measured_limits(G_GNUC_UNUSED voi
 }
 
 static const struct act usual = { .api = CUDALAT_CLASS_LAUNCH };
+static const struct act estimated = { .api = CUDALAT_CLASS_LAUNCH,
+				      .work_flags = CUDALAT_OPERATION_ESTIMATED };
+static const struct act estimated_graph = { .api = CUDALAT_CLASS_GRAPH_LAUNCH,
+					    .kind = CUDALAT_OPERATION_GRAPH,
+					    .work_flags = CUDALAT_OPERATION_ESTIMATED };
 
-static void device_times_without_cupti_cost_only_what_was_timed(G_GNUC_UNUSED void **state)
+static void mode_light_pays_for_events_and_not_for_cupti(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = launches("light", usual);
+	struct scenario *s = launches("light", estimated_graph);
 
 	SPAN(s, TRACER, s->now - 70 * US, s->now, .tid = MAIN_THREAD);
 
@@ -61,10 +68,19 @@ static void device_times_without_cupti_cost_only_what_was_timed(G_GNUC_UNUSED vo
 
 	assert_false(cost->plus_cupti);
 	assert_int_equal(cost->estimate.cupti_ns, 0);
-	assert_int_equal(cost->estimate.host_ns, LAUNCHES * HOOK_NS + 70 * US);
+	assert_int_equal(cost->estimate.host_ns, LAUNCHES * (HOOK_NS + LIGHT_GRAPH_NS) + 70 * US);
 }
 
-static void overwritten_chunks_count_in_both_cost_and_span(G_GNUC_UNUSED void **state)
+static void an_attach_brings_cuptis_cost_to_mode_light(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = launches("light", estimated);
+
+	for (int i = 0; i < 10; i++)
+		LAUNCH(s);
+	assert_int_equal(estimate_of(s).cupti_ns, 10 * 900);
+}
+
+static void check_overwritten(struct act act, int64_t each_ns)
 {
 	struct scenario *s = scenario_new();
 	int64_t began_ns = s->now;
@@ -79,20 +95,26 @@ static void overwritten_chunks_count_in_both_cost_and_span(G_GNUC_UNUSED void **
 	EVENT(s, 2, TALLY, tally, 0, 5000, CUDALAT_TALLY_OPERATIONS);
 	EVENT(s, 3, TALLY, tally, 0, 0, CUDALAT_TALLY_END);
 	for (int i = 0; i < LAUNCHES; i++)
-		LAUNCH(s);
+		scenario_launch(s, act);
 
 	const struct analysis *analysis = analyze_one(s);
 	struct cost_estimate cost = analysis->tracing_cost.estimate;
 
 	assert_true(analysis->totals.operations > 5000);
-	assert_int_equal(cost.host_ns, analysis->totals.operations * (900 + HOOK_NS));
+	assert_int_equal(cost.host_ns, analysis->totals.operations * (each_ns + HOOK_NS));
 	assert_near(cost.span_ns, 10 * SECOND, 100 * MS);
+}
+
+static void overwritten_chunks_count_in_both_cost_and_span(G_GNUC_UNUSED void **state)
+{
+	check_overwritten(usual, 900);
+	check_overwritten(estimated_graph, LIGHT_GRAPH_NS);
 }
 
 static void the_process_that_paid_most_stands_for_the_job(G_GNUC_UNUSED void **state)
 {
-	struct scenario *all[] = { launches("light", usual), launches("full", usual),
-				   launches("light", usual) };
+	struct scenario *all[] = { launches("light", estimated), launches("full", usual),
+				   launches("light", estimated) };
 	struct cost_estimate cost =
 		analyze_all(all, G_N_ELEMENTS(all), NULL)->tracing_cost.estimate;
 
@@ -104,7 +126,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cupti_is_priced_by_the_call_within_measured_limits),
-		cmocka_unit_test(device_times_without_cupti_cost_only_what_was_timed),
+		cmocka_unit_test(mode_light_pays_for_events_and_not_for_cupti),
+		cmocka_unit_test(an_attach_brings_cuptis_cost_to_mode_light),
 		cmocka_unit_test(overwritten_chunks_count_in_both_cost_and_span),
 		cmocka_unit_test(the_process_that_paid_most_stands_for_the_job),
 	};

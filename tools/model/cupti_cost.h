@@ -23,6 +23,8 @@ static inline int64_t cupti_cost_ns(const struct cudalat_operation *operation, i
 {
 	int64_t beyond_ns = call_ns - UNTRACED_LAUNCH_NS;
 
+	if (operation->flags & CUDALAT_OPERATION_ESTIMATED)
+		return 0;
 	if (operation->flags & CUDALAT_OPERATION_GRAPH_NODE)
 		return CUPTI_NODE_NS;
 	if (operation->kind == CUDALAT_OPERATION_GRAPH)

@@ -218,7 +218,7 @@ bool model_take_operation(struct model *model, const struct cudalat_operation *e
 		count_work(model, work, entry);
 		model->process.estimated_graphs +=
 			work_is_estimated(work) && work->kind == CUDALAT_OPERATION_GRAPH;
-		model->process.cupti_operations++;
+		model->process.kept_operations++;
 		model->process.cupti_ns +=
 			cupti_cost_ns(event, entry->call.exit_ns - entry->call.enter_ns);
 	}

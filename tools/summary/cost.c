@@ -1,4 +1,4 @@
-#include <string.h>
+#include <math.h>
 
 #include "analysis.h"
 
@@ -10,7 +10,7 @@
 #define NOTING_NS 100
 #define TIMING_PERIOD_NS (4 * MS)
 /* So that the parts of an estimate can be added, whatever a trace claims. */
-#define MOST_PART_NS (INT64_MAX >> 2)
+#define MOST_PART_NS (INT64_MAX >> 3)
 
 /* A loop that waits for each result idles the GPU through every call, and tracing slows those. */
 static int64_t find_short_wait(const struct analysis *analysis)
@@ -35,27 +35,36 @@ static bool has_losses(const struct process *process)
 	return false;
 }
 
+/* In mode light, an attach brings it for a while. */
 static bool used_cupti(const struct process *process)
 {
-	return process->device_times && !strcmp(process->mode, "full");
+	return !process->imported && process->cupti_ns;
 }
 
 static int64_t times(uint64_t count, double each_ns)
 {
-	return (int64_t)MIN((double)count * each_ns, (double)MOST_PART_NS);
+	return llround(MIN((double)count * each_ns, (double)MOST_PART_NS));
+}
+
+/* The totals cover overwritten chunks too, whose operations are taken to be like the rest. */
+static double whole_run_factor(const struct process *process)
+{
+	return (double)process->totals.operations / (double)MAX(process->kept_operations, 1);
 }
 
 /* Mode light has two events for each graph, and for a few of the other operations. */
 static int64_t events_ns(const struct process *process, int64_t span_ns)
 {
-	uint64_t eager = process->totals.estimated - process->estimated_graphs;
-	uint64_t timed = MIN(eager, (uint64_t)MAX(span_ns, 0) / TIMING_PERIOD_NS);
+	double factor = whole_run_factor(process);
+	uint64_t eager = process->totals.estimated -
+			 MIN(process->estimated_graphs, process->totals.estimated);
+	int64_t eager_ns = MIN(times(eager, factor * 2 * EVENT_NS),
+			       times(MAX(span_ns, 0) / TIMING_PERIOD_NS, 2 * EVENT_NS));
 
-	return times(process->estimated_graphs + timed, 2 * EVENT_NS) +
-	       times(process->totals.estimated, NOTING_NS);
+	return eager_ns + times(process->estimated_graphs, factor * 2 * EVENT_NS) +
+	       times(process->totals.estimated, factor * NOTING_NS);
 }
 
-/* The totals cover overwritten chunks too, whose operations are taken to be like the rest. */
 static struct cost_estimate estimate(const struct process *process)
 {
 	bool began_earlier = process->tallied && process->recording_began_ns > 0 &&
@@ -69,10 +78,8 @@ static struct cost_estimate estimate(const struct process *process)
 	};
 
 	cost.calls_ns = MIN(cost.calls_ns + events_ns(process, cost.span_ns), MOST_PART_NS);
-	if (used_cupti(process) && process->cupti_operations)
-		cost.cupti_ns =
-			times(process->totals.operations,
-			      (double)process->cupti_ns / (double)process->cupti_operations);
+	if (used_cupti(process))
+		cost.cupti_ns = times(process->cupti_ns, whole_run_factor(process));
 	cost.host_ns = cost.calls_ns + cost.slow_paths_ns + cost.cupti_ns;
 	return cost;
 }

@@ -11,11 +11,16 @@
 #define SHORTEST_UNSEEN_STOP_NS (50 * MILLISECOND)
 #define STALE_READING_NS (50 * MILLISECOND)
 
-static long count_sleeps(void)
-{
-	struct rusage usage;
+struct events {
+	long sleeps, faults;
+};
 
-	return getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
+static struct events count_events(void)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return (struct events){ usage.ru_nvcsw, usage.ru_minflt + usage.ru_majflt };
 }
 
 static struct stop_watch read_counters(void)
@@ -54,17 +59,26 @@ static void judge(struct stop_watch *watch, int64_t due_ns, int64_t woke_ns, boo
 
 void stop_watch_sleep(struct stop_watch *watch, struct bell *bell, int64_t due_ns)
 {
-	int64_t now = now_ns();
-	long sleeps;
+	struct events before, after;
+	bool slept_twice;
+	int64_t now;
 
-	if (now - watch->read_ns > STALE_READING_NS)
+	if (now_ns() - watch->read_ns > STALE_READING_NS)
 		*watch = read_counters();
+	before = count_events();
+	now = now_ns();
 	if (due_ns <= now)
 		return;
-	sleeps = count_sleeps();
 	bell_wait(bell, due_ns - now);
 	now = now_ns();
-	/* To stop a thread, the kernel wakes it and has it go to sleep a second time. */
-	if (now - due_ns >= SHORTEST_STOP_NS)
-		judge(watch, due_ns, now, count_sleeps() - sleeps > 1);
+	if (now - due_ns < SHORTEST_STOP_NS)
+		return;
+	/*
+	 * To stop a thread, the kernel wakes it and has it go to sleep a second time. But so does a
+	 * page fault, which waits while the job forks.
+	 */
+	after = count_events();
+	slept_twice = after.sleeps - before.sleeps > 1;
+	if (!slept_twice || after.faults == before.faults)
+		judge(watch, due_ns, now, slept_twice);
 }

@@ -148,6 +148,12 @@ def test_a_stop(plain):
     assert stop.end_ns - stop.start_ns > 250 * MS
 
 
+def test_a_slow_fork_is_no_stop(plain):
+    plain.run("sample-job", "forks_slowly", CUDALAT_MODE="calls")
+    found = Samples(plain)
+    assert found.samples and not found.all("stop", by_kernel=1)
+
+
 def stall_on_request(job):
     print(file=job.stdin, flush=True)
     stalls = dict(windows(job.stdout.readline() + job.stdout.readline()))

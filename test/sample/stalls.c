@@ -6,8 +6,10 @@
 #include <pty.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -328,6 +330,19 @@ SCENARIO(stalls_on_request)
 	}
 }
 
+/* While the kernel copies the page tables, each other thread sleeps at its next write. */
+SCENARIO(forks_slowly)
+{
+	size_t bytes = 256 << 20;
+	char *memory = mmap(NULL, bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	madvise(memory, bytes, MADV_NOHUGEPAGE);
+	memset(memory, 1, bytes);
+	start(0);
+	for (int i = 0; i < 20; i++)
+		PLANT(awaits_child);
+}
+
 FRAME static void *locks_inner_first(void *unused)
 {
 	pthread_mutex_lock(&inner);
@@ -347,7 +362,7 @@ SCENARIO(deadlocks)
 	NO_TAIL_CALL();
 }
 
-/* For the benchmark: each line of input has 20 steps timed, which SLEEP and COMPUTE for some us. */
+/* For the benchmark: each line of input has 5 steps timed, which SLEEP and COMPUTE for some us. */
 SCENARIO(steps)
 {
 	start(0);
@@ -358,7 +373,7 @@ SCENARIO(steps)
 		launch_ticks(NULL, 1);
 		start_ns = wall_ns();
 		start_cpu_ns = cpu_ns();
-		for (int step = 0; step < 20; step++) {
+		for (int step = 0; step < 5; step++) {
 			for (int i = 0; i < 200; i++) {
 				spin(2000);
 				LAUNCH(tick, NULL, 0);

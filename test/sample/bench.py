@@ -27,7 +27,7 @@ JOBS = {
     "asleep in each step": (5000, 0, 2),
     "running in each step": (0, 5000, 2),
 }
-IDLE_S, SETTLING_S = 20, 10
+BUSY_S, IDLE_S, SETTLING_S = 3, 20, 10
 
 
 class Worker:
@@ -70,6 +70,8 @@ def added_percent(workers, series, name):
 def compare(job, scratch, rounds):
     *stall, limit = JOBS[job]
     workers = [Worker(name, scratch, *stall) for name in CONTENDERS * PROCESSES]
+    # Its turns are a tenth as long.
+    rounds *= 1 if any(stall) else 10
     turns = {worker: [] for worker in workers}
     for worker in workers:
         worker.turn()
@@ -93,10 +95,16 @@ def sampler_share(worker, activity):
     return 100 * (worker.sampler_cpu_ns() - start_cpu_ns) / (time.monotonic_ns() - start_ns)
 
 
-def measure_sampler(job, scratch, rounds):
+def keep_busy(worker):
+    until = time.monotonic() + BUSY_S
+    while time.monotonic() < until:
+        worker.turn()
+
+
+def measure_sampler(job, scratch):
     worker = Worker("on", scratch, *JOBS[job][:2])
     worker.turn()
-    share = sampler_share(worker, lambda: [worker.turn() for _ in range(rounds)])
+    share = sampler_share(worker, lambda: keep_busy(worker))
     worker.finish()
     print(f"{'  the sampling thread uses':44}{share:8.2f}{'':9}% of a CPU", flush=True)
 
@@ -119,7 +127,7 @@ def main(scratch, rounds):
     print(f"Sampling on the stand-in driver: {PROCESSES} processes of each kind, {rounds} rounds")
     for job in JOBS:
         compare(job, scratch, rounds)
-        measure_sampler(job, scratch, rounds)
+        measure_sampler(job, scratch)
     measure_idle(scratch)
 
 

@@ -55,7 +55,7 @@ sample-programs: $(SAMPLE_JOBS) $(SAMPLE_WORKER) $(HASTY_LIBRARY) $(EVIDENCE_PLU
 test-programs race-programs: sample-programs
 test-programs: $(if $(SANITIZE),,$(EAGER_TIMERS) $(STRESS_GO) $(STRESS_JAVA))
 
-SAMPLING_ROUNDS ?= 30
+SAMPLING_ROUNDS ?= 60
 
 bench: bench-sampling
 bench-sampling: all $(SAMPLE_JOBS) | setup-dev

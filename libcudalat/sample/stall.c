@@ -8,18 +8,19 @@
 #include "interpreter.h"
 #include "record/api.h"
 
-/* Python's frames are read after the native ones. Much later, the two would not belong together. */
+/* Python's frames are read after the native ones. Any later, they must be as they were before. */
 #define MAX_SKEW_NS 500000
 #define LONGEST_TICK_NS (10 * MILLISECOND)
 
 struct position position_of(const struct ring *ring)
 {
 	int64_t open_ns = ring->open_ns;
+	unsigned api = ring->open_api; /* as an index, gcc would not load it atomically */
 	struct position position = { .tid = ring->tid, .is_in_call = open_ns };
 
 	if (ring->state != RING_TAKEN)
 		return position;
-	position.is_synchronizing = open_ns && class_synchronizes(apis[ring->open_api].call_class);
+	position.is_synchronizing = open_ns && class_synchronizes(apis[api].call_class);
 	position.since_ns = open_ns ?: ring->has_launched ? ring->closed_ns : 0;
 	return position;
 }
@@ -208,7 +209,7 @@ void stall_collect(struct stall *stall, const struct ring *ring)
 	struct native_stack native;
 	struct probe *last;
 	uint32_t depth;
-	bool is_timely;
+	bool belong_together;
 	int64_t captured_ns = stall->capture ? capture_time(stall->capture) : 0;
 
 	if (!captured_ns)
@@ -216,12 +217,13 @@ void stall_collect(struct stall *stall, const struct ring *ring)
 	last = &stall->chain[stall->held_count - 1];
 	peek_forget();
 	depth = interpreter_frames(last->tid, true, python, PYTHON_DEPTH);
-	is_timely = now_ns() - captured_ns < MAX_SKEW_NS;
+	belong_together = (depth && now_ns() - captured_ns < MAX_SKEW_NS) ||
+			  (depth == last->python_depth &&
+			   !memcmp(python, last->python, depth * sizeof(*python)));
 	capture_unwind(stall->capture, &native);
 	end_capture(stall);
 	if (is_same(position_of(ring), stall->position) &&
-	    (stall->held_count == 1 || still_holds_up(stall)) &&
-	    (depth ? is_timely : !last->python_depth)) {
+	    (stall->held_count == 1 || still_holds_up(stall)) && belong_together) {
 		last->native = native;
 		last->python_depth = depth;
 		memcpy(last->python, python, depth * sizeof(*python));

@@ -121,9 +121,9 @@ def test_a_full_table_is_still_reported_once_its_chunk_has_given_way(plain):
 
 
 def test_a_full_table_of_modules_is_in_the_report(plain):
-    for number in range(260):
+    for number in range(770):
         shutil.copy(plain.standin / "plugin-256.so", plain.folder / f"{number}.so")
-    plain.run(JOB, "many_modules", 260)
+    plain.run(JOB, "many_modules", 770)
     assert incomplete(plain) == ["libraries"]
 
 

@@ -211,6 +211,15 @@ def test_the_line_of_a_running_python_thread(python):
     assert [function for function, _ in frames[1:]] == ["plant", "every_stall", "<module>"]
 
 
+def test_both_stacks_of_a_python_thread_that_runs_native_code(python):
+    found, stalls = python
+    needs_signal(found)
+    samples = [
+        s for s in found.during(stalls["computes_natively"]) if found.stacks["frame", s.stack]
+    ]
+    assert usual(samples, found.python)[0] == at("computes_natively", "# in C")
+
+
 def test_the_holder_of_the_gil(python, request):
     found, stalls = python
     assert found.obstacle(SENSE.gil) is None

@@ -1,6 +1,7 @@
 """Stalls in Python 3.9 or later: script.py SCENARIO. Each prints its name and interval."""
 
 import ctypes
+import hashlib
 import os
 import queue
 import sys
@@ -32,6 +33,10 @@ def computes():
         total += number * number  # running, in the body
 
 
+def computes_natively():
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 400_000)  # in C
+
+
 def hog(begun):
     begun.set()
     time.sleep(0.005)
@@ -61,6 +66,7 @@ def awaits_native_thread():
 def every_stall():
     start_cuda()
     plant(computes)
+    plant(computes_natively)
     plant(awaits_gil)
     plant(awaits_queue)
     plant(awaits_native_thread)
@@ -89,6 +95,11 @@ def makes_code():
         names = {}
         exec(f"def made_{number}():\n return sum(x for x in range(300))", names)
         assert names.pop(f"made_{number}")() == 44850
+
+
+def computes_for_long():
+    assert len(hashlib.pbkdf2_hmac("sha256", b"", b"", 20_000)) == 32
+    assert fibonacci(23) == 28657
 
 
 def starts_thread():
@@ -122,7 +133,7 @@ def stress():
     sys.setswitchinterval(0.0005)
     threading.excepthook = lambda failure: (print(failure, file=sys.stderr), os._exit(99))
     start_cuda()
-    for work in recurses, makes_code, starts_thread, runs_program:
+    for work in recurses, makes_code, computes_for_long, starts_thread, runs_program:
         threading.Thread(target=repeat, args=(work,), daemon=True).start()
     print("ready", flush=True)
     sys.stdin.read()

@@ -12,10 +12,12 @@
 #include "task.h"
 
 #define CAPTURES 8
-#define COPY_BYTES (64U << 10)
+/* Only as much is copied as is in use. cuDNN compiles under a frame of 128 kB. */
+#define COPY_BYTES (256U << 10)
 /* Below the stack pointer, where a function that is returning has just had its registers. */
 #define RED_ZONE_BYTES 128
 #define TRIAL_PARTS 256
+#define TRIAL_PART_BYTES (64U << 10)
 #define TRIAL_CPU_NS (100 * MILLISECOND)
 #define MAX_TRIALS 5
 /* On an unsafe kernel, a tick in the last instant of a read passes one trial. */
@@ -195,7 +197,7 @@ static bool interrupts_no_read(long zeros)
 	int passed = 0;
 
 	for (int i = 0; i < TRIAL_PARTS; i++)
-		parts[i] = (struct iovec){ captures[CAPTURES - 1].words, COPY_BYTES };
+		parts[i] = (struct iovec){ captures[CAPTURES - 1].words, TRIAL_PART_BYTES };
 	for (int trial = 0; trial < MAX_TRIALS && is_whole && passed < WANTED_TRIALS; trial++) {
 		struct capture *capture = arm(thread_id(), (struct stack_bounds){ 0 });
 
@@ -203,7 +205,7 @@ static bool interrupts_no_read(long zeros)
 			return false;
 		while (is_whole && capture->state % PHASES != DONE)
 			is_whole = syscall(SYS_readv, zeros, parts, TRIAL_PARTS) ==
-					   (long)TRIAL_PARTS * COPY_BYTES &&
+					   (long)TRIAL_PARTS * TRIAL_PART_BYTES &&
 				   task_cpu_ns(thread_id()) < until_ns;
 		passed += is_whole && capture->was_in_kernel;
 		capture_end(capture);

@@ -88,7 +88,10 @@ def test_a_slow_call(native):
     assert usual(samples, lambda s: (s.flags & FLAG.in_call, s.since_ns)) == (1, call.enter_ns)
 
 
-@pytest.mark.parametrize(("stall", "flag"), [("computes", 0), ("reads_zeros", FLAG.in_kernel)])
+@pytest.mark.parametrize(
+    ("stall", "flag"),
+    [("computes", 0), ("computes_with_buffer", 0), ("reads_zeros", FLAG.in_kernel)],
+)
 def test_a_running_thread(native, stall, flag):
     found, stalls = native
     samples = found.during(stalls[stall])

@@ -58,7 +58,7 @@ FRAME static void sleeps_in_handler(int number)
 
 FRAME static void raises(void)
 {
-	signal(SIGUSR1, sleeps_in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = sleeps_in_handler }, NULL);
 	raise(SIGUSR1);
 	NO_TAIL_CALL();
 }
@@ -67,6 +67,15 @@ FRAME static void computes(void)
 {
 	compute_for(stall_ns);
 	NO_TAIL_CALL();
+}
+
+FRAME static void computes_with_buffer(void)
+{
+	volatile char untouched[160 << 10];
+
+	untouched[0] = 0;
+	compute_for(stall_ns);
+	untouched[1] = untouched[0];
 }
 
 FRAME static void reads_zeros(void)
@@ -278,6 +287,7 @@ SCENARIO(every_stall)
 	PLANT(sleeps_after_alloca);
 	PLANT(raises);
 	PLANT(computes);
+	PLANT(computes_with_buffer);
 	PLANT(reads_zeros);
 	PLANT(reads_pipe);
 	PLANT(polls_socket);

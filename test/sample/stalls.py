@@ -44,6 +44,8 @@ def hog(begun):
 
 
 def awaits_gil():
+    # Or it would wake every 5 ms, and on a busy machine be found waiting for a CPU.
+    sys.setswitchinterval(1)
     begun = threading.Event()
     thread = threading.Thread(target=hog, args=(begun,))
     thread.start()

@@ -165,7 +165,7 @@ def stall_on_request(job):
 
 
 @X86_ONLY
-@pytest.mark.parametrize("kind", ["injected", "off", "calls", "full"])
+@pytest.mark.parametrize("kind", ["injected", "off", "calls", "light", "full"])
 def test_after_each_attach(attacher, kind):
     is_dormant = kind in ("injected", "off")
     with attacher.start("sample-job", "stalls_on_request", 80, **attacher.settings(kind)) as job:

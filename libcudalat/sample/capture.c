@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "borrowed_signal.h"
 #include "record/record.h"
+#include "record/ring.h"
 #include "signal_safety.h"
 #include "task.h"
 
@@ -42,7 +43,7 @@ struct capture {
 	struct stack_bounds bounds;
 
 	/* The handler's, until the state is DONE. */
-	int64_t at_ns;
+	int64_t at_ns, since_ns;
 	bool was_in_kernel;
 	struct registers registers;
 	struct stack_copy copy;
@@ -87,6 +88,7 @@ static void on_timer(int value, const ucontext_t *context)
 {
 	uint32_t armed = value;
 	struct capture *capture = &captures[armed / PHASES % CAPTURES];
+	const struct ring *ring = this_thread.ring;
 	struct timespec now = { 0 };
 	int saved_errno = errno;
 
@@ -95,6 +97,7 @@ static void on_timer(int value, const ucontext_t *context)
 		return;
 	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
 	capture->at_ns = now.tv_sec * SECOND + now.tv_nsec;
+	capture->since_ns = ring ? ring->open_ns ?: ring->closed_ns : 0;
 	read_registers(&context->uc_mcontext, capture);
 	copy_stack(capture);
 	capture->state = armed - ARMED + DONE;
@@ -176,6 +179,11 @@ struct capture *capture_request(int32_t tid)
 int64_t capture_time(const struct capture *capture)
 {
 	return capture->state % PHASES == DONE ? capture->at_ns : 0;
+}
+
+int64_t capture_since(const struct capture *capture)
+{
+	return capture->since_ns;
 }
 
 void capture_unwind(const struct capture *capture, struct native_stack *stack)

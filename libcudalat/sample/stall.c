@@ -209,7 +209,7 @@ void stall_collect(struct stall *stall, const struct ring *ring)
 	struct native_stack native;
 	struct probe *last;
 	uint32_t depth;
-	bool belong_together;
+	bool belong_together, is_within;
 	int64_t captured_ns = stall->capture ? capture_time(stall->capture) : 0;
 
 	if (!captured_ns)
@@ -220,6 +220,8 @@ void stall_collect(struct stall *stall, const struct ring *ring)
 	belong_together = (depth && now_ns() - captured_ns < MAX_SKEW_NS) ||
 			  (depth == last->python_depth &&
 			   !memcmp(python, last->python, depth * sizeof(*python)));
+	is_within =
+		stall->held_count == 1 && capture_since(stall->capture) == stall->position.since_ns;
 	capture_unwind(stall->capture, &native);
 	end_capture(stall);
 	if (is_same(position_of(ring), stall->position) &&
@@ -227,6 +229,9 @@ void stall_collect(struct stall *stall, const struct ring *ring)
 		last->native = native;
 		last->python_depth = depth;
 		memcpy(last->python, python, depth * sizeof(*python));
+	} else if (is_within && (!last->python_depth || native.flags & CUDALAT_SAMPLE_IN_KERNEL)) {
+		/* A long system call gives its stack as it returns, which may end the stall. */
+		last->native = native;
 	}
 	record_held(stall);
 }

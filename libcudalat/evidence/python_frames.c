@@ -22,6 +22,9 @@
 #define MAX_LINKS 80
 #define MAX_TABLE_BYTES (4U << 20)
 #define MAX_TRIES 3
+/* Of a stack that is too deep, so many links from its outer end are kept, if it ends this soon. */
+#define OUTER_LINKS 8
+#define MAX_WALKED_LINKS 1024
 
 struct gate python_gate;
 
@@ -103,15 +106,12 @@ static long bytecode_offset(struct reader reader, uintptr_t frame, uintptr_t cod
 }
 
 /* Innermost first. Returns how many, or -1 if the chain leads to something that is no frame. */
-static int read_links(struct reader reader, uintptr_t thread, struct link links[MAX_LINKS])
+static int read_links_from(struct reader reader, uintptr_t frame, struct link *links, int most)
 {
 	const struct python_offsets *at = &reader.layout->at;
-	uintptr_t frame = word_at(reader, thread, at->thread_frame);
 	int count = 0;
 
-	if (at->cframe_frame != NO_FIELD)
-		frame = word_at(reader, frame, at->cframe_frame);
-	for (; frame && count < MAX_LINKS; frame = word_at(reader, frame, at->previous)) {
+	for (; frame && count < most; frame = word_at(reader, frame, at->previous)) {
 		uintptr_t code = word_at(reader, frame, at->code) & ~(uintptr_t)TAG_BITS;
 		uint8_t owner = 0;
 
@@ -126,6 +126,16 @@ static int read_links(struct reader reader, uintptr_t thread, struct link links[
 			return -1;
 	}
 	return count;
+}
+
+static int read_links(struct reader reader, uintptr_t thread, struct link links[MAX_LINKS])
+{
+	const struct python_offsets *at = &reader.layout->at;
+	uintptr_t frame = word_at(reader, thread, at->thread_frame);
+
+	if (at->cframe_frame != NO_FIELD)
+		frame = word_at(reader, frame, at->cframe_frame);
+	return read_links_from(reader, frame, links, MAX_LINKS);
 }
 
 /* False for a frame that is at no line, or whose code has been freed. */
@@ -195,6 +205,39 @@ static int first_steady_link(const struct link *a, int a_count, const struct lin
 	return -1;
 }
 
+/* The outermost links, innermost first. Returns how many, or 0 if the end was not found. */
+static int read_outer_links(struct reader reader, uintptr_t frame, struct link *links)
+{
+	uintptr_t last[OUTER_LINKS];
+	int walked = 0;
+
+	for (; frame && walked < MAX_WALKED_LINKS; walked++) {
+		last[walked % OUTER_LINKS] = frame;
+		frame = word_at(reader, frame, reader.layout->at.previous);
+	}
+	if (frame || walked < OUTER_LINKS)
+		return 0;
+	return read_links_from(reader, last[walked % OUTER_LINKS], links, OUTER_LINKS);
+}
+
+/* The job's own code is often outermost, as under an import. A frame "..." is for what is left out.
+ */
+static uint32_t describe_both_ends(struct reader reader, const struct link *links, int count,
+				   struct python_frame *frames, uint32_t most)
+{
+	uint32_t depth = describe_all(reader, links, count, frames, most), kept;
+	struct link outer[OUTER_LINKS];
+	int outer_count = 0;
+
+	if (most > 2 * OUTER_LINKS && depth == most)
+		outer_count = read_outer_links(reader, links->frame, outer);
+	if (outer_count <= 0)
+		return depth;
+	kept = most - OUTER_LINKS - 1;
+	frames[kept++] = (struct python_frame){ .function = text_keep("...") };
+	return kept + describe_all(reader, outer, outer_count, frames + kept, OUTER_LINKS);
+}
+
 uint32_t python_peek_frames(uintptr_t thread, bool is_running, struct python_frame *frames,
 			    uint32_t most)
 {
@@ -212,7 +255,8 @@ uint32_t python_peek_frames(uintptr_t thread, bool is_running, struct python_fra
 						  read_links(reader, thread, again));
 		}
 		if (first >= 0)
-			return describe_all(reader, links + first, count - first, frames, most);
+			return describe_both_ends(reader, links + first, count - first, frames,
+						  most);
 	}
 	return 0;
 }

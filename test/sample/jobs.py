@@ -85,6 +85,13 @@ def has_two_faults():
     loop(both)
 
 
+def recurses_in_a_library():
+    names = {"time": time, "STALL_S": STALL_S}
+    source = "def descend(n): descend(n - 1) if n else time.sleep(STALL_S)"
+    exec(compile(source, "/site-packages/deep.py", "exec"), names)
+    loop(lambda: names["descend"](300))  # far below
+
+
 def serves():
     requests = queue.Queue()
     near, far = socket.socketpair()

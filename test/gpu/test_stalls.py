@@ -26,7 +26,7 @@ def assert_first_finding(found, cause, words):
 @pytest.mark.parametrize(
     ("program", "cause", "words"),
     [
-        ("fork_elsewhere", "os-kernel", "page fault"),
+        ("fork_elsewhere", "os-kernel", "fork()"),
         ("unhooked_call", "slow-call", "choose_block_size"),
     ],
 )

@@ -13,11 +13,11 @@ import time
 def torch_step():
     import torch
 
-    state = torch.ones(1024, device="cuda")
+    state = torch.zeros(2048, 2048, device="cuda")
 
     def step():
-        for _ in range(10):
-            state.mul_(0.5)
+        for _ in range(4):
+            state.mm(state)
         torch.cuda.current_stream().synchronize()
 
     return step
@@ -97,18 +97,19 @@ def misses_collective():
 
 def recompiles_in_jax():
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    os.environ["XLA_FLAGS"] = "--xla_gpu_autotune_level=0"
     import jax
     import numpy
 
     @jax.jit
     def advance(state):
-        return jax.numpy.tanh(state * 0.5 + state.sum())
+        return jax.numpy.tanh(state @ state.T).sum()
 
-    state = jax.device_put(numpy.ones(1024, dtype="float32"))
+    state = jax.device_put(numpy.ones((8192, 4096), dtype="float32"))
     advance(state).block_until_ready()
     for length in (1000, 900, 800):
         repeat(lambda: advance(state).block_until_ready(), 0.3)
-        advance(numpy.ones(length, dtype="float32")).block_until_ready()  # a new shape
+        advance(numpy.ones((length, 64), dtype="float32")).block_until_ready()  # a new shape
     repeat(lambda: advance(state).block_until_ready(), 0.1)
 
 

@@ -132,6 +132,7 @@ enum cudalat_span_kind {
 	CUDALAT_SPAN_QUEUE_FULL,    /* a call waited for room in the command buffer */
 	CUDALAT_SPAN_PYTHON_GC,	    /* `detail` is the generation */
 	CUDALAT_SPAN_SWITCHED_OUT,  /* GPU `detail` ran another context */
+	CUDALAT_SPAN_FORK,	    /* thread `tid` was in fork() for a millisecond or more */
 };
 
 /* Why cudalat itself called the driver. */

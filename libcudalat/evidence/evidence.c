@@ -7,6 +7,7 @@
  */
 #include "evidence.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -19,6 +20,7 @@
 #include "process.h"
 #include "python.h"
 #include "record/record.h"
+#include "record/ring.h"
 #include "throttle.h"
 #include "worker.h"
 
@@ -38,14 +40,26 @@ static void run_libraries(struct worker *worker)
 
 static struct worker libraries = { .name = "cudalat-nvml", .run = run_libraries };
 
+static THREAD_LOCAL int64_t fork_start_ns;
+
 static void before_fork(void)
 {
 	gate_close(&loader_gate, FORK_PATIENCE_NS);
+	fork_start_ns = now_ns();
 }
 
+/* A fork stops every thread that writes to memory, so no sample can show it. */
 static void in_parent(void)
 {
+	const struct ring *ring = this_thread.ring;
+	int saved_errno = errno;
+
 	gate_reopen(&loader_gate);
+	/* A signal handler may fork while its thread is writing a record. */
+	if (now_ns() - fork_start_ns >= MILLISECOND && !this_thread.busy &&
+	    !(ring && ring->open_ns))
+		record_span(CUDALAT_SPAN_FORK, fork_start_ns, 0);
+	errno = saved_errno;
 }
 
 static void in_child(void)

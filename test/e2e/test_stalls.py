@@ -5,9 +5,11 @@ import sys
 import pytest
 from findings import line_with
 from paths import ROOT
+from samples import SENSE, Samples
 from tracing import MS
 
 SCRIPT = ROOT / "test/sample/jobs.py"
+SPAN_FORK = 9
 
 
 def at(words):
@@ -29,6 +31,7 @@ def record(tracer, scenario):
         ("parses_elsewhere", "python-gil", at("# holds the GIL"), at("# holds the GIL")),
         ("computes_elsewhere", "python-gil", "count", "in computes_elsewhere.count()"),
         ("locks", "lock", at("# wants the lock"), at("# under the lock")),
+        ("recurses_in_a_library", "host-code", at("# far below"), at("# far below")),
         ("logs", "io", at("# to a full pipe"), "write on a pipe"),
     ],
 )
@@ -79,3 +82,12 @@ def test_a_slow_host_function_is_named(tracer):
     first = findings(tracer.report(), "host-function")[0]
     assert "the host function reports_progress()" in first["culprit"]
     assert "stalls.c:" in first["place"]
+
+
+def test_a_long_system_call_and_another_threads_fork_are_in_the_trace(plain):
+    job = plain.run("sample-job", "large_buffers", CUDALAT_MODE="calls")
+    found = Samples(plain)
+    assert {span.tid for span in found.all("span", kind=SPAN_FORK)} - {job.pid}
+    if reason := found.obstacle(SENSE.running_stacks):
+        pytest.skip(reason)
+    assert any("unmaps" in found.native(sample) for sample in found.samples)

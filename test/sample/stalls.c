@@ -330,6 +330,43 @@ SCENARIO(slow_host_function)
 	}
 }
 
+FRAME static void unmaps(void *buffer, size_t bytes)
+{
+	munmap(buffer, bytes);
+	NO_TAIL_CALL();
+}
+
+static void *forks_beside(void *unused)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(0);
+	EXPECT(waitpid(child, NULL, 0) == child);
+	return unused;
+}
+
+/* The kernel takes some milliseconds to copy the tables of so many pages, or to free them. */
+SCENARIO(large_buffers)
+{
+	const size_t bytes = 256 << 20;
+
+	start(0);
+	for (int round = 0; round < 3; round++) {
+		void *buffer = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		EXPECT(buffer != MAP_FAILED);
+		madvise(buffer, bytes, MADV_NOHUGEPAGE);
+		memset(buffer, 1, bytes);
+		EXPECT(!pthread_create(&helper, NULL, forks_beside, NULL));
+		while (pthread_tryjoin_np(helper, NULL))
+			launch_ticks(NULL, 1);
+		unmaps(buffer, bytes);
+		launch_ticks(NULL, 100);
+	}
+}
+
 /* For each line of input, MILLISECONDS of sleep and of computing. */
 SCENARIO(stalls_on_request)
 {

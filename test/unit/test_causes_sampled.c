@@ -153,6 +153,34 @@ static void a_wait_for_the_memory_map_is_the_kernels(G_GNUC_UNUSED void **state)
 	expect(outlier_after(s), "os-kernel", MEASURED, "a page fault, in lock_mm_and_find_vma");
 }
 
+static void another_threads_fork_holds_up_one_that_sleeps_through_it(G_GNUC_UNUSED void **state)
+{
+	for (int sleeps = 0; sleeps < 2; sleeps++) {
+		struct scenario *s = looping();
+
+		SPAN(s, FORK, s->now, s->now + 30 * MS, .tid = OTHER_THREAD);
+		THREAD_TIME(s, s->now, s->now + 30 * MS, .running_ns = sleeps ? 100 * US : 30 * MS,
+			    .minor_faults = 26, .sleeps = sleeps);
+		s->now += 30 * MS;
+		if (sleeps)
+			expect(outlier_after(s), "os-kernel", MEASURED, "fork() on thread 101");
+		else
+			assert_int_equal(outlier_after(s)->cause, CAUSE_HOST_CODE);
+	}
+}
+
+static void a_dataset_is_shown_with_the_loop_that_reads_it(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	size_t count;
+
+	PASS(s, 50 * MS,
+	     { .stack = python_stack(s, "decode /PIL/a.py:1;__getitem__ data.py:8;"
+					"fetch /torch/utils/data/fetch.py:5;main job.py:21") });
+	expect_finding(findings_of(s, &count), ACCOUNT_STALL, "data-loader", 50 * MS,
+		       "__getitem__() data.py:8, from main() job.py:21");
+}
+
 static void a_stop_comes_before_what_the_thread_was_in(G_GNUC_UNUSED void **state)
 {
 	for (int by_kernel = 0; by_kernel < 2; by_kernel++) {
@@ -181,13 +209,7 @@ static void a_compiler_is_known_from_deep_inside(G_GNUC_UNUSED void **state)
 
 	for (int i = 0; i < 30; i++)
 		PASS(s, 10 * MS, { since_ns, .stack = python_stack(s, depths[i % 3]) });
-	EVENT(s, s->now, SITE, site, s->now + US, MAIN_THREAD, python_stack(s, "main job.py:3"));
-
-	const struct outlier *outlier = outlier_after(s);
-
-	expect(outlier, "jit", MEASURED, "torch.compile");
-	assert_string_equal(outlier->stack->python[outlier->stack->python_count - 1].file,
-			    "job.py");
+	expect(outlier_after(s), "jit", MEASURED, "torch.compile");
 
 	s = looping();
 	PASS(s, 50 * MS, { .stack = stack_in(s, "/lib/libcudnn_graph.so.9", "main job.py:3") });
@@ -413,6 +435,8 @@ int main(void)
 		cmocka_unit_test(a_python_lock_leads_to_the_one_thread_at_work),
 		cmocka_unit_test(a_full_pipe_is_io),
 		cmocka_unit_test(a_wait_for_the_memory_map_is_the_kernels),
+		cmocka_unit_test(another_threads_fork_holds_up_one_that_sleeps_through_it),
+		cmocka_unit_test(a_dataset_is_shown_with_the_loop_that_reads_it),
 		cmocka_unit_test(a_stop_comes_before_what_the_thread_was_in),
 		cmocka_unit_test(a_compiler_is_known_from_deep_inside),
 		cmocka_unit_test(a_call_without_a_hook_is_not_host_code),

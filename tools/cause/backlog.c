@@ -200,8 +200,11 @@ static void mark_context(const struct stall_context *context)
 	stack_mark(context->stack);
 	stack_mark(context->holder.stack);
 	stack_mark(context->host_function);
-	for (size_t i = 0; context->slices && i < context->slices->len; i++)
+	stack_mark(context->caller);
+	for (size_t i = 0; context->slices && i < context->slices->len; i++) {
 		stack_mark(g_array_index(context->slices, struct stall_context, i).stack);
+		stack_mark(g_array_index(context->slices, struct stall_context, i).caller);
+	}
 }
 
 void backlog_mark(const struct backlog *backlog)

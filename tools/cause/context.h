@@ -32,6 +32,7 @@ struct span_facts {
 	int64_t own_ns, other_ns, unowned_ns; /* on the stalled thread, on another, on none */
 	bool in_call;			      /* one of its own or nobody's fell in the call */
 	uint32_t detail;		      /* of the one that covers most */
+	int32_t tid;
 	int64_t end_ns;
 };
 
@@ -131,7 +132,10 @@ struct stall_context {
 	unsigned int other_neighbours;	    /* listed with it */
 	const struct stack *stack;	    /* or NULL */
 	const struct stack *host_function;  /* that held its stream, or NULL */
+	const struct stack
+		*caller; /* the Python that waits for this thread, if it runs none; or NULL */
 	bool stack_of_first_launch;
+	bool stack_of_earlier_call; /* in the gap, and not of the launch that ended it */
 	bool evidence_lost;
 	bool evidence_pending; /* it is judged before all that is written late has been read */
 	bool refuted;	       /* late records show that it was no stall, or leave that in doubt */

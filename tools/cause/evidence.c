@@ -47,6 +47,7 @@ static void gather_spans(const struct log *log, struct stall_context *context,
 		if (ns > longest) {
 			longest = ns;
 			facts->detail = span->detail;
+			facts->tid = span->tid;
 			facts->end_ns = span->end_ns;
 		}
 	}
@@ -166,6 +167,8 @@ static void gather_stack(struct stall_context *context)
 		context->host_function = find_site(context->model, 0, context->stall.hold.start_ns);
 	if (context->resumed.api)
 		context->stack = find_site(context->model, call->tid, context->resumed.enter_ns);
+	context->stack_of_earlier_call =
+		context->stack && context->resumed.enter_ns != call->enter_ns;
 	if (!context->stack)
 		context->stack = find_site(context->model, call->tid, call->enter_ns);
 	if (!context->stack && call->kernel) {
@@ -173,6 +176,8 @@ static void gather_stack(struct stall_context *context)
 		context->stack_of_first_launch =
 			context->stack && !(call->flags & CUDALAT_CALL_FIRST_LAUNCH);
 	}
+	if (!context->stack || !context->stack->python_count)
+		context->caller = python_caller_at(context->model, call->tid, call->enter_ns);
 }
 
 static void gather_stops(const struct log *log, struct stall_context *context)

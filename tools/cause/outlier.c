@@ -126,6 +126,20 @@ static const struct stack *best_stack(const struct stall_context *context)
 	return sampled ?: own;
 }
 
+/* For stack_unref(). */
+static const struct stack *under_caller(const struct stack *own, const struct stack *caller)
+{
+	if (!caller || (own && own->python_count))
+		return stack_ref(own);
+
+	struct stack both = { .native_count = own ? own->native_count : 0,
+			      .python_count = caller->python_count };
+
+	both.native = own ? g_memdup2(own->native, both.native_count * sizeof(*both.native)) : NULL;
+	both.python = g_memdup2(caller->python, both.python_count * sizeof(*both.python));
+	return g_memdup2(&both, sizeof(both));
+}
+
 struct outlier *outlier_new(const struct stall_context *context, enum cause cause, enum role role,
 			    int64_t lost_idle_ns)
 {
@@ -145,7 +159,8 @@ struct outlier *outlier_new(const struct stall_context *context, enum cause caus
 		.lost_idle_ns = lost_idle_ns,
 		.excess = stall->stalled,
 		.lost = stall->exposed,
-		.stack = stack_ref(best_stack(context)),
+		.stack = under_caller(best_stack(context), context->caller),
+		.stack_of_earlier_call = context->stack_of_earlier_call,
 		.stack_of_first_launch = context->stack_of_first_launch && !context->place.stack,
 		.profile = profile_ref(context->place.profile),
 		.python_is_callers = context->place.python_is_callers,

@@ -87,6 +87,7 @@ struct outlier {
 	const struct stack *stack;  /* or NULL */
 	bool stack_of_first_launch; /* the stack is from the kernel's first launch, not this one */
 	const struct profile *profile; /* the samples that fell in it, or NULL */
+	bool stack_of_earlier_call;    /* in the gap, and not of the launch that ended it */
 	bool python_is_callers;	  /* its thread runs no Python: the stack has that of one that waits
 				   */
 	bool within_tracing_cost; /* tracing itself can account for half of it or more */

@@ -69,18 +69,6 @@ static GArray *find_stretches(const struct stall_context *context)
 	return keeps_own ? own : other;
 }
 
-/* A compiler's stack is too deep to show who called it, but the launch that follows does. */
-static void add_callers(struct stack *stack, const struct stack *launch)
-{
-	size_t first = first_users_frame(launch), count = launch->python_count - first;
-
-	if (first_users_frame(stack) < stack->python_count)
-		return;
-	stack->python = g_renew(struct frame, stack->python, stack->python_count + count);
-	for (size_t i = 0; i < count; i++)
-		stack->python[stack->python_count++] = launch->python[first + i];
-}
-
 static void find_task(struct stall_context *context)
 {
 	const struct stack *launch = context->stack_of_first_launch ? NULL : context->stack;
@@ -92,8 +80,6 @@ static void find_task(struct stall_context *context)
 		context->saver = task && task->activity == ACTIVITY_SAVING ? task : NULL;
 	} else if (task && task_activity(task) == ACTIVITY_COMPILING) {
 		context->compiler = task;
-		if (launch && context->place.stack)
-			add_callers((struct stack *)context->place.stack, launch);
 	} else if (task) {
 		*(task->activity == ACTIVITY_SAVING ? &context->saver : &context->loader) = task;
 	}

@@ -5,7 +5,7 @@
 #include "names.h"
 #include "util/ring.h"
 
-#define SPAN_KINDS (CUDALAT_SPAN_SWITCHED_OUT + 1)
+#define SPAN_KINDS (CUDALAT_SPAN_FORK + 1)
 
 /* Events of one type, sorted by the time at which they end. */
 struct log {

@@ -62,12 +62,21 @@ size_t first_frame_past_cuda(struct symbols *symbols, const struct process *proc
 	return first < stack->native_count ? first : 0;
 }
 
-/* Python calls an inner function "outer.<locals>.inner". */
+/* A comprehension is part of the function that runs it. */
+static bool is_inner_expression(const struct frame *frame)
+{
+	return g_str_has_suffix(frame->function, "comp>") ||
+	       g_str_has_suffix(frame->function, "<genexpr>");
+}
+
+/* Python calls an inner function "outer.<locals>.inner", and a comprehension "outer.<genexpr>". */
 static char *function_text(const struct frame *frame)
 {
 	GString *text = g_string_new(frame->function);
 
 	g_string_replace(text, "<locals>.", "", 0);
+	if (is_inner_expression(frame) && strrchr(text->str, '.'))
+		g_string_truncate(text, strrchr(text->str, '.') - text->str);
 	g_string_append_printf(text, "() %s", base_name(frame->file));
 	return g_string_free(text, FALSE);
 }
@@ -86,13 +95,6 @@ bool is_users_frame(const struct frame *frame)
 {
 	return frame->kind == CUDALAT_FRAME_PYTHON && *frame->file &&
 	       !known_frame(frame, ACTIVITY_LIBRARY) && !known_frame(frame, ACTIVITY_PLUMBING);
-}
-
-/* A comprehension is part of the function that runs it. */
-static bool is_inner_expression(const struct frame *frame)
-{
-	return g_str_has_suffix(frame->function, "comp>") ||
-	       g_str_has_suffix(frame->function, "<genexpr>");
 }
 
 size_t first_users_frame(const struct stack *stack)
@@ -165,7 +167,7 @@ bool passes_through(struct symbols *symbols, const struct process *process,
 /* A loader's own frame says more than the select() in which it waits. */
 static int worth(const struct frame *frame)
 {
-	if (known_frame(frame, ACTIVITY_PLUMBING))
+	if (known_frame(frame, ACTIVITY_PLUMBING) || !strcmp(frame->function, "..."))
 		return 0;
 	for (enum activity activity = 0; activity <= ACTIVITY_SAVING; activity++)
 		if (known_frame(frame, activity))
@@ -215,6 +217,9 @@ static bool add_native_frames(GPtrArray *texts, struct symbols *symbols,
 		if (!strcmp(symbol.function, "main"))
 			break;
 	}
+	while (first + 1 < stack->native_count &&
+	       known_frame(&stack->native[first], ACTIVITY_SYSTEM))
+		first++;
 	if (!texts->len && stack->native_count)
 		g_ptr_array_add(
 			texts,
@@ -237,10 +242,31 @@ static bool add_frames(GPtrArray *texts, struct symbols *symbols, const struct p
 	return in_library;
 }
 
+/* Where the user's code runs inside a loader, as a dataset's does: the line that iterates that. */
+static const struct frame *loop_around_loader(const struct stack *stack)
+{
+	bool is_past_loader = false;
+
+	for (size_t i = stack ? first_users_frame(stack) : 0; stack && i < stack->python_count;
+	     i++) {
+		if (is_past_loader && is_users_frame(&stack->python[i]))
+			return &stack->python[i];
+		is_past_loader |= known_frame(&stack->python[i], ACTIVITY_LOADING_DATA) != NULL;
+	}
+	return NULL;
+}
+
 char *place_text(struct symbols *symbols, const struct process *process, const struct stack *stack)
 {
 	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+	const struct frame *loop = loop_around_loader(stack);
 
+	if (loop) {
+		g_autofree char *inner = python_text(&stack->python[first_users_frame(stack)]);
+		g_autofree char *outer = python_text(loop);
+
+		return g_strconcat(inner, ", from ", outer, NULL);
+	}
 	if (add_frames(texts, symbols, process, stack) && texts->len > 1 &&
 	    strcmp(texts->pdata[0], texts->pdata[1]) != 0)
 		return g_strconcat(texts->pdata[0], ", from ", texts->pdata[1], NULL);

@@ -7,8 +7,8 @@
 
 /* A thread's last sample before an interval may reach into it. It is among so many. */
 #define MAX_LOOK_BACK 256
-/* A stall's last sample stands for up to this many times the stall's age, since none says its end.
- */
+#define CALLER_SAMPLES 16
+/* Nothing says when a stall ended, so its last sample stands for up to so many times its age. */
 #define MAX_REACH 3
 
 static void add(GArray **stretches, struct stretch stretch, const struct pieces *pieces)
@@ -290,6 +290,28 @@ GArray *stretches_within(struct model *model, const struct thread_span *time)
 	if (ring_count(&model->evidence.samples.ring))
 		return from_samples(model, time);
 	return time->in_call ? NULL : from_places(model, time->tid, &time->pieces);
+}
+
+const struct stack *python_caller_at(struct model *model, int32_t tid, int64_t ns)
+{
+	const struct thread *thread = id_table_find(&model->catalog.threads, (uint32_t)tid);
+	struct log_cursor cursor = log_search(&model->evidence.samples, ns, END_OF_TIME);
+	const struct thread_sample *sample;
+
+	if (!thread || !known_frame(&(struct frame){ .function = thread->name }, ACTIVITY_TRAINING))
+		return NULL;
+	/* A wait that had begun by then shows in the next few samples, or else in the last few. */
+	cursor.at = MIN(cursor.at + CALLER_SAMPLES, cursor.stop);
+	for (int i = 0; i < 2 * CALLER_SAMPLES && (sample = log_previous(&cursor)); i++) {
+		const struct stack *stack = catalog_stack(&model->catalog, sample->stack);
+
+		if (sample->role == CUDALAT_ROLE_STALLED && sample->wait == CUDALAT_WAIT_FUTEX &&
+		    sample->since_ns <= ns &&
+		    ns - sample->at_ns <= sample->at_ns - sample->since_ns &&
+		    known_stack(stack, ACTIVITY_TRAINING))
+			return stack;
+	}
+	return NULL;
 }
 
 GPtrArray *latest_samples(const struct model *model)

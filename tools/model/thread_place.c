@@ -226,18 +226,23 @@ char *awaited_text(const struct thread_place *place)
 	return g_strdup(objects[sample->wait]);
 }
 
+bool is_own_name(const struct model *model, const char *name)
+{
+	/* Before 3.14, Python's threads all have the program's name. */
+	return name && *name && !g_str_has_prefix(name, "python") &&
+	       !g_str_has_prefix(name, "pt_main") &&
+	       !g_str_has_prefix(model->process.program, name);
+}
+
 char *holder_text(struct model *model, const struct holder *holder)
 {
 	struct symbols *symbols = model->job->symbols;
 	g_autofree char *place = users_place(symbols, &model->process, holder->stack, GRAIN_LINE)
 					 ?: place_text(symbols, &model->process, holder->stack);
-	GString *text = g_string_new(holder->is_guess ? "probably " : "");
+	GString *text = g_string_new(NULL);
 
 	g_string_append_printf(text, "thread %d", holder->tid);
-	/* Before 3.14, Python's threads all have the program's name. */
-	if (*holder->name && !g_str_has_prefix(holder->name, "python") &&
-	    !g_str_has_prefix(holder->name, "pt_main") &&
-	    !g_str_has_prefix(model->process.program, holder->name))
+	if (is_own_name(model, holder->name))
 		g_string_append_printf(text, " (%s)", holder->name);
 	if (place)
 		g_string_append_printf(text, " in %s", place);

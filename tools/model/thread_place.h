@@ -43,6 +43,8 @@ void thread_place_clear(struct thread_place *place);
 
 /* Such as "the GIL", "a mutex" or "a pipe". NULL unless the thread was blocked. For g_free(). */
 char *awaited_text(const struct thread_place *place);
+/* Whether a thread's name, which may be NULL, tells it from the others. */
+bool is_own_name(const struct model *model, const char *name);
 /* Such as "thread 1179 (loader) in decode() data.py:12". For g_free(). */
 char *holder_text(struct model *model, const struct holder *holder);
 

@@ -12,12 +12,19 @@ char *silent_thread_text(const struct silent_thread *thread, size_t place_charac
 	GString *text = g_string_new(NULL);
 
 	g_string_printf(text, "thread %d", thread->tid);
+	if (thread->name) {
+		append_abridged(text, " (", thread->name, NAME_LENGTH);
+		g_string_append_c(text, ')');
+	}
 	if (thread->api)
 		append_abridged(text, " is in ", thread->api, NAME_LENGTH);
 	else
 		append_abridged(text, " ", thread->doing, place_characters);
 	append_abridged(text, " at ", thread->place, place_characters);
-	append_abridged(text, thread->is_deadlock ? ", in a deadlock with " : ", held up by ",
+	append_abridged(text,
+			thread->is_deadlock	  ? ", in a deadlock with "
+			: thread->holder_is_guess ? ", perhaps for "
+						  : ", held up by ",
 			thread->holder, 2 * place_characters);
 	return g_string_free(text, FALSE);
 }
@@ -68,31 +75,31 @@ void say_hang(GString *text, const struct analysis *analysis)
 		g_string_append_printf(text, "; %zu ranks wait in a collective", missed->waiting);
 }
 
-/* Returns how many threads it has. */
-static size_t add_threads(struct table *facts, const struct silence *silence, size_t most)
+/* Returns how many threads it has from `first` on. */
+static size_t add_threads(struct table *facts, const struct silence *silence, size_t first,
+			  size_t most)
 {
-	for (size_t i = 0; i < silence->thread_count && table_rows(facts) < most; i++) {
+	for (size_t i = first; i < silence->thread_count && table_rows(facts) < most; i++) {
 		const struct silent_thread *thread = &silence->threads[i];
 		g_autofree char *text = silent_thread_text(thread, NAME_CHARACTERS);
 
-		add_fact(facts, TONE_PLAIN, i ? "" : process_label(silence->process).text,
+		add_fact(facts, TONE_PLAIN, i > first ? "" : process_label(silence->process).text,
 			 "for %s, %s", format_duration(thread->ns).text, text);
 	}
-	return silence->thread_count;
+	return silence->thread_count - MIN(first, silence->thread_count);
 }
 
 struct table *hang_facts(const struct analysis *analysis, size_t most)
 {
 	const struct silence *first = &analysis->silence;
 	struct table *facts = facts_new();
-	size_t count = first->process ? add_threads(facts, first, most) : 0;
+	/* The verdict has the first thread. */
+	size_t count = first->process ? add_threads(facts, first, 1, most) : 0;
 
 	for (size_t i = 0; first->process && i < analysis->process_count; i++)
 		if (analysis->silences[i].is_hang && i != first->process->index)
-			count += add_threads(facts, &analysis->silences[i], most);
-	if (count == 1 && first->thread_count)
-		g_array_set_size(facts->cells, 0);
-	else if (count > most)
+			count += add_threads(facts, &analysis->silences[i], 0, most);
+	if (count > most)
 		add_fact(facts, TONE_QUIET, "", "and %s, which --json lists",
 			 counted(count - most, "more thread").text);
 	return facts;
@@ -112,6 +119,7 @@ void json_silent_threads(yajl_gen json, const struct silence *silence)
 		json_text(json, "state", thread->doing);
 		json_text(json, "place", thread->place);
 		json_text(json, "holder", thread->holder);
+		json_bool(json, "holder_is_guess", thread->holder_is_guess);
 		json_bool(json, "deadlock", thread->is_deadlock);
 		json_count(json, "samples", thread->samples);
 		json_end_object(json);

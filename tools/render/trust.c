@@ -38,7 +38,8 @@ static GString *describe_job(const struct analysis *analysis)
 	for (size_t i = 0; i < analysis->process_count; i++) {
 		const struct process *process = analysis->processes[i];
 
-		longest_ns = MAX(longest_ns, process->last_ns - process->first_ns);
+		longest_ns = MAX(longest_ns, MAX(process->last_ns, analysis->silences[i].end_ns) -
+						     process->first_ns);
 	}
 	if (analysis->process_count > 1)
 		append_item(text, "%s", counted(analysis->process_count, "process").text);

@@ -1,5 +1,7 @@
 #include "verdict.h"
 
+#include <string.h>
+
 #include "hang.h"
 #include "ranks.h"
 #include "words.h"
@@ -65,17 +67,27 @@ bool verdict_accuses(const struct analysis *analysis)
 		first->worst_ns / NOTABLE_STEPS >= analysis->loop.usual_ns);
 }
 
+/* Of a place too long for a sentence it keeps the user's own frame, which follows ", from ". */
 static void say_cause(GString *text, const struct finding *finding)
 {
+	/* What merely remains has no culprit that says more than its place. */
+	const char *culprit = cause_has(finding->cause, TRAIT_REMAINDER) ? NULL : finding->culprit;
+	const char *from = g_strrstr(finding->place, ", from ");
+	const char *own = from ? from + strlen(", from ") : finding->place;
+	bool has_place = culprit && g_str_has_suffix(culprit, own);
+
 	g_string_append(text, finding->cause == CAUSE_UNEXPLAINED ? "an unknown cause"
 								  : cause_name(finding->cause));
-	/* What merely remains has no culprit that says more than its place. */
-	if (finding->culprit && !cause_has(finding->cause, TRAIT_REMAINDER)) {
-		append_abridged(text, " (", finding->culprit, CULPRIT_CHARACTERS);
+	if (culprit) {
+		append_abridged(text, " (", culprit,
+				has_place ? PLACE_CHARACTERS : CULPRIT_CHARACTERS);
 		g_string_append_c(text, ')');
 	}
 	g_string_append_printf(text, " in %s", how_often(finding).text);
-	append_abridged(text, ", at ", finding->place, PLACE_CHARACTERS);
+	if (!has_place)
+		append_abridged(text, ", at ",
+				strlen(finding->place) > PLACE_CHARACTERS ? own : finding->place,
+				PLACE_CHARACTERS);
 }
 
 static void say_finding(GString *text, const struct analysis *analysis,

@@ -249,6 +249,14 @@ static void enter_outlier(struct accounts *accounts, struct stall_context *conte
 	entry->outlier = keep(accounts, context, entry->cause, role, lost_idle_ns);
 }
 
+/* A call that is always slow, but that the loop seldom makes, is a stall each time. */
+static bool is_rare_chore(const struct candidate *stall, enum account kind,
+			  const struct steady *steady)
+{
+	return kind == ACCOUNT_STALL && stall->phase == PHASE_CALL && steady->steps > 1 &&
+	       chore_of(stall->call.api, stall->call.flags) == CHORE_OTHER;
+}
+
 struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *context,
 			       const struct steady *steady, struct series *series)
 {
@@ -280,9 +288,9 @@ struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *
 
 	enum role role = find_role(context, entry.cause, steady);
 
-	if (!stall->is_usual)
-		enter_outlier(accounts, context, role, busy_ns, series, &entry);
 	entry.kind = find_account(context, role, steady);
+	if (!stall->is_usual || is_rare_chore(stall, entry.kind, steady))
+		enter_outlier(accounts, context, role, busy_ns, series, &entry);
 	sums_add(accounts->sums, context, entry);
 	return entry.outlier;
 }

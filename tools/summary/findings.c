@@ -341,7 +341,7 @@ static void index_by_place(struct merger *merger, const struct sum *sum)
 	GSList *sampled = g_hash_table_lookup(merger->sampled, place);
 
 	if (sum->worst->stack && !sum->worst->stack_of_first_launch &&
-	    !(sum->samples && sum->thread_place))
+	    !sum->worst->stack_of_earlier_call && !(sum->samples && sum->thread_place))
 		g_hash_table_insert(merger->own_stack, place, sum->worst);
 	/* A preemption, say, shows nothing of what the other gaps at its place are. */
 	if (!sum->samples || !(sum->thread_place || sum->os_call) ||

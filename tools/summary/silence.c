@@ -38,6 +38,7 @@ static struct silence describe(struct analysis *analysis, const struct detector 
 	struct silence silence = {
 		.process = process,
 		.ns = ns,
+		.end_ns = silence_end(detector, process),
 		.api = detector->last_api ? detector->last_api->name : NULL,
 		.step = keep_text(analysis,
 				  marks_label(&detector->order->marks, detector->last_tid)),
@@ -101,7 +102,7 @@ static void explain(struct analysis *analysis, const struct summary *summary,
 	finding->confidence = outlier->confidence;
 	finding->culprit = keep_text(analysis, g_strdup(outlier->culprit));
 	finding->evidence = keep_text(
-		analysis, g_strdup_printf("%s, up to the end of the trace", outlier->evidence));
+		analysis, g_strdup_printf("until the trace ended, %s", outlier->evidence));
 	finding->samples = outlier->profile->samples;
 	finding->by_thread_place = true;
 	finding_set_place(analysis, summary, finding, outlier->stack, "the end of the trace");

@@ -7,20 +7,22 @@
 /* A launching thread, as its last samples show it. */
 struct silent_thread {
 	int32_t tid;
-	const char *name;  /* or NULL */
+	const char *name;  /* NULL unless it has one of its own */
 	int64_t ns;	   /* for how long it has been in its call, or made none */
 	const char *api;   /* the CUDA call that it is in, or NULL */
 	const char *doing; /* such as "waits for a mutex" or "runs"; never NULL */
 	const char *place; /* or NULL */
 	/* Who has what it waits for, such as "thread 1179 in save() log.py:12"; or NULL. */
 	const char *holder;
-	bool is_deadlock; /* the holder waits for this thread in turn */
+	bool holder_is_guess; /* nothing names an owner, and it is the busiest other thread */
+	bool is_deadlock;     /* the holder waits for this thread in turn */
 	uint32_t samples;
 };
 
 struct silence {
 	const struct process *process; /* NULL if there is none */
 	int64_t ns;		       /* at least this long */
+	int64_t end_ns;		       /* up to when the trace shows it */
 	bool is_hang;		       /* and no waiting, nor a pause such as the job often makes */
 	const char *api;	       /* the call that it is in, or else its last; or NULL */
 	bool in_call;

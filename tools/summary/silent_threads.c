@@ -83,13 +83,14 @@ static struct found describe(struct analysis *analysis, const struct detector *d
 
 	found.thread = (struct silent_thread){
 		.tid = last->tid,
-		.name = thread ? thread->name : NULL,
+		.name = thread && is_own_name(model, thread->name) ? thread->name : NULL,
 		.ns = MAX(silence_end(detector, silence->process), last->at_ns) - last->since_ns,
 		.api = span.in_call ? call_of(silence->process, last->tid) : NULL,
 		.doing = keep_text(analysis, doing_text(&place)),
 		.place = keep_text(analysis,
 				   place_text(model->job->symbols, silence->process, place.stack)),
 		.holder = keep_text(analysis, holders_text(model, &place, last->tid)),
+		.holder_is_guess = place.holder.is_guess,
 		.is_deadlock = place.holder.awaits == last->tid || place.root.awaits == last->tid,
 		.samples = place.profile ? place.profile->samples : 0,
 	};

@@ -86,6 +86,7 @@ static void blame_cpu(struct verdict *verdict, const struct stall_context *conte
 
 static void test_cpu_preempted(const struct stall_context *context, struct verdict *verdict)
 {
+	const struct call *call = &context->stall.call;
 	const struct thread_facts *thread = &context->thread;
 
 	if (lacks_thread_times(context, verdict))
@@ -107,6 +108,9 @@ static void test_cpu_preempted(const struct stall_context *context, struct verdi
 	}
 	if (verdict->answer == ANSWER_YES)
 		blame_cpu(verdict, context);
+	/* cudalat's thread for graphs may make the call, and then does so on the caller's CPU. */
+	verdict->is_symptom = context->stall.phase == PHASE_CALL &&
+			      chore_of(call->api, call->flags) == CHORE_GRAPH;
 }
 
 const struct rule cpu_preempted_rule = {

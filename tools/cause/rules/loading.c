@@ -209,7 +209,12 @@ static void test_jit(const struct stall_context *context, struct verdict *verdic
 			    ? "the thread was in %s for most of the gap"
 			    : "the pause ended as the thread loaded a module that %s had made",
 		    compiler->label);
-		BLAME(verdict, "%s", compiler->label);
+		if (compiler->activity == ACTIVITY_COMPILING && loaded && new_kernel(context))
+			BLAME(verdict, "%s, for %.*s", compiler->label,
+			      BRIEF(new_kernel(context)->name));
+		else
+			BLAME(verdict, "%s", compiler->label);
+		verdict->subject = compiler->label;
 		verdict->advice = compiler->advice;
 	} else if (context->stall.phase == PHASE_CALL && looks_compiled(context) &&
 		   new_kernel(context)) {

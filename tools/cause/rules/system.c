@@ -53,13 +53,48 @@ static void blame_sleep(const struct stall_context *context, struct verdict *ver
 		"mmap or munmap, and for swapping";
 }
 
+/* Whether the thread was asleep, or may have been, until another's fork ended. */
+static bool waited_for_fork(const struct stall_context *context)
+{
+	const struct span_facts *forks = &context->spans[CUDALAT_SPAN_FORK];
+	const struct thread_facts *thread = &context->thread;
+	/* Once woken, it may have had to wait for a CPU. */
+	int64_t end_ns = CLAMP(context->stall.during.end, forks->end_ns,
+			       forks->end_ns + thread->runnable.most);
+
+	return covers_half(context, forks->other_ns) && ends_with(context, end_ns, 4) &&
+	       !covers_half(context, thread->covered_ns - thread->asleep.most);
+}
+
+static void blame_fork(const struct stall_context *context, struct verdict *verdict)
+{
+	const struct span_facts *forks = &context->spans[CUDALAT_SPAN_FORK];
+	const struct thread_facts *thread = &context->thread;
+
+	YES(verdict, thread->minor_faults && covers_half(context, thread->asleep.least),
+	    "another thread forked for %s, and a page fault must wait until that ends",
+	    DURATION(forks->other_ns));
+	BLAME(verdict, "fork() on thread %d", forks->tid);
+	verdict->subject = "fork";
+	verdict->by_subject = true;
+	verdict->advice =
+		"start children with posix_spawn() or Python's subprocess, or fork before "
+		"the job has grown";
+}
+
 static void test_os_kernel(const struct stall_context *context, struct verdict *verdict)
 {
 	const struct thread_place *place = &context->place;
 	const struct thread_facts *thread = &context->thread;
 	bool can_tell = context->excess_ns >= TWO_TICKS_NS;
 
-	if (place->use == USE_KERNEL && place->sample.state == CUDALAT_THREAD_UNINTERRUPTIBLE) {
+	if (waited_for_fork(context)) {
+		blame_fork(context, verdict);
+	} else if (context->stall.phase == PHASE_WAKE) {
+		/* A synchronize spins through system calls as a rule. */
+		NO(verdict, "no other thread's fork held it up");
+	} else if (place->use == USE_KERNEL &&
+		   place->sample.state == CUDALAT_THREAD_UNINTERRUPTIBLE) {
 		blame_sleep(context, verdict);
 	} else if (place->use == USE_KERNEL) {
 		YES(verdict, true, "the thread ran in the kernel for %s, in %s",
@@ -85,7 +120,7 @@ static void test_os_kernel(const struct stall_context *context, struct verdict *
 const struct rule os_kernel_rule = {
 	.cause = CAUSE_OS_KERNEL,
 	.name = "os-kernel",
-	.phases = IN(GAP) | IN(CALL),
+	.phases = IN(GAP) | IN(CALL) | IN(WAKE),
 	.traits = TRAIT_PROGRAMS_OWN | TRAIT_TOOK_ITS_TIME,
 	.test = test_os_kernel,
 	.advice = "keep that system call out of the loop, or make it on another thread; reuse "

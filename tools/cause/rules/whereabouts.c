@@ -145,15 +145,20 @@ static void blame_holder(const struct stall_context *context, struct verdict *ve
 
 	if (!verdict->in_words || !holder->tid)
 		return;
-	verdict->culprit = holder_text(context->model, holder);
+
+	g_autofree char *text = holder_text(context->model, holder);
+
+	BLAME(verdict, "%s%s", holder->is_guess ? "probably " : "", text);
 	if (holder->is_guess)
 		return;
 
-	g_autofree char *place =
-		users_place(context->model->job->symbols, context->process, holder->stack, grain);
+	struct symbols *symbols = context->model->job->symbols;
+	g_autofree char *place = users_place(symbols, context->process, holder->stack, grain);
 
+	/* A library's workers come and go, but keep their name. */
 	if (!place)
-		place = g_strdup_printf("thread %d", holder->tid);
+		place = *holder->name ? g_strdup(holder->name)
+				      : g_strdup_printf("thread %d", holder->tid);
 	verdict->subject = names_text(&context->model->job->names, place);
 	verdict->by_subject = true;
 	verdict->culprit_stack = holder->stack;
@@ -200,9 +205,9 @@ static void test_lock(const struct stall_context *context, struct verdict *verdi
 	g_autofree char *object = verdict->in_words ? awaited_text(place) : NULL;
 
 	/* Inside a call, what is known of the driver's locks says more. */
-	YES(verdict, in_gap, "the thread waited %s %s %s%s%s", DURATION(place->use_ns),
-	    object ? "for" : "in", object ?: place->os_call, line,
-	    holder->is_guess ? "; it names no owner, so the culprit is the busiest other thread"
+	YES(verdict, in_gap, "the thread waited %s%s%s %s %s%s", DURATION(place->use_ns), line,
+	    *line ? "," : "", object ? "for" : "in", object ?: place->os_call,
+	    holder->is_guess ? ", which names no owner; the culprit is the busiest other thread"
 			     : "");
 	blame_holder(context, verdict, GRAIN_FUNCTION);
 	if (!holder->tid && place->os_call && !object)

@@ -1,5 +1,5 @@
 /* What a trace lacks is counted and shown, and nothing is concluded from it. */
-#include "scenario.h"
+#include "samples.h"
 
 #include "engine/feed.h"
 
@@ -132,6 +132,21 @@ static const struct analysis *with_a_tally(bool overwritten, bool whole)
 	for (int i = 0; i < 200; i++)
 		LAUNCH(s);
 	return analyze_one(s);
+}
+
+static void missing_chunks_make_no_slow_step(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_warm();
+
+	steps(s, 100);
+	EVENT(s, s->now, LOSS, loss, s->now, s->now + SECOND, 3, CUDALAT_LOSS_OVERWRITTEN, "");
+	s->now += SECOND;
+	steps(s, 100);
+
+	const struct analysis *analysis = analyze_one(s);
+
+	assert_in_range(analysis->loop.steps, 195, 200);
+	assert_int_equal(analysis->slow_step_count, 0);
 }
 
 static void a_tally_stands_in_for_chunks_that_gave_way(G_GNUC_UNUSED void **state)
@@ -337,6 +352,7 @@ int main(void)
 		cmocka_unit_test(silence_after_a_loss_means_nothing),
 		cmocka_unit_test(a_stretch_without_device_times_is_listed),
 		cmocka_unit_test(what_never_ended_is_shown_with_its_age),
+		cmocka_unit_test(missing_chunks_make_no_slow_step),
 		cmocka_unit_test(a_tally_stands_in_for_chunks_that_gave_way),
 		cmocka_unit_test(totals_stay_exact_past_the_limit_on_outliers),
 		cmocka_unit_test(a_call_written_after_the_watermark_still_gets_its_work),

@@ -106,8 +106,7 @@ static void count_step(struct marks *marks, const struct mark *open, int64_t end
 	size_t size = g_strlcpy(name, open->text, sizeof(name));
 
 	if ((is_range && is_librarys(name)) || !order_covers(order, open->at_ns) ||
-	    !order_covers(order, end_ns) ||
-	    overlap(order->model->thinned.during, open->at_ns, end_ns))
+	    !order_covers(order, end_ns) || order_lacks(order, open->at_ns, end_ns))
 		return;
 	while (size > 1 && strchr("0123456789 #_:=-", name[size - 1]))
 		name[--size] = '\0';

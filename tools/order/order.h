@@ -126,6 +126,16 @@ static inline int64_t launch_time(const struct launch *launch)
 							    : launch->call->exit_ns;
 }
 
+/* Whether retention has taken any of the calls in that time. */
+static inline bool order_lacks(const struct order *order, int64_t start_ns, int64_t end_ns)
+{
+	const struct model *model = order->model;
+
+	return overlap(model->thinned.during, start_ns, end_ns) ||
+	       (model->trust.chunks_gone &&
+		coverage_within(&model->trust.records_lost, (struct interval){ start_ns, end_ns }));
+}
+
 static inline bool order_covers(const struct order *order, int64_t ns)
 {
 	return ns >= order->window.start && ns <= order->window.end;

@@ -94,10 +94,9 @@ void step_series_add(struct step_series *series, uint64_t number, const struct s
 		.blocks = MIN(end->progress.blocks - start->progress.blocks, END_OF_TIME),
 	};
 	const struct model *model = series->order->model;
-	struct interval thinned = model->thinned.during;
-	bool follows = series->measured && !overlap(thinned, series->end_ns, start->ns);
+	bool follows = series->measured && !order_lacks(series->order, series->end_ns, start->ns);
 
-	if (overlap(thinned, start->ns, end->ns))
+	if (order_lacks(series->order, start->ns, end->ns))
 		return;
 	series->launches += end->progress.launches -
 			    (follows ? MIN(series->launches_at_end, end->progress.launches)

@@ -73,11 +73,13 @@ static inline int pass_on(enum api_number number, void *real, const word words[M
 
 static int trace(enum api_number number, void *real, word words[MAX_WORDS])
 {
-	const struct device_source *source = device_source;
+	const struct device_source *source;
 	int result;
 
 	this_thread.busy = true;
 	call_enter(number);
+	/* Only now: an attach holds the call in there while it changes the source. */
+	source = device_source;
 	if (SELDOM(source->begin_call))
 		source->begin_call(number, words);
 	if (apis[number].call_class == CUDALAT_CLASS_HOST_FUNCTION)

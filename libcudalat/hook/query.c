@@ -75,13 +75,23 @@ uintptr_t query_current_context(void)
 	return ASK(cuCtxGetCurrent, &context) ? (uintptr_t)context : 0;
 }
 
-unsigned query_current_device(void)
+uintptr_t query_stream_context(uintptr_t stream)
 {
-	CUdevice device;
+	CUcontext context;
 
-	return ASK(cuCtxGetDevice, &device) && device >= 0 && device < CUDALAT_NO_DEVICE
-		       ? (unsigned)device
-		       : CUDALAT_NO_DEVICE;
+	return ASK(cuStreamGetCtx, (CUstream)stream, &context) ? (uintptr_t)context : 0;
+}
+
+unsigned query_device_of(uintptr_t context)
+{
+	bool is_current = context == query_current_context();
+	CUdevice device = -1;
+
+	if (is_current || ASK(cuCtxPushCurrent_v2, (CUcontext)context)) {
+		(void)ASK(cuCtxGetDevice, &device);
+		(void)(is_current || ASK(cuCtxPopCurrent_v2, &(CUcontext){ 0 }));
+	}
+	return device >= 0 && device < CUDALAT_NO_DEVICE ? (unsigned)device : CUDALAT_NO_DEVICE;
 }
 
 void query_set_context(uintptr_t context)

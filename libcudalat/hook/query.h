@@ -19,7 +19,8 @@
 	X(cuGreenCtxGetDevResource) X(cuDevicePrimaryCtxGetState) X(cuDevicePrimaryCtxRetain) \
 	X(cuDevicePrimaryCtxRelease_v2) X(cuEventCreate) X(cuEventQuery) X(cuEventDestroy_v2) \
 	X(cuCtxRecordEvent) X(cuCheckpointProcessLock) X(cuCheckpointProcessUnlock) \
-	X(cuEventRecord) X(cuEventElapsedTime) X(cuStreamQuery)
+	X(cuEventRecord) X(cuEventElapsedTime) X(cuStreamQuery) X(cuStreamGetCtx) \
+	X(cuCtxPushCurrent_v2) X(cuCtxPopCurrent_v2)
 /* clang-format on */
 
 /* All that the library calls, past our hooks. Those that an older driver lacks are NULL. */
@@ -39,7 +40,8 @@ int query_driver_version(void);
 int query_device_count(void);
 bool query_uses_mps(void);
 uintptr_t query_current_context(void);
-unsigned query_current_device(void); /* or CUDALAT_NO_DEVICE */
+uintptr_t query_stream_context(uintptr_t stream);
+unsigned query_device_of(uintptr_t context); /* or CUDALAT_NO_DEVICE */
 
 /* For threads of our own. After the second, none of their calls ruins a capture by its mode. */
 void query_set_context(uintptr_t context);

@@ -117,6 +117,7 @@
 	PLAIN(X, cuStreamCreate, , 0, STREAM_CREATE, 2, "SF") \
 	PLAIN(X, cuStreamCreateWithPriority, , 0, STREAM_CREATE, 3, "SFi") \
 	PLAIN(X, cuGreenCtxStreamCreate, , 0, STREAM_CREATE, 4, "S.Fi") \
+	PLAIN(X, cuStreamDestroy, , 0, STREAM_DESTROY, 1, "s") \
 	PLAIN(X, cuStreamDestroy, _v2, 4000, STREAM_DESTROY, 1, "s") \
 	ASYNC(X, cuStreamQuery, , 0, STREAM_QUERY, 1, "s") \
 	ASYNC(X, cuStreamSynchronize, , 0, STREAM_SYNC, 1, "s") \
@@ -142,6 +143,8 @@
 	PLAIN(X, cuDevicePrimaryCtxRetain, , 0, CONTEXT, 2, ".i") \
 	PLAIN(X, cuDevicePrimaryCtxSetFlags, , 0, CONTEXT, 2, "ii") \
 	PLAIN(X, cuDevicePrimaryCtxSetFlags, _v2, 11000, CONTEXT, 2, "ii") \
+	PLAIN(X, cuCtxDetach, , 0, CONTEXT_END, 1, ".") \
+	PLAIN(X, cuCtxDestroy, , 0, CONTEXT_END, 1, ".") \
 	PLAIN(X, cuCtxDestroy, _v2, 4000, CONTEXT_END, 1, ".") \
 	PLAIN(X, cuGreenCtxDestroy, , 0, CONTEXT_END, 1, ".") \
 	PLAIN(X, cuDevicePrimaryCtxRelease, , 0, CONTEXT_END, 1, "i") \

@@ -127,6 +127,11 @@ static void stop_recording(int64_t exit_deadline_ns)
 {
 	bool exiting = exit_deadline_ns != NOT_EXITING;
 
+	/* Only calls that are recorded keep its thread away from the handles that they destroy. */
+	if (has_source && device_source == &events_source) {
+		device_source->stop(patience(exit_deadline_ns, EXIT_SOURCE_NS, 2));
+		has_source = false;
+	}
 	current_session_state = SESSION_CHANGING;
 	drain_end_at(drain, now_ns());
 	hold_end();
@@ -223,6 +228,17 @@ static void prepare(void)
 	errno = saved_errno;
 }
 
+static const char *start_source(const struct device_source *source)
+{
+	const char *failure =
+		source->start(&(struct device_request){ .drain = drain, .device_times = true });
+
+	has_source = !failure;
+	if (has_source)
+		device_source = source;
+	return failure;
+}
+
 static void begin_own_trace(void)
 {
 	const char *failure = start_recording(settings.mode, NULL);
@@ -237,13 +253,9 @@ static void begin_own_trace(void)
 		child_exit_watch(end_with_process);
 	if (settings.mode == MODE_CALLS)
 		return;
-	if (settings.mode == MODE_LIGHT)
-		device_source = &events_source;
 	loader_save_error(error);
-	failure = device_source->start(
-		&(struct device_request){ .drain = drain, .device_times = true });
+	failure = start_source(settings.mode == MODE_LIGHT ? &events_source : &cupti_source);
 	loader_restore_error(error);
-	has_source = !failure;
 	if (failure)
 		say("recording calls only, without device times: %s", failure);
 }
@@ -369,10 +381,8 @@ static void detach_locked(void (*tell)(const char *line))
 		if (!writer_remove(STORE_ATTACHED, DETACH_RECORDS_NS))
 			tell("the disk of its own trace does not answer, so this trace lacks its "
 			     "end");
-		if (attach_brought_source && settings.mode == MODE_LIGHT) {
-			has_source = !events_source.start(&(struct device_request){ 0 });
-			device_source = &events_source;
-		}
+		if (attach_brought_source && settings.mode == MODE_LIGHT)
+			start_source(&events_source);
 	}
 	if (remains)
 		tell(remains);

@@ -95,6 +95,14 @@ def test_captures_and_handles_that_go_are_left_alone(tracer):
     assert tracer.operations()[-1]["end_ns"]
 
 
+def test_work_belongs_to_its_own_stream_and_gpu(plain):
+    plain.run("job", "handles_mislead", STANDIN_DEVICES=2, **LIGHT)
+    orphan, *_, elsewhere = plain.operations()
+    assert (orphan["name"], orphan["end_ns"]) == ("orphan", None)
+    assert (elsewhere["name"], elsewhere["device"]) == ("elsewhere", 1)
+    assert duration(elsewhere) > 45 * MS
+
+
 @pytest.mark.parametrize("per_thread", [0, 1], ids=["own stream", "per-thread stream"])
 def test_work_that_never_ends_is_given_no_end(plain, per_thread):
     with plain.start("job", "never_ends", per_thread, **LIGHT) as job:

@@ -6,6 +6,7 @@
  */
 #include "calls.h"
 
+#include "access.h"
 #include "base/quick_clock.h"
 #include "evidence/evidence.h"
 #include "hook/arguments.h"
@@ -21,14 +22,35 @@
 #define BURST_NS (500 * PERIOD_NS)
 
 static THREAD_LOCAL struct {
-	int64_t enter_ns;
+	int64_t enter_ns; /* 0 if this call is not noted */
 	struct stamp *before;
 	bool wants_after, follows_host_function;
 	int64_t due_ns;
 	uint32_t launches, skips;
 } self;
 
-static _Atomic uint32_t last_correlation;
+/* Far from CUPTI's, which an attach brings into the same trace. */
+static _Atomic uint32_t last_correlation = 1U << 30;
+static _Atomic unsigned endings = 1;
+
+/* The stream that this thread used last. It need not be of the current context. */
+static THREAD_LOCAL struct owner {
+	uintptr_t stream, current, context;
+	unsigned device, endings;
+} owner;
+
+static const struct owner *owner_of(uintptr_t stream)
+{
+	uintptr_t current = query_current_context();
+
+	if (USUALLY(owner.stream == stream && owner.current == current && owner.endings == endings))
+		return &owner;
+	owner = (struct owner){ stream, current, current, .endings = endings };
+	if (stream > STREAM_PER_THREAD)
+		owner.context = query_stream_context(stream) ?: current;
+	owner.device = query_device_of(owner.context);
+	return &owner;
+}
 
 /* After each period it skips a random number, or it would favour launches that follow a pause. */
 static bool is_due(void)
@@ -50,20 +72,55 @@ static bool is_early_timing(uintptr_t kernel)
 	return true;
 }
 
+/* An event is made in the current context, and can go only into its streams. */
 static struct stamp *stamp(uintptr_t stream)
 {
-	return stamp_record(query_current_context(), query_current_device(), stream);
+	const struct owner *of = owner_of(stream);
+
+	return of->context == of->current ? stamp_record(of->context, of->device, stream) : NULL;
 }
 
-void event_call_begin(enum api_number number, const word words[MAX_WORDS])
+static bool needs_ban(unsigned call_class)
+{
+	return call_class == CUDALAT_CLASS_CONTEXT_END ||
+	       call_class == CUDALAT_CLASS_CAPTURE_BEGIN ||
+	       call_class == CUDALAT_CLASS_STREAM_DESTROY;
+}
+
+COLD static void ban(enum api_number number, const word words[MAX_WORDS])
+{
+	struct action ending = { .stream = words[0], .kind = ACTION_STREAM_END };
+
+	if (apis[number].call_class == CUDALAT_CLASS_CONTEXT_END) {
+		ending.kind = ACTION_CONTEXT_END;
+		ending.device = apis[number].arguments[0] == 'i' ? (uint8_t)words[0] : ANY_DEVICE;
+		access_ban(ending.device, &ending);
+		stamps_suspend(ending.device);
+	} else {
+		access_ban(owner_of(words[0])->device,
+			   apis[number].call_class == CUDALAT_CLASS_CAPTURE_BEGIN ? NULL : &ending);
+	}
+}
+
+COLD static void allow(enum api_number number)
+{
+	if (apis[number].call_class == CUDALAT_CLASS_CONTEXT_END)
+		stamps_resume();
+	endings++;
+	access_allow();
+}
+
+void event_call_begin(enum api_number number, const word words[MAX_WORDS], bool is_noted)
 {
 	unsigned call_class = apis[number].call_class;
 	struct raw_call call = { 0 };
 	bool is_timed = call_class == CUDALAT_CLASS_GRAPH_LAUNCH;
 
-	self.enter_ns = quick_now_ns();
+	if (SELDOM(needs_ban(call_class)))
+		ban(number, words);
+	self.enter_ns = is_noted ? quick_now_ns() : 0;
 	self.before = NULL;
-	if (!class_starts_gpu_work(call_class))
+	if (!is_noted || !class_starts_gpu_work(call_class))
 		return;
 	arguments_read_target(&call, number, words);
 	self.wants_after = call_class != CUDALAT_CLASS_LAUNCH || kernel_can_be_stamped(call.object);
@@ -76,7 +133,9 @@ void event_call_begin(enum api_number number, const word words[MAX_WORDS])
 	if (number == API_cuLaunchCooperativeKernelMultiDevice)
 		is_timed = self.follows_host_function = false;
 	self.wants_after &= is_timed;
-	if ((is_timed || self.follows_host_function) && !(call.flags & CUDALAT_CALL_MAY_OVERLAP))
+	/* A copy may prove to be of nothing. */
+	if ((is_timed || self.follows_host_function) && call.object &&
+	    !(call.flags & CUDALAT_CALL_MAY_OVERLAP))
 		self.before = stamp(call.stream);
 	self.follows_host_function = false;
 }
@@ -106,13 +165,11 @@ static bool describe_work(struct action *action, enum api_number number,
 		call->object ? call->object : number << 6 | __builtin_clzll(call->bytes | 1);
 	action->bytes = call->bytes;
 	action->operation_kind = operation_kind(apis[number].call_class);
-	action->device = query_current_device();
 	action->may_overlap = call->flags & CUDALAT_CALL_MAY_OVERLAP;
 	action->has_ended = call->awaits_own_copy;
 	if (self.wants_after && !action->has_ended)
 		action->after = stamp(call->stream);
 	action->correlation = ++last_correlation;
-	call_correlate(action->correlation, false);
 	return true;
 }
 
@@ -145,22 +202,30 @@ static bool describe(struct action *action, enum api_number number, const struct
 	}
 }
 
-bool event_call_end(enum api_number number, const word words[MAX_WORDS], int result)
+enum noting event_call_end(enum api_number number, const word words[MAX_WORDS], int result)
 {
 	struct raw_call call = { .result = result, .flags = CUDALAT_CALL_EXPECTS_OPERATION };
 	struct action action = { self.enter_ns, quick_now_ns(), .before = self.before };
 	bool tells;
 
+	if (SELDOM(needs_ban(apis[number].call_class)))
+		allow(number);
 	arguments_read(&call, number, words);
-	tells = !result && describe(&action, number, &call);
+	tells = self.enter_ns && !result && describe(&action, number, &call);
 	if (tells) {
-		action.context = call.context ? call.context : query_current_context();
+		const struct owner *of = owner_of(call.stream);
+
+		action.context = call.context ? call.context : of->context;
+		action.device = of->device;
 		action.stream = call.stream;
 		action.tid = call.stream == STREAM_PER_THREAD ? thread_id() : 0;
-		if (USUALLY(queue_put(&action)))
-			return true;
 	}
-	stamp_free(action.before);
-	stamp_free(action.after);
-	return !tells;
+	if (!tells || SELDOM(!queue_put(&action))) {
+		stamp_free(action.before);
+		stamp_free(action.after);
+		return tells ? NOTING_LOST : NOTING_NOTHING;
+	}
+	if (action.kind == ACTION_WORK)
+		call_correlate(action.correlation, false);
+	return NOTING_DONE;
 }

@@ -5,9 +5,14 @@
 #include "record/api.h"
 #include "record/words.h"
 
-void event_call_begin(enum api_number number, const word words[MAX_WORDS]);
+enum noting {
+	NOTING_NOTHING, /* the call says nothing of any stream */
+	NOTING_DONE,
+	NOTING_LOST, /* the queue was full */
+};
 
-/* False if the queue was full, so that work will have no times. */
-bool event_call_end(enum api_number number, const word words[MAX_WORDS], int result);
+/* Without `is_noted`, they only keep our thread away from what the call ends. */
+void event_call_begin(enum api_number number, const word words[MAX_WORDS], bool is_noted);
+enum noting event_call_end(enum api_number number, const word words[MAX_WORDS], int result);
 
 #endif

@@ -27,11 +27,19 @@ static uint64_t errors[ERROR_POWERS], error_count;
 
 static struct gpu_clock *clock_of(uintptr_t context)
 {
-	struct gpu_clock *clock = clocks;
+	struct gpu_clock *unused = NULL;
 
-	while (clock < clocks + MAX_CLOCKS && clock->last && clock->last->context != context)
-		clock++;
-	return clock < clocks + MAX_CLOCKS ? clock : NULL;
+	for (struct gpu_clock *clock = clocks; clock < clocks + MAX_CLOCKS; clock++) {
+		if (clock->last && clock->last->is_lost) {
+			stamp_free(clock->last);
+			*clock = (struct gpu_clock){ 0 };
+		}
+		if (clock->last && clock->last->context == context)
+			return clock;
+		if (!clock->last && !unused)
+			unused = clock;
+	}
+	return unused;
 }
 
 static void narrow(struct gpu_clock *clock, int64_t elapsed_ns, int64_t least_ns, int64_t most_ns)
@@ -88,13 +96,6 @@ enum reading gpu_clock_read(struct stamp *stamp, int64_t done_ns, int64_t *at_ns
 	count_error(clock->most_offset_ns - clock->least_offset_ns);
 	*at_ns = clock->last_ns + clock->least_offset_ns;
 	return READING_DONE;
-}
-
-void gpu_clocks_forget(void)
-{
-	for (int i = 0; i < MAX_CLOCKS; i++)
-		stamp_free(clocks[i].last);
-	memset(clocks, 0, sizeof(clocks));
 }
 
 static long long error_us(uint64_t stamps)

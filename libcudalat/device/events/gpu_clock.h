@@ -15,13 +15,11 @@ enum reading {
 };
 
 /*
- * With the stamp's context current. `at_ns` is the earliest that the GPU can have reached it.
- * `done_ns` is a time by which it is known to have, or 0. Unless it is pending, the stamp is spent.
+ * With access to its context, unless it is lost. `at_ns` is the earliest that the GPU can have
+ * reached it. `done_ns` is a time by which it is known to have, or 0. Unless it is pending, the
+ * stamp is spent.
  */
 enum reading gpu_clock_read(struct stamp *stamp, int64_t done_ns, int64_t *at_ns);
-
-/* When the stamps are destroyed. */
-void gpu_clocks_forget(void);
 
 /* Records how early the times may be, if that has changed. */
 void gpu_clocks_record_error(void);

@@ -45,7 +45,8 @@ static struct kernel *take(uintptr_t handle)
 	struct kernel *kernel = place_of(handle);
 
 	if (kernel->handle != handle) {
-		kernel->followers = 0;
+		/* The one that gives way may come back, so its warning stays. */
+		kernel->followers = kernel->followers < 0 ? -1 : 0;
 		kernel->early_timings = kernel->runs = 0;
 		kernel->usual_ns = 0;
 		kernel->handle = handle;

@@ -7,7 +7,7 @@
 
 /* These two are for the job's threads. */
 
-/* True once it has often been followed by ordinary work, and never by work that may overlap it. */
+/* True once it has been followed often, and never by a kernel that may overlap it. */
 bool kernel_can_be_stamped(uintptr_t kernel);
 
 /* True the first few times that it is asked, so that a new kernel is soon timed. */

@@ -13,6 +13,8 @@ enum action_kind {
 	ACTION_STREAM_SYNC,  /* the stream's earlier work has ended */
 	ACTION_CONTEXT_SYNC, /* all the context's has */
 	ACTION_WAIT,	     /* a slow call that may have waited for any of the context's work */
+	ACTION_STREAM_END,
+	ACTION_CONTEXT_END, /* perhaps, of any context of the device */
 };
 
 struct action {

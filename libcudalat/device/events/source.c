@@ -1,43 +1,46 @@
-/* The thread that reads the stamps, and what keeps it away from handles that are going. */
+/* The thread that reads the stamps and polls the streams. */
 #include "source.h"
 
-#include <errno.h>
-
+#include "access.h"
 #include "calls.h"
 #include "device/cupti/client.h"
 #include "device/cupti/graphs.h"
+#include "drain/drain.h"
 #include "estimate.h"
 #include "gpu_clock.h"
-#include "hook/idle.h"
 #include "hook/query.h"
 #include "record/record.h"
 #include "streams.h"
 
 #define RING_BYTES (4U << 20)
-/* After so many rounds without work, they grow rarer. */
+/* After so many rounds without work, they grow rare until a call wakes the thread. */
 #define IDLE_ROUNDS 200
-#define IDLE_ROUND_NS (10 * MILLISECOND)
+#define IDLE_ROUND_NS (100 * MILLISECOND)
 #define FLUSH_PATIENCE_NS (100 * MILLISECOND)
 
-/* Held for a round. A job's thread takes it only to destroy a stream or context, or to capture. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ring *_Atomic ring;
+static struct backlog *backlog;
 static pthread_t thread;
 static struct bell bell;
-static _Atomic bool is_on, is_running;
-static _Atomic unsigned rounds, captures_beginning;
+static _Atomic bool is_on, is_running, is_idle;
+static _Atomic unsigned rounds;
 
-/* Asking a stream that captures would ruin the capture. */
 static bool run_round(bool last)
 {
+	int64_t start_ns = now_ns();
 	struct action action;
 	bool had_work = false;
 
-	pthread_mutex_lock(&lock);
+	if (access_take_lost_ending())
+		event_streams_forget();
 	for (unsigned i = 0; i < QUEUE_SLOTS && queue_take(&action); i++, had_work = true)
 		event_streams_take(&action);
-	had_work |= event_streams_advance(!captures_beginning && !idle_has_open_capture(), last);
-	pthread_mutex_unlock(&lock);
+	had_work |= event_streams_advance(last);
+	/* This tells the drain thread that a record which has not come never will. */
+	if (!had_work) {
+		backlog->flush_start_ns = start_ns;
+		backlog->flush_end_ns = now_ns();
+	}
 	rounds++;
 	return had_work;
 }
@@ -48,56 +51,32 @@ static void *run(void *unused)
 
 	query_ignore_captures();
 	for (unsigned idle_rounds = 0; is_on;) {
+		is_idle = idle_rounds == IDLE_ROUNDS;
 		idle_rounds = run_round(false) ? 0 : idle_rounds + (idle_rounds < IDLE_ROUNDS);
 		if (now_ns() >= error_due_ns) {
 			gpu_clocks_record_error();
 			error_due_ns = now_ns() + SECOND;
 		}
-		bell_wait(&bell, idle_rounds < IDLE_ROUNDS ? POLL_NS : IDLE_ROUND_NS);
+		bell_wait(&bell, is_idle && idle_rounds ? IDLE_ROUND_NS : POLL_NS);
 	}
 	run_round(true);
 	gpu_clocks_record_error();
 	return unused;
 }
 
-static void forget_contexts(void)
-{
-	int saved_errno = errno;
-
-	pthread_mutex_lock(&lock);
-	event_streams_forget(0);
-	stamps_suspend();
-	gpu_clocks_forget();
-	pthread_mutex_unlock(&lock);
-	errno = saved_errno;
-}
-
 static void begin_call(enum api_number number, const word words[MAX_WORDS])
 {
-	unsigned call_class = apis[number].call_class;
-
-	if (SELDOM(call_class == CUDALAT_CLASS_CONTEXT_END)) {
-		forget_contexts();
-	} else if (SELDOM(call_class == CUDALAT_CLASS_CAPTURE_BEGIN ||
-			  call_class == CUDALAT_CLASS_STREAM_DESTROY)) {
-		pthread_mutex_lock(&lock);
-		if (call_class == CUDALAT_CLASS_CAPTURE_BEGIN)
-			captures_beginning++;
-		else
-			event_streams_forget(words[0]);
-		pthread_mutex_unlock(&lock);
-	}
-	event_call_begin(number, words);
+	event_call_begin(number, words, is_on);
 }
 
 static void end_call(enum api_number number, const word words[MAX_WORDS], int result)
 {
-	if (SELDOM(apis[number].call_class == CUDALAT_CLASS_CONTEXT_END))
-		stamps_resume();
-	else if (SELDOM(apis[number].call_class == CUDALAT_CLASS_CAPTURE_BEGIN))
-		captures_beginning--;
-	if (SELDOM(!event_call_end(number, words, result)))
+	enum noting noting = event_call_end(number, words, result);
+
+	if (SELDOM(noting == NOTING_LOST))
 		ring->lost[CUDALAT_LOSS_OPERATIONS]++;
+	else if (SELDOM(is_idle) && noting == NOTING_DONE && atomic_exchange(&is_idle, false))
+		bell_ring(&bell);
 }
 
 static const char *find_obstacle(void)
@@ -109,8 +88,7 @@ static const char *find_obstacle(void)
 	if (!ring || !queue_prepare() || !event_streams_prepare(ring) || !stamps_prepare())
 		return "there is no memory, or the driver has no events";
 	/* While CUPTI gave the times, streams and contexts may have gone unseen. */
-	forget_contexts();
-	stamps_resume();
+	event_streams_forget();
 	is_on = true;
 	is_running = guest_thread_start(&thread, "cudalat-events", run, NULL);
 	is_on = is_running;
@@ -119,9 +97,10 @@ static const char *find_obstacle(void)
 
 static const char *start(const struct device_request *request)
 {
-	const char *obstacle = find_obstacle();
+	const char *obstacle;
 
-	(void)request;
+	backlog = drain_backlog(request->drain);
+	obstacle = find_obstacle();
 	record_no_device_times(obstacle ? obstacle : "the mode is light; use full, or attach");
 	record_capability(CUDALAT_CAPABILITY_DEVICE_TIMES, obstacle);
 	return obstacle;
@@ -138,7 +117,7 @@ static const char *detach(int64_t patience_ns)
 {
 	stop(patience_ns);
 	if (!is_running) {
-		forget_contexts();
+		stamps_suspend(ANY_DEVICE);
 		stamps_resume();
 	}
 	return NULL;

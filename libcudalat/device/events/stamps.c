@@ -2,8 +2,10 @@
 
 #include <errno.h>
 
+#include "access.h"
 #include "base/quick_clock.h"
 #include "hook/query.h"
+#include "record/record.h"
 
 #define MAX_DEVICES 64
 /* Two for each graph launch that a stream's queue can hold. */
@@ -26,6 +28,10 @@ bool stamps_prepare(void)
 {
 	if (!pools)
 		pools = guest_map(MAX_DEVICES * sizeof(*pools), false);
+	/* An event from before may have outlived its context unseen, and is left to the driver. */
+	for (unsigned device = 0; pools && device < MAX_DEVICES; device++)
+		for (unsigned i = 0; i < pools[device].used; i++)
+			pools[device].stamps[i].is_lost = true;
 	return pools && driver.cuEventCreate && driver.cuEventRecord && driver.cuEventQuery &&
 	       driver.cuEventElapsedTime && driver.cuEventDestroy_v2 && driver.cuStreamQuery;
 }
@@ -54,20 +60,32 @@ static struct stamp *take(struct pool *pool, uintptr_t context)
 	return NULL;
 }
 
+COLD static bool create(struct stamp *stamp)
+{
+	int64_t start_ns = now_ns();
+	CUevent event;
+
+	if (driver.cuEventCreate(&event, CU_EVENT_DEFAULT))
+		return false;
+	stamp->event = event;
+	if (now_ns() - start_ns >= NOTABLE_NS)
+		record_span(CUDALAT_SPAN_TRACER, start_ns, 0);
+	return true;
+}
+
 static bool record(struct stamp *stamp, uintptr_t stream)
 {
-	CUevent event;
+	CUresult result;
 
 	/* Only now, so that whoever suspends either is seen here or finds the stamp taken. */
 	if (suspensions)
 		return false;
-	if (!stamp->event) {
-		if (driver.cuEventCreate(&event, CU_EVENT_DEFAULT))
-			return false;
-		stamp->event = event;
-	}
-	stamp->recorded_ns = stamp->not_before_ns = quick_now_ns();
-	return !driver.cuEventRecord(stamp->event, (CUstream)stream);
+	if (!stamp->event && !create(stamp))
+		return false;
+	stamp->not_before_ns = quick_now_ns();
+	result = driver.cuEventRecord(stamp->event, (CUstream)stream);
+	stamp->recorded_ns = quick_now_ns();
+	return !result;
 }
 
 struct stamp *stamp_record(uintptr_t context, unsigned device, uintptr_t stream)
@@ -106,12 +124,16 @@ static void destroy(struct stamp *stamp)
 		stamp->state = FREE;
 }
 
-void stamps_suspend(void)
+void stamps_suspend(unsigned device)
 {
+	int saved_errno = errno;
+
 	suspensions++;
-	for (struct pool *pool = pools; pool < pools + MAX_DEVICES; pool++)
-		for (unsigned i = 0; i < pool->used; i++)
-			destroy(&pool->stamps[i]);
+	for (unsigned owner = 0; owner < MAX_DEVICES; owner++)
+		for (unsigned i = 0; i < pools[owner].used; i++)
+			if (device == ANY_DEVICE || device == owner)
+				destroy(&pools[owner].stamps[i]);
+	errno = saved_errno;
 }
 
 void stamps_resume(void)

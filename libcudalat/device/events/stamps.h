@@ -12,7 +12,7 @@ struct stamp {
 	_Atomic bool is_lost; /* its context may have ended */
 	_Atomic(CUevent) event;
 	uintptr_t context;
-	int64_t recorded_ns;
+	int64_t recorded_ns;   /* when that call returned */
 	int64_t not_before_ns; /* the GPU had not reached it by then */
 };
 
@@ -25,8 +25,11 @@ struct stamp *stamp_record(uintptr_t context, unsigned device, uintptr_t stream)
 /* Takes NULL too. */
 void stamp_free(struct stamp *stamp);
 
-/* Around a call that may end a context: destroys our events, and makes no new ones meanwhile. */
-void stamps_suspend(void);
+/*
+ * Around a call that may end a context of the device, or of any: destroys our events there, and
+ * makes no new ones meanwhile. Nobody may be reading them.
+ */
+void stamps_suspend(unsigned device);
 void stamps_resume(void);
 
 #endif

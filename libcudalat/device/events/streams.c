@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "access.h"
 #include "estimate.h"
 #include "evidence/evidence.h"
 #include "gpu_clock.h"
+#include "hook/idle.h"
 #include "hook/query.h"
 #include "kernels.h"
 #include "record/record.h"
@@ -35,9 +37,10 @@
 #define PAGEABLE_BYTES_PER_NS 10
 
 static struct stream {
-	uintptr_t context, handle;
+	uintptr_t context, handle; /* the handle is 0 once it is destroyed */
 	int32_t tid;
 	uint32_t number;
+	uint8_t device;
 	bool can_be_polled;
 	uintptr_t last_kernel; /* 0 if a wait came after it */
 	int64_t used_ns, free_ns;
@@ -110,8 +113,7 @@ static void give_out(struct stream *stream, struct work *works, size_t count)
 				GUESSED_NS + (int64_t)(work->action.bytes / GUESSED_BYTES_PER_NS);
 	}
 	estimate(works, count, stream->free_ns);
-	if (last->is_stamped ? count == 1 || last->start_ns == last->ready_ns
-			     : count == 1 && last->awaited_until_ns)
+	if (last->is_stamped && (count == 1 || last->start_ns == last->ready_ns))
 		kernel_note_run(last->action.kernel, last->end_ns - last->start_ns);
 	for (const struct work *work = works; work <= last; work++)
 		put_operation(stream, work);
@@ -146,6 +148,7 @@ static struct stream *stream_of(const struct action *action)
 	last->context = action->context;
 	last->handle = action->stream;
 	last->tid = action->tid;
+	last->device = action->device;
 	last->number = ++last_number;
 	return last;
 }
@@ -181,12 +184,18 @@ static bool read_stamp(const struct stream *stream, const struct work *work, str
 	*at_ns = 0;
 	if (!*stamp)
 		return true;
-	if (!(*stamp)->is_lost)
-		query_set_context(stream->context);
-	if (gpu_clock_read(*stamp, done_by(stream, work), at_ns) == READING_PENDING)
+
+	bool needs_driver = !(*stamp)->is_lost;
+	enum reading reading;
+
+	if (needs_driver && !access_begin(stream->device, stream->context))
 		return false;
-	*stamp = NULL;
-	return true;
+	reading = gpu_clock_read(*stamp, done_by(stream, work), at_ns);
+	if (needs_driver)
+		access_end();
+	if (reading != READING_PENDING)
+		*stamp = NULL;
+	return !*stamp;
 }
 
 /* A stamp that the GPU reached late waited for the work before it, and so tells its end. */
@@ -206,17 +215,20 @@ static bool read_stamp_before(struct stream *stream, struct work *work, struct w
 	return true;
 }
 
+/* If the thread was held up before it set the stamp, the work may have ended long before. */
 static bool read_stamp_after(struct stream *stream, struct work *work)
 {
-	int64_t at_ns;
+	int64_t recorded_ns = work->action.after ? work->action.after->recorded_ns : 0, at_ns;
 
 	if (!read_stamp(stream, work, &work->action.after, &at_ns))
 		return false;
-	if (at_ns) {
-		bound_end(work, plus_lag(work, at_ns, STAMP_END_NS));
+	if (!at_ns)
+		return true;
+	bound_end(work, plus_lag(work, at_ns, STAMP_END_NS));
+	work->is_stamped =
+		at_ns - recorded_ns > PROMPT_NS || recorded_ns - work->action.exit_ns < SLOW_NS;
+	if (work->is_stamped)
 		work->least_end_ns = work->most_end_ns;
-		work->is_stamped = true;
-	}
 	return true;
 }
 
@@ -274,6 +286,10 @@ static void add_work(struct stream *stream, const struct action *action)
 	struct work work = { .action = *action };
 
 	work.ready_ns = plus_lag(&work, action->exit_ns, LAUNCH_NS);
+	/* A graph may begin inside its call. In a slow one, it is taken to begin at the end. */
+	if (action->operation_kind == CUDALAT_OPERATION_GRAPH &&
+	    action->exit_ns - action->enter_ns < SLOW_NS)
+		work.ready_ns = action->enter_ns;
 	/* A slow copy waits for earlier work, and then runs inside its call. */
 	if (action->has_ended || (action->bytes && action->exit_ns - action->enter_ns > SLOW_NS)) {
 		note_wait(stream, action, false);
@@ -292,8 +308,28 @@ static void add_work(struct stream *stream, const struct action *action)
 	stream->can_be_polled |= action->enter_ns > forgot_ns && !action->tid;
 }
 
+/* The driver may give its handle to another stream. */
+static void note_ending(const struct action *action)
+{
+	for (struct stream *stream = streams; stream < streams + stream_count; stream++) {
+		bool is_gone =
+			action->kind == ACTION_STREAM_END && stream->handle == action->stream;
+
+		if (is_gone)
+			stream->handle = 0;
+		if (is_gone || (action->kind == ACTION_CONTEXT_END &&
+				(action->device == ANY_DEVICE || action->device == stream->device)))
+			stream->can_be_polled = false;
+	}
+	access_note_ending();
+}
+
 void event_streams_take(const struct action *action)
 {
+	if (action->kind == ACTION_STREAM_END || action->kind == ACTION_CONTEXT_END) {
+		note_ending(action);
+		return;
+	}
 	if (action->kind == ACTION_CONTEXT_SYNC || action->kind == ACTION_WAIT) {
 		for (struct stream *stream = streams; stream < streams + stream_count; stream++)
 			if (stream->context == action->context)
@@ -325,14 +361,18 @@ static void poll_stream(struct stream *stream)
 	struct work *last = last_work(stream);
 	int64_t asked_ns = now_ns();
 
-	if (last->most_end_ns || last->action.after || asked_ns - last->action.exit_ns < SILENT_NS)
-		return;
-	query_set_context(stream->context);
-	if (!query_runs_at_once(stream->handle))
+	if (last->most_end_ns || last->action.after ||
+	    asked_ns - last->action.exit_ns < SILENT_NS ||
+	    !access_begin(stream->device, stream->context))
 		return;
 
-	CUresult result = driver.cuStreamQuery((CUstream)stream->handle);
+	/* Asking a stream that captures would ruin the capture, and a capture can spread. */
+	bool may_ask = !idle_has_open_capture() && query_runs_at_once(stream->handle);
+	CUresult result = may_ask ? driver.cuStreamQuery((CUstream)stream->handle) : CUDA_SUCCESS;
 
+	access_end();
+	if (!may_ask)
+		return;
 	if (!result) {
 		bound_end(last, now_ns());
 	} else if (result != CUDA_ERROR_NOT_READY) {
@@ -344,12 +384,12 @@ static void poll_stream(struct stream *stream)
 	}
 }
 
-bool event_streams_advance(bool may_poll, bool last)
+bool event_streams_advance(bool last)
 {
 	bool has_work = false;
 
 	for (struct stream *stream = streams; stream < streams + stream_count; stream++) {
-		bool polls = may_poll && stream->can_be_polled;
+		bool polls = stream->can_be_polled && !idle_has_open_capture();
 		int64_t now;
 
 		if (!stream->count)
@@ -364,14 +404,14 @@ bool event_streams_advance(bool may_poll, bool last)
 			give_up(stream);
 		has_work |= stream->count;
 	}
-	query_set_context(0);
 	return has_work;
 }
 
-void event_streams_forget(uintptr_t handle)
+void event_streams_forget(void)
 {
 	forgot_ns = now_ns();
-	for (struct stream *stream = streams; stream < streams + stream_count; stream++)
-		if (!handle || stream->handle == handle)
-			stream->can_be_polled = false;
+	for (struct stream *stream = streams; stream < streams + stream_count; stream++) {
+		stream->handle = 0;
+		stream->can_be_polled = false;
+	}
 }

@@ -5,7 +5,7 @@
 #include "queue.h"
 #include "record/ring.h"
 
-/* One thread at a time may call these. */
+/* One thread at a time may call these: ours, or before that the one that starts it. */
 
 /* Operations go into `ring`. False without memory. */
 bool event_streams_prepare(struct ring *ring);
@@ -13,12 +13,12 @@ bool event_streams_prepare(struct ring *ring);
 void event_streams_take(const struct action *action);
 
 /*
- * Reads the stamps, asks the silent streams if `may_poll`, and gives out the work whose end is
- * known. With `last`, the rest goes out without times. Returns whether any work is left.
+ * Reads the stamps, asks the silent streams, and gives out the work whose end is known. With
+ * `last`, the rest goes out without times. Returns whether any work is left.
  */
-bool event_streams_advance(bool may_poll, bool last);
+bool event_streams_advance(bool last);
 
-/* Before a stream is destroyed, or with 0 before any may be: it is not asked again. */
-void event_streams_forget(uintptr_t stream);
+/* When any stream may have gone unseen: none is asked again until it is used again. */
+void event_streams_forget(void);
 
 #endif

@@ -132,6 +132,25 @@ SCENARIO(handles_go)
 	launch_ticks(NULL, 10);
 }
 
+/* Work outlives its stream, whose handle the next one gets. Then 50 ms of work on another GPU. */
+SCENARIO(handles_mislead)
+{
+	CUstream stream;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	LAUNCH(kernel_named("orphan"), stream, .run_ns = STANDIN_NEVER);
+	CHECK(cuStreamDestroy(stream));
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	launch_ticks(stream, 10);
+
+	use_device(1);
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	use_device(0);
+	LAUNCH(kernel_named("elsewhere"), stream, .run_ns = 50 * MS);
+	CHECK(cuStreamSynchronize(stream));
+}
+
 /* PER_THREAD: a kernel that is known to be short never ends. Prints "ready", and waits for a line.
  */
 SCENARIO(never_ends)

@@ -212,8 +212,11 @@ static bool add_native_frames(GPtrArray *texts, struct symbols *symbols,
 		if (!symbol.function || !strcmp(symbol.function, "_start") ||
 		    (is_library && (texts->len || known_frame(&frame, ACTIVITY_SYSTEM))))
 			continue;
-		in_library |= is_library;
+		/* What a constructor costs is as a rule decided where its object is made. */
+		in_library |= is_library || (!texts->len && symbol.is_constructor);
 		g_ptr_array_add(texts, g_strdup(symbol.text));
+		if (symbol.caller)
+			g_ptr_array_add(texts, g_strdup(symbol.caller));
 		if (!strcmp(symbol.function, "main"))
 			break;
 	}

@@ -231,41 +231,94 @@ static uint64_t number_of(Dwarf_Die *die, unsigned name)
 	return number;
 }
 
+/* Or a destructor: a member function that has its class's name. */
+static bool is_constructor(Dwarf_Die function)
+{
+	const char *name = dwarf_diename(&function), *owner = NULL;
+	Dwarf_Attribute attribute;
+	Dwarf_Die *scopes = NULL;
+
+	if (!name || !dwarf_hasattr_integrate(&function, DW_AT_object_pointer))
+		return false;
+	dwarf_formref_die(dwarf_attr(&function, DW_AT_abstract_origin, &attribute), &function);
+	dwarf_formref_die(dwarf_attr(&function, DW_AT_specification, &attribute), &function);
+	if (dwarf_getscopes_die(&function, &scopes) > 1)
+		owner = dwarf_diename(&scopes[1]);
+	free(scopes);
+
+	size_t size = strcspn(name, "<");
+
+	return *name == '~' ||
+	       (owner && strcspn(owner, "<") == size && !strncmp(name, owner, size));
+}
+
+static bool is_function(Dwarf_Die *scope)
+{
+	return dwarf_tag(scope) == DW_TAG_subprogram ||
+	       dwarf_tag(scope) == DW_TAG_inlined_subroutine;
+}
+
+/* A line of the user's, and the function that has it. */
+struct source_line {
+	const char *inlined; /* NULL for the outermost function */
+	const char *file;
+	int line;
+	bool in_constructor;
+};
+
 /*
- * One address stands for several calls where code is inlined. Moves `symbol`'s line out to the
- * first that the user wrote, and returns the inlined function that has it, or NULL for the
- * outermost.
+ * One address stands for several calls where code is inlined. Moves `lines[0]` out to the first
+ * that the user wrote. If that is in an inlined constructor, `lines[1]` becomes the next.
  */
-static const char *leave_inlined_code(Dwarf_Die *unit, Dwarf_Addr address, struct symbol *symbol)
+static void leave_inlined_code(Dwarf_Die *unit, Dwarf_Addr address, struct source_line lines[2])
 {
 	Dwarf_Die *innermost = NULL, *scopes = NULL;
 	Dwarf_Files *files;
-	const char *found = NULL;
+	struct source_line *at = lines;
 	int count = 0, launch_levels = 0;
 
 	if (dwarf_getscopes(unit, address, &innermost) > 0 &&
 	    !dwarf_getsrcfiles(unit, &files, NULL))
 		count = dwarf_getscopes_die(innermost, &scopes);
-	for (int i = 0; i < count && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
-		if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+	for (int i = 0; i < count; i++) {
+		if (!is_function(&scopes[i]))
 			continue;
 
 		const char *name = dwarf_diename(&scopes[i]);
 		const char *caller =
 			dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
 
+		at->in_constructor = !is_system_header(at->file) && is_constructor(scopes[i]);
+		if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram)
+			break;
 		/* nvcc makes a stub for each kernel, and around it a function of the kernel's name.
 		 */
 		launch_levels = name && strstr(name, "__device_stub_") ? 2 : launch_levels - 1;
-		found = launch_levels <= 0 && !is_system_header(symbol->file) ? name : NULL;
-		if (found || !caller)
+		at->inlined = launch_levels <= 0 && !is_system_header(at->file) ? name : NULL;
+		if (!caller || (at->inlined && (at != lines || !at->in_constructor)))
 			break;
-		symbol->file = caller;
-		symbol->line = (int)number_of(&scopes[i], DW_AT_call_line);
+		at += at->inlined != NULL;
+		at->file = caller;
+		at->line = (int)number_of(&scopes[i], DW_AT_call_line);
 	}
 	free(scopes);
 	free(innermost);
-	return found;
+}
+
+/* `function` may be NULL. */
+static const char *keep_frame(struct symbols *symbols, const char *function, const char *where)
+{
+	g_autofree char *text = function ? g_strdup_printf("%s() %s", function, where) : NULL;
+
+	return g_string_chunk_insert_const(symbols->strings, text ?: where);
+}
+
+static const char *keep_line(struct symbols *symbols, const char *function,
+			     const struct source_line *line)
+{
+	g_autofree char *where = g_strdup_printf("%s:%d", basename(line->file), line->line);
+
+	return keep_frame(symbols, line->inlined ?: function, where);
 }
 
 static struct symbol describe(struct symbols *symbols, const struct module *module,
@@ -275,9 +328,8 @@ static struct symbol describe(struct symbols *symbols, const struct module *modu
 	const char *name = owner_of(module->functions, address - 1);
 	Dwarf_Die *unit = owner_of(module->units, address - 1 - module->unit_bias);
 	Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - 1 - module->unit_bias) : NULL;
-	g_autoptr(GString) text = g_string_new(NULL);
+	struct source_line lines[2] = { 0 };
 	struct symbol symbol = { 0 };
-	const char *inlined = NULL;
 
 	if (name) {
 		g_autofree char *unversioned = g_strndup(name, strcspn(name, "@"));
@@ -285,17 +337,20 @@ static struct symbol describe(struct symbols *symbols, const struct module *modu
 
 		symbol.function = g_string_chunk_insert_const(symbols->strings, function);
 	}
-	if (line && !dwarf_lineno(line, &symbol.line))
-		symbol.file = dwarf_linesrc(line, NULL, NULL);
-	if (symbol.file)
-		inlined = leave_inlined_code(unit, address - 1 - module->unit_bias, &symbol);
-	if (inlined || name)
-		g_string_printf(text, "%s() ", inlined ?: symbol.function);
-	if (symbol.file)
-		g_string_append_printf(text, "%s:%d", basename(symbol.file), symbol.line);
-	else
-		g_string_append_printf(text, "%s+0x%" PRIx64, basename(path), address);
-	symbol.text = g_string_chunk_insert_const(symbols->strings, text->str);
+	if (line && !dwarf_lineno(line, &lines[0].line))
+		lines[0].file = dwarf_linesrc(line, NULL, NULL);
+	if (!lines[0].file) {
+		g_autofree char *where = g_strdup_printf("%s+0x%" PRIx64, basename(path), address);
+
+		symbol.text = keep_frame(symbols, symbol.function, where);
+		return symbol;
+	}
+	leave_inlined_code(unit, address - 1 - module->unit_bias, lines);
+	symbol.file = lines[0].file;
+	symbol.line = lines[0].line;
+	symbol.text = keep_line(symbols, symbol.function, &lines[0]);
+	symbol.is_constructor = lines[0].in_constructor;
+	symbol.caller = lines[1].file ? keep_line(symbols, symbol.function, &lines[1]) : NULL;
 	return symbol;
 }
 

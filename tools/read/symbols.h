@@ -2,6 +2,7 @@
 #ifndef READ_SYMBOLS_H
 #define READ_SYMBOLS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Both return a copy of a name that is not mangled. Release the result with g_free(). */
@@ -15,7 +16,9 @@ struct symbol {
 	const char *file;     /* NULL if unknown */
 	int line;
 	/* Its function may be one that was inlined into `function`. */
-	const char *text; /* "step() model.cu:88", "step() libm.so+0x1a2b" or "libm.so+0x1a2b" */
+	const char *text;    /* "step() model.cu:88", "step() libm.so+0x1a2b" or "libm.so+0x1a2b" */
+	bool is_constructor; /* that function is a constructor or a destructor */
+	const char *caller;  /* the same for the line that it was inlined at, or NULL */
 };
 
 struct symbols;

@@ -304,7 +304,7 @@ static void a_slow_steps_excess_is_split(G_GNUC_UNUSED void **state)
 
 	for (int i = 0; i < 100; i++) {
 		MARK(s, STEP, .id = i, .text = "frame");
-		MARK(s, PUSH, .text = "cub::DeviceScan");
+		MARK(s, PUSH, .text = i % 2 ? "cub::DeviceScan" : "XlaModule:#hlo_module=f#");
 		s->now += i == 40 ? 9 * MS : 0;
 		for (int extra = 0; i == 60 && extra < 20; extra++)
 			LAUNCH(s, .kernel = 2, .size = 4, .run = 300 * US);

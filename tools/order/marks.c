@@ -60,9 +60,10 @@ void marks_clear(struct marks *marks)
 /* Libraries put ranges around their own calls, which say nothing of the program's loop. */
 static bool is_librarys(const char *text)
 {
-	static const char *const prefixes[] = { "cub::",   "thrust::",	 "cuda::", "aten::",
-						"prims::", "autograd::", "c10d::", "torch::",
-						"nccl",	   "cudnn",	 "cublas" };
+	static const char *const prefixes[] = {
+		"cub::",   "thrust::", "cuda::", "aten::", "prims::", "autograd::", "c10d::",
+		"torch::", "nccl",     "cudnn",	 "cublas", "Xla",     "Thunk:"
+	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(text, prefixes[i]))

@@ -27,6 +27,11 @@
 #define LARGEST_CHARGE_NS (4 * SLOW_NS)
 /* A shorter call is no outlier by default, and evidence would only lengthen the job's tail. */
 #define SLOW_CALL_NS (2 * SLOW_NS)
+/* A copy to or from the host of this size holds up its stream for about the default threshold. */
+#define LARGE_COPY_BYTES (4 << 20)
+/* Of the large copies of one size, the first so many get a stack, and then one in so many. */
+#define COPY_STACKS 64
+#define COPY_SIZES 13
 
 struct thread_calls {
 	struct raw_call driver;	 /* the driver call under way */
@@ -39,6 +44,7 @@ struct thread_calls {
 	int64_t notable_call_ns; /* 0 until the thread has launched work, and then SLOW_CALL_NS */
 	int64_t next_reading_ns; /* the thread's counters are stale from then on */
 	int64_t evidence_due_ns; /* no evidence for short stalls until then */
+	uint8_t large_copies[COPY_SIZES]; /* counted by a hash of their size */
 };
 
 static THREAD_LOCAL struct thread_calls calls;
@@ -222,6 +228,18 @@ COLD static void note_slow_call(const struct raw_call *call)
 	calls.wants_stack = false;
 }
 
+/* The call is quick, so nothing else would show where a copy that holds up kernels comes from. */
+static bool copy_deserves_stack(const struct raw_call *call)
+{
+	if (call->bytes < LARGE_COPY_BYTES || apis[call->api].call_class != CUDALAT_CLASS_COPY)
+		return false;
+
+	uint8_t *count = &calls.large_copies[call->bytes % COPY_SIZES];
+
+	*count = *count + 1 < 2 * COPY_STACKS ? *count + 1 : COPY_STACKS;
+	return *count <= COPY_STACKS && call->exit_ns >= calls.evidence_due_ns;
+}
+
 COLD static void note_call(const struct raw_call *call)
 {
 	if (!calls.notable_call_ns && this_thread.ring &&
@@ -229,6 +247,7 @@ COLD static void note_call(const struct raw_call *call)
 		this_thread.ring->has_launched = true;
 		calls.notable_call_ns = SLOW_CALL_NS;
 	}
+	calls.wants_stack |= copy_deserves_stack(call);
 	if (call->exit_ns - call->enter_ns >= SLOW_CALL_NS || calls.wants_stack)
 		note_slow_call(call);
 }
@@ -245,7 +264,8 @@ static void close_call(const struct raw_call *call)
 		atomic_store_explicit(&ring->open_ns, 0, memory_order_release);
 	}
 	calls.last_exit_ns = call->exit_ns;
-	if (call->exit_ns - call->enter_ns >= calls.notable_call_ns || calls.wants_stack)
+	if (call->exit_ns - call->enter_ns >= calls.notable_call_ns || calls.wants_stack ||
+	    call->bytes >= LARGE_COPY_BYTES)
 		note_call(call);
 }
 

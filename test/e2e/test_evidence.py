@@ -102,6 +102,50 @@ def places(findings, stack):
     return result
 
 
+@pytest.mark.parametrize(("size", "least", "most"), [(1 << 20, 0, 20), (64 << 20, 32, 90)])
+def test_some_large_copies_get_a_stack(tracer, size, least, most):
+    tracer.run(JOB, "quick_copies", size)
+    findings = Findings(tracer)
+    copies = {call.enter_ns for call in findings.all("call") if call.correlation}
+    assert len(copies) == 256
+    assert least <= sum(site.enter_ns in copies for site in findings.all("site")) <= most
+
+
+CONSTRUCTOR = """
+#include <unistd.h>
+extern "C" {
+int cuInit(int), cuDevicePrimaryCtxRetain(void **, int), cuCtxSetCurrent(void *);
+int cuMemsetD8_v2(unsigned long, char, unsigned long), cuMemAlloc_v2(unsigned long *, size_t);
+int cuCtxSynchronize();
+}
+struct Buffer {
+    explicit Buffer(unsigned long at) { cuMemsetD8_v2(at, 0, 1); cuCtxSynchronize(); }
+};
+int main() {
+    void *context;
+    unsigned long memory;
+    cuInit(0), cuDevicePrimaryCtxRetain(&context, 0), cuCtxSetCurrent(context);
+    cuMemAlloc_v2(&memory, 64);
+    for (int i = 0; i < 30; i++) {
+        usleep(5000);
+        Buffer buffer(memory);
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_constructor_is_shown_with_its_caller(tracer, level):
+    source, program = tracer.folder / "app.cc", tracer.folder / "app"
+    source.write_text(CONSTRUCTOR)
+    command = ["c++", "-g", level, source, tracer.standin / "libcuda.so.1", "-o", program]
+    subprocess.run([*command, "-Wl,--allow-shlib-undefined"], check=True)
+    tracer.run(program, CUDALAT_SAMPLING="off")
+    inner, outer = line_with(source, "explicit Buffer"), line_with(source, "Buffer buffer")
+    place = tracer.report()["findings"][0]["place"]
+    assert place.endswith(f"Buffer() app.cc:{inner}, from main() app.cc:{outer}")
+
+
 def test_stacks_name_the_caller(tracer):
     tracer.run(JOB, "slow_calls", 4)
     findings = Findings(tracer)

@@ -143,6 +143,15 @@ SCENARIO(slow_calls)
 		launch_slowly();
 }
 
+/* Quick calls that copy so many bytes each. The stand-in moves none between peers. */
+SCENARIO(quick_copies)
+{
+	start_cuda();
+	for (int i = 0; i < 256; i++)
+		CHECK(cuMemcpyPeerAsync(0, NULL, 0, NULL, numbers[0], NULL));
+	CHECK(cuStreamSynchronize(NULL));
+}
+
 /* Calls through ./first.so and then, if asked, through ./second.so in its place. */
 SCENARIO(plugins)
 {

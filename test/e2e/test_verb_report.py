@@ -234,7 +234,7 @@ def test_explain_has_parts_that_add_up_and_an_answer_for_each_suspect(stalled, n
     assert dict(re.findall(r"^  ([a-z-]+) +(yes|no|cannot see)  ", text, re.MULTILINE)) == answers
     rest = re.search(rf"  the rest +untried +[a-z ]+ {phase}: (.+?)\n\n", text, re.DOTALL)[1]
     named = [*answers, *rest.replace(",", " ").split()]
-    assert len(named) == len(set(named)) == 32
+    assert len(named) == len(set(named)) == 33
 
 
 def test_every_report_states_what_tracing_cost_and_doubts_a_finding_within_it(plain):

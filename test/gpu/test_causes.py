@@ -118,6 +118,15 @@ def test_launch_bound(folder):
     assert verdict.report(folder / "trace")["findings"][0]["cause"] == "launch-bound"
 
 
+def test_serial_copy(folder):
+    jobs.Job([jobs.EXAMPLES / "causes/serial_copy"], folder, jobs.traced(folder)).wait(45)
+    first = verdict.report(folder / "trace")["findings"][0]
+    copies = [row for row in verdict.operations(folder / "trace") if "DtoH" in row["name"]]
+    assert first["cause"] == "serial-copy" and "save_results" in first["place"]
+    copied_ns = sum(row["end_ns"] - row["start_ns"] for row in copies)
+    assert first["cost_ns"] == pytest.approx(copied_ns, rel=0.1)
+
+
 def test_95_percent_are_right(table, note):
     counted = [f for example, found in table.values() if not example.not_counted for f in found]
     if not counted:

@@ -1,4 +1,6 @@
 /* Work that is late although it was launched in time, and graphs with work that cannot be seen. */
+#include <string.h>
+
 #include "libcudalat/common/notes.h"
 #include "verdict.h"
 
@@ -78,6 +80,135 @@ static void a_long_run_in_every_step_is_not_slow(G_GNUC_UNUSED void **state)
 		step(s, 1, 132, 2 * MS);
 	}
 	assert_int_equal(count_in(s, PHASE_RUN), 0);
+}
+
+static struct scenario *with_large_grids(void)
+{
+	struct scenario *s = scenario_new();
+
+	for (int i = 0; i < 60; i++)
+		step(s, 1, 1000 + 100 * (i % 7), 300 * US);
+	return s;
+}
+
+static void a_small_grid_takes_longer_than_the_large_ones(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = with_large_grids();
+	const struct outlier *outlier = judge(s, step(s, 1, 8, 9 * MS), PHASE_RUN);
+
+	expect(outlier, "slow-kernel", INFERRED, "k1 on stream 11");
+	assert_near(outlier->lost_ns, 9 * MS - 300 * US, US);
+	assert_non_null(strstr(outlier->evidence, "a grid of 8 for 132"));
+
+	s = with_large_grids();
+	for (int i = 0; i < 300; i++)
+		step(s, 1, 8, 9 * MS);
+	assert_int_equal(count_in(s, PHASE_RUN), 300);
+}
+
+static void a_small_grid_alone_is_no_fault(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = with_large_grids();
+
+	step(s, 1, 8, 600 * US);
+	step(s, 2, 8, 9 * MS);
+	step(s, 1, 100, 9 * MS);
+	/* It leaves room on purpose. */
+	LAUNCH(s, .kernel = 3, .stream = STREAM_B, .size = 100, .run = 80 * MS);
+	step(s, 1, 4, 70 * MS);
+	assert_int_equal(count_in(s, PHASE_RUN), 0);
+}
+
+#define COPY_OUT(s, ...) \
+	START(s, COPY, .kind = CUDALAT_OPERATION_COPY_DTOH, .size = 64 << 20, __VA_ARGS__)
+
+static const struct finding *serial_copy_in(struct scenario *s)
+{
+	const struct analysis *analysis = analyze_one(s);
+
+	for (size_t i = 0; i < analysis->finding_count; i++)
+		if (analysis->findings[i].cause == CAUSE_SERIAL_COPY) {
+			assert_int_equal(analysis->outlier_count, 0);
+			assert_int_equal(analysis->ledger.ns[ACCOUNT_STALL], 0);
+			return &analysis->findings[i];
+		}
+	return NULL;
+}
+
+/* Steps of 3 ms of kernels, after `parts` copies in a row. */
+static struct scenario *copying(int steps, int parts, struct act copy)
+{
+	struct scenario *s = scenario_new();
+	const uint32_t stack = 1;
+
+	EVENT(s, 0, PYTHON_FRAME, python_frame, stack, 0, 27, .function = "save",
+	      .file = "train.py");
+	for (int i = 0; i < steps; i++) {
+		for (int part = 0; part < parts; part++) {
+			struct acted acted = COPY_OUT(s, .stream = copy.stream, .run = copy.run,
+						      .work_flags = copy.work_flags);
+
+			if (i % 16 == 9)
+				EVENT(s, s->now, SITE, site, acted.enter, MAIN_THREAD, stack);
+		}
+		if (copy.flags & CUDALAT_CALL_BLOCKING)
+			SYNC(s, STREAM);
+		s->now += copy.delay;
+		LAUNCH(s, .run = 3 * MS);
+		SYNC(s, CONTEXT);
+	}
+	return s;
+}
+
+static void kernels_wait_for_copies_in_their_stream(G_GNUC_UNUSED void **state)
+{
+	const struct act awaited = { .run = 2 * MS, .flags = CUDALAT_CALL_BLOCKING };
+	const struct finding *found =
+		serial_copy_in(copying(500, 1, (struct act){ .run = 2 * MS }));
+
+	assert_non_null(found);
+	assert_true(found->accuses && found->kind == ACCOUNT_STALL && !found->idle_ns);
+	assert_near(found->cost_ns, SECOND, 10 * MS);
+	assert_string_equal(found->culprit, "a copy of 64 MiB to the host on stream 11");
+	assert_string_equal(found->place, "save() train.py:27");
+
+	found = serial_copy_in(copying(100, 25, (struct act){ .run = 80 * US }));
+	assert_non_null(found);
+	assert_near(found->cost_ns, 200 * MS, 15 * MS);
+
+	found = serial_copy_in(copying(100, 1, awaited));
+	assert_non_null(found);
+	assert_near(found->cost_ns, 200 * MS, 6 * MS);
+}
+
+static void small_rare_or_overlapped_copies_are_no_fault(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	assert_null(serial_copy_in(copying(100, 1, (struct act){ .run = 250 * US })));
+	assert_null(
+		serial_copy_in(copying(100, 1, (struct act){ .run = 2 * MS, .stream = STREAM_B })));
+	assert_null(serial_copy_in(copying(
+		100, 1, (struct act){ .run = 2 * MS, .work_flags = CUDALAT_OPERATION_ESTIMATED })));
+	/* The host had other things to do meanwhile. */
+	assert_null(
+		serial_copy_in(copying(100, 1, (struct act){ .run = 2 * MS, .delay = 2 * MS })));
+
+	/* Two streams take turns at copying and computing. */
+	for (int i = 0; i < 100; i++) {
+		struct acted copy = COPY_OUT(s, .run = 2 * MS);
+
+		LAUNCH(s, .run = 2 * MS);
+		COPY_OUT(s, .stream = STREAM_B, .after = copy.end, .run = 2 * MS);
+		LAUNCH(s, .stream = STREAM_B, .run = 2 * MS);
+		SYNC(s, STREAM);
+	}
+	assert_null(serial_copy_in(s));
+
+	s = looping(1);
+	COPY_OUT(s, .run = 50 * MS);
+	step(s, 1, 4, 20 * US);
+	assert_null(serial_copy_in(s));
 }
 
 static const struct outlier *graph_beside(uint64_t blocks)
@@ -219,6 +350,10 @@ int main(void)
 		cmocka_unit_test(slow_runs_in_a_row_do_not_become_usual),
 		cmocka_unit_test(a_larger_problem_or_a_collective_is_not_slow),
 		cmocka_unit_test(a_long_run_in_every_step_is_not_slow),
+		cmocka_unit_test(a_small_grid_takes_longer_than_the_large_ones),
+		cmocka_unit_test(a_small_grid_alone_is_no_fault),
+		cmocka_unit_test(kernels_wait_for_copies_in_their_stream),
+		cmocka_unit_test(small_rare_or_overlapped_copies_are_no_fault),
 		cmocka_unit_test(a_graph_waits_for_room_after_it_has_started),
 		cmocka_unit_test(host_function),
 		cmocka_unit_test(a_host_function_ahead_on_the_callback_thread),

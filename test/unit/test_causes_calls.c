@@ -1,5 +1,6 @@
 /* Calls that are slow by themselves, and gaps for which the trace says where the thread was. */
 #include "libcudalat/common/notes.h"
+#include "samples.h"
 #include "verdict.h"
 
 #define STACK 5
@@ -147,6 +148,39 @@ static void an_allocator_frees_its_cache(G_GNUC_UNUSED void **state)
 	assert_int_equal(draining_free("/app", "")->cause, CAUSE_IMPLICIT_SYNC);
 }
 
+/* Every third step gives its memory back, and then has to allocate it again. */
+static const struct finding *emptying_the_cache(const char *allocator)
+{
+	struct scenario *s = scenario_new();
+	uint32_t frees = stack_in(s, allocator, "main train.py:38");
+	uint32_t allocates = stack_in(s, allocator, "forward train.py:25");
+
+	for (int i = 0; i < 120; i++) {
+		for (int k = 0; i % 3 == 2 && k < 20; k++) {
+			struct acted acted = k < 10 ? CALL(s, FREE, .call = 200 * US)
+						    : CALL(s, ALLOC, .call = 400 * US);
+
+			if (k % 10 == 0)
+				EVENT(s, s->now, SITE, site, acted.enter, MAIN_THREAD,
+				      k ? allocates : frees);
+			s->now += k == 9 ? 600 * US : 0;
+		}
+		step(s);
+	}
+	return analyze_one(s)->findings;
+}
+
+static void emptying_a_cache_is_one_finding_at_the_free(G_GNUC_UNUSED void **state)
+{
+	const struct finding *first = emptying_the_cache("/venv/torch/lib/libc10_cuda.so");
+
+	assert_int_equal(first->cause, CAUSE_ALLOCATION);
+	assert_near(first->cost_ns, 40 * 6600 * US, 3 * MS);
+	assert_string_equal(first->place, "main() train.py:38");
+	assert_near(first->steps, 40, 1);
+	assert_string_equal(emptying_the_cache("/app")->place, "forward() train.py:25");
+}
+
 static const struct outlier *beside_a_launch(uint32_t kernel, const char *program,
 					     const char *loading)
 {
@@ -268,6 +302,7 @@ int main(void)
 		cmocka_unit_test(the_calls_of_one_rebuild_are_one_finding),
 		cmocka_unit_test(a_synchronize_releases_a_pool),
 		cmocka_unit_test(an_allocator_frees_its_cache),
+		cmocka_unit_test(emptying_a_cache_is_one_finding_at_the_free),
 		cmocka_unit_test(another_threads_lazy_load),
 		cmocka_unit_test(eager_loading_is_not_advised_twice),
 		cmocka_unit_test(a_few_page_faults_explain_nothing),

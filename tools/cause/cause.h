@@ -26,6 +26,7 @@ enum cause {
 	CAUSE_SLOW_KERNEL,
 	CAUSE_HOST_FUNCTION,
 	CAUSE_DEFAULT_STREAM,
+	CAUSE_SERIAL_COPY,
 	CAUSE_ALLOCATION,
 	CAUSE_GRAPH_BUILD,
 	CAUSE_SLOW_CALL,
@@ -60,6 +61,8 @@ enum trait {
 	TRAIT_TOOK_ITS_TIME = 1 << 8,
 	/* One occurrence is spread over several calls and lines, which belong in one finding. */
 	TRAIT_SPANS_PLACES = 1 << 9,
+	/* Healthy jobs have some of it, so it is a finding only as a large share of the run. */
+	TRAIT_OFTEN_NEEDED = 1 << 10,
 };
 
 bool cause_has(enum cause cause, enum trait trait);

@@ -162,14 +162,17 @@ static const struct stack *find_site(struct model *model, int32_t tid, int64_t e
 static void gather_stack(struct stall_context *context)
 {
 	const struct call *call = &context->stall.call;
+	const struct hold *hold = &context->stall.hold;
 
-	if (context->stall.hold.start_ns)
-		context->host_function = find_site(context->model, 0, context->stall.hold.start_ns);
+	if (is_behind_copy(&context->stall))
+		context->stack = find_site(context->model, hold->tid, hold->start_ns);
+	else if (hold->start_ns)
+		context->host_function = find_site(context->model, 0, hold->start_ns);
 	if (context->resumed.api)
 		context->stack = find_site(context->model, call->tid, context->resumed.enter_ns);
-	context->stack_of_earlier_call =
-		context->stack && context->resumed.enter_ns != call->enter_ns;
-	if (!context->stack)
+	context->stack_of_earlier_call = context->stack && context->resumed.api &&
+					 context->resumed.enter_ns != call->enter_ns;
+	if (!context->stack && !is_behind_copy(&context->stall))
 		context->stack = find_site(context->model, call->tid, call->enter_ns);
 	if (!context->stack && call->kernel) {
 		context->stack = catalog_stack(&context->model->catalog, call->kernel->stack);
@@ -201,6 +204,11 @@ static bool is_refuted(const struct stall_context *context)
 		return false;
 	if (coverage_within(&context->model->trust.records_lost, context->stall.during))
 		return true;
+	/* The job does overlap its work, so the GPU was not left without kernels. */
+	if (is_behind_copy(&context->stall))
+		return context->kernels.ns || context->forgotten_work_ns;
+	if (context->stall.has_small_grid)
+		return context->kernels.ns + context->forgotten_work_ns > ns / 2;
 	if (context->stall.phase != PHASE_GAP)
 		return false;
 	return (context->stall.timed ? context->busy_ns

@@ -81,6 +81,7 @@ static void describe_cause(struct outlier *outlier, const struct stall_context *
 	    !(rule->traits & TRAIT_SPANS_PLACES))
 		group_by_line(&verdict, context, context->place.stack);
 	outlier->by_subject = verdict.by_subject;
+	outlier->is_origin = verdict.is_origin;
 	outlier->confidence = verdict.confidence;
 	outlier->evidence = g_strdup(verdict.evidence);
 	outlier->culprit = verdict.culprit;

@@ -98,6 +98,7 @@ struct outlier {
 	const char *culprit; /* or NULL */
 	const char *subject; /* the culprit less what differs between repeats, or NULL */
 	bool by_subject;     /* that alone tells its finding from others of its cause */
+	bool is_origin;	     /* what it did makes the rest of its finding necessary */
 	const struct stack *culprit_stack;     /* or NULL */
 	bool culprit_stack_of_first_launch;    /* which need not be the launch that is to blame */
 	const struct process *culprit_process; /* another traced process, or NULL */

@@ -22,6 +22,7 @@ static const struct rule *const rules[] = {
 	&default_stream_rule,	&page_faults_rule,    &blocking_sync_rule, &allocation_rule,
 	&graph_build_rule,	&slow_call_rule,      &cold_start_rule,	   &lock_rule,
 	&os_kernel_rule,	&slow_kernel_rule,    &launch_bound_rule,  &host_code_rule,
+	&serial_copy_rule,
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(rules) == CAUSE_UNEXPLAINED);

@@ -16,6 +16,7 @@ struct verdict {
 	char *culprit;
 	const char *subject; /* by which repeats are grouped; NULL: the culprit */
 	bool by_subject;     /* and findings too, wherever the thread was */
+	bool is_origin;	     /* see struct outlier */
 	const char *advice;  /* NULL: the rule's own */
 	const struct stack *culprit_stack;
 	bool culprit_stack_of_first_launch;
@@ -42,7 +43,8 @@ extern const struct rule gpu_busy_rule, copy_engine_busy_rule, shared_channel_ru
 	blocking_sync_rule, cpu_preempted_rule, cpu_throttled_rule, page_faults_rule,
 	python_gc_rule, slow_kernel_rule, host_function_rule, default_stream_rule, allocation_rule,
 	graph_build_rule, slow_call_rule, launch_bound_rule, data_loader_rule, io_rule,
-	python_gil_rule, lock_rule, os_kernel_rule, stopped_rule, host_code_rule, tracer_rule;
+	python_gil_rule, lock_rule, os_kernel_rule, stopped_rule, host_code_rule, tracer_rule,
+	serial_copy_rule;
 
 const struct rule *rule_for(enum cause cause);
 

@@ -8,8 +8,8 @@
 /* A load of a module belongs to a launch that follows within this. */
 #define LOAD_REACH_NS MS
 
-/* A longer pause in a capture is the program's own doing. */
-#define CAPTURE_PAUSE_NS MS
+/* A longer pause in a capture, or between calls for memory, is the program's own doing. */
+#define CHORE_PAUSE_NS MS
 
 /* Gathers a struct cover. */
 struct covering {
@@ -250,9 +250,40 @@ static void add_chore(struct stall_context *context, const struct past_call *cal
 	accumulate(&context->chores[chore].ns, ns);
 	/* The code between captured launches is part of building the graph. */
 	if (later->api && later->flags & CUDALAT_CALL_CAPTURED && context->chores[chore].longest &&
-	    later->enter_ns - call->exit_ns < CAPTURE_PAUSE_NS)
+	    later->enter_ns - call->exit_ns < CHORE_PAUSE_NS)
 		accumulate(&context->chores[chore].ns,
 			   pieces_overlap(&context->stall.stalled, call->exit_ns, later->enter_ns));
+}
+
+/* A gap's calls for memory, with those that are judged on their own. */
+struct memory_calls {
+	int64_t ns, pauses_ns, longest_ns;
+	const struct api *longest;
+};
+
+static void note_memory_call(struct memory_calls *calls, const struct candidate *stall,
+			     const struct past_call *call, const struct past_call *later)
+{
+	int64_t ns = overlap(stall->during, call->enter_ns, call->exit_ns);
+
+	if (!ns || chore_of(call->api, call->flags) != CHORE_MEMORY)
+		return;
+	accumulate(&calls->ns, ns);
+	if (ns > calls->longest_ns) {
+		calls->longest_ns = ns;
+		calls->longest = call->api;
+	}
+	if (later->api && later->enter_ns - call->exit_ns < CHORE_PAUSE_NS)
+		calls->pauses_ns += pieces_overlap(&stall->stalled, call->exit_ns, later->enter_ns);
+}
+
+/* Short pauses after such calls are the allocator's own code, if the calls far outweigh them. */
+static void add_allocators_code(struct stall_context *context, const struct memory_calls *calls)
+{
+	if (!calls->pauses_ns || calls->pauses_ns > calls->ns / 2)
+		return;
+	accumulate(&context->chores[CHORE_MEMORY].ns, calls->pauses_ns);
+	context->chores[CHORE_MEMORY].longest = calls->longest;
 }
 
 /* A synchronize gives back to the system what was freed into a pool before it. */
@@ -280,6 +311,7 @@ static void gather_own_calls(struct stall_context *context)
 		history_search_calls(&context->detector->order->history, HISTORY_RECENT,
 				     (struct interval){ from, own->exit_ns + LOAD_REACH_NS });
 	struct past_call later = { 0 };
+	struct memory_calls memory = { 0 };
 	int64_t longest_pause = 0, longest_call = 0;
 	bool is_gap = context->stall.phase == PHASE_GAP;
 
@@ -306,6 +338,7 @@ static void gather_own_calls(struct stall_context *context)
 		accumulate(&context->in_calls_ns, ns);
 		context->calls += ns > 0;
 		add_chore(context, call, ns, &later);
+		note_memory_call(&memory, &context->stall, call, &later);
 		if (ns > longest_call) {
 			longest_call = ns;
 			context->longest_call = *call;
@@ -320,6 +353,7 @@ static void gather_own_calls(struct stall_context *context)
 	}
 	if (later.api && pieces_overlap(&context->stall.stalled, 0, later.enter_ns) > longest_pause)
 		context->resumed = later;
+	add_allocators_code(context, &memory);
 	context->forgotten_calls_ns =
 		pieces_overlap(&context->stall.stalled, 0, search.missed_until_ns);
 }

@@ -11,6 +11,8 @@
 #define SLICE_SERIES_LAUNCHES 16
 #define SLICE_SERIES_NS (50 * MS)
 #define MAX_BASELINES 8192
+/* An action has two places for each phase, and then those behind copies. */
+#define COPY_PLACES (2 * PHASE_COUNT + 1)
 
 void candidate_clear(struct candidate *candidate)
 {
@@ -472,9 +474,39 @@ static void measure_lateness(struct detector *detector, const struct launch *lau
 			report(detector, launch, &phase,
 			       phase.phase == PHASE_RUN ? &none : &phase.exposed);
 
-		if (candidate)
-			candidate->hold = found[i].hold;
+		if (!candidate)
+			continue;
+		candidate->hold = found[i].hold;
+		candidate->has_small_grid = found[i].has_small_grid;
 	}
+}
+
+/* These come in every step if they matter at all, so they are sampled as recurring gaps are. */
+static void report_wait_for_copy(struct detector *detector, const struct launch *launch,
+				 const struct lateness *found)
+{
+	struct interval window = detector->order->window;
+	struct interval wait = { MAX(found->during.start, window.start),
+				 MIN(found->during.end, window.end) };
+
+	if (length(wait) <= 0 || launch->thinned)
+		return;
+
+	struct long_phase phase = whole_phase(PHASE_WAIT, wait, 0);
+	struct place *place = places_get(
+		&detector->places, hash_pair(action_id(launch), COPY_PLACES + found->hold.to_host));
+	struct gap gap = { length(wait), launch->call->exit_ns, .step = step_count(detector) };
+	struct repeats *repeats = place_count(place, gap, false);
+
+	if (!repeats)
+		return;
+	phase.is_outlier = false;
+
+	struct candidate *candidate = add_candidate(detector, launch, &phase);
+
+	candidate->hold = found->hold;
+	candidate->place = place;
+	candidate->repeats = repeats;
 }
 
 /* The GPU can be idle while work waits for its turn, as behind another GPU's work. */
@@ -503,6 +535,7 @@ static void measure_phases(struct detector *detector, const struct launch *launc
 	const struct gpu *gpu = launch->gpu;
 	const struct thread_state *thread = launch->thread;
 	bool is_measured = launch->on_gpu && !work_is_estimated(launch->work);
+	struct lateness wait;
 
 	if (launch->timed && launch->on_gpu)
 		late_begin(&detector->late, launch);
@@ -533,6 +566,9 @@ static void measure_phases(struct detector *detector, const struct launch *launc
 		measure_wake(detector, launch);
 	if (launch->timed)
 		measure_lateness(detector, launch);
+	if (launch->timed &&
+	    copies_measure(&detector->copies, launch, detector->threshold_ns, &wait))
+		report_wait_for_copy(detector, launch, &wait);
 	if (launch->on_gpu && launch->ready_ns != UNKNOWN_NS)
 		measure_wait(detector, launch);
 	detector->last_api = call->api;

@@ -4,6 +4,7 @@
 #define DETECT_DETECTOR_H
 
 #include "baseline.h"
+#include "copies.h"
 #include "late.h"
 #include "loop.h"
 #include "order/order.h"
@@ -24,7 +25,8 @@ struct candidate {
 	struct baseline_fit before; /* against the earlier ones of its call or place */
 	struct follow_up *after;    /* or NULL */
 
-	struct hold hold; /* of a wait */
+	struct hold hold;    /* of a wait */
+	bool has_small_grid; /* of a run; see struct lateness */
 
 	/* The GPU's idle time in it. The pointers are NULL if that is under the threshold. */
 	int64_t charged_ns;
@@ -62,6 +64,12 @@ struct candidate {
 
 void candidate_clear(struct candidate *candidate);
 
+/* Such a wait is no outlier and leaves the GPU busy. It and its repeats cost their lateness. */
+static inline bool is_behind_copy(const struct candidate *candidate)
+{
+	return candidate->hold.kind == HOLD_COPY;
+}
+
 struct detector {
 	struct order *order;
 	struct series *series; /* the job's */
@@ -79,6 +87,7 @@ struct detector {
 		int64_t last_ns;
 	} slice_delays[CUDALAT_NO_DEVICE + 1];
 	struct late late;
+	struct copies copies;
 	struct idle idle;
 	struct loop_finder loop;
 	struct places places;

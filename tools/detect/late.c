@@ -14,6 +14,8 @@
 #define FEW_RUNS 16
 #define FEW_WAITS 10
 #define MANY_RUNS 200
+/* A small grid has blocks for at most one multiprocessor in this many. */
+#define SMALL_GRID_PARTS 4
 /* The driver takes up to this long to start a host function whose turn has come. */
 #define DISPATCH_NS MS
 
@@ -52,26 +54,60 @@ static struct run_time *run_time_of(struct late *late, uint64_t key)
 	return &bucket[way];
 }
 
+static void learn(const struct late *late, struct run_time *time, int64_t ns)
+{
+	float sample = (float)ns;
+
+	if (time->count == MANY_RUNS) {
+		time->usual_ns += (sample - time->usual_ns) / 16;
+		time->longest_ns =
+			MAX(sample, time->longest_ns - (time->longest_ns - sample) / 512);
+		return;
+	}
+	/* The very first is often slow, and would hide the next slow one. */
+	time->usual_ns += (sample - time->usual_ns) / (float)MAX(time->count, 1);
+	time->longest_ns = time->count > 1 ? MAX(time->longest_ns, sample) : sample;
+	if (++time->count >= FEW_RUNS && (uint16_t)(late->waits - time->first_wait) >= FEW_WAITS)
+		time->count = MANY_RUNS;
+}
+
+static bool is_far_beyond(const struct run_time *time, int64_t ns, int64_t least_ns)
+{
+	return time->count == MANY_RUNS && (float)ns > LEAST_FACTOR * time->longest_ns &&
+	       (float)ns > time->longest_ns + (float)least_ns;
+}
+
 /* Returns the usual if `ns` is far beyond it, or else -1. Only what is not late becomes usual. */
 static int64_t usual_if_late(struct late *late, uint64_t key, int64_t ns, int64_t least_ns)
 {
 	struct run_time *time = run_time_of(late, key);
-	float sample = (float)ns;
 
-	if (time->count < MANY_RUNS) {
-		/* The very first is often slow, and would hide the next slow one. */
-		time->usual_ns += (sample - time->usual_ns) / (float)MAX(time->count, 1);
-		time->longest_ns = time->count > 1 ? MAX(time->longest_ns, sample) : sample;
-		if (++time->count >= FEW_RUNS &&
-		    (uint16_t)(late->waits - time->first_wait) >= FEW_WAITS)
-			time->count = MANY_RUNS;
-		return -1;
-	}
-	if (sample > LEAST_FACTOR * time->longest_ns && sample > time->longest_ns + (float)least_ns)
+	if (is_far_beyond(time, ns, least_ns))
 		return (int64_t)time->usual_ns;
-	time->usual_ns += (sample - time->usual_ns) / 16;
-	time->longest_ns = MAX(sample, time->longest_ns - (time->longest_ns - sample) / 512);
+	learn(late, time, ns);
 	return -1;
+}
+
+/*
+ * The same for a grid that leaves most of the GPU empty, against the kernel's grids that do not.
+ * A smaller grid as a rule means less work, so it has no reason to take longer than all of those.
+ */
+static int64_t usual_if_grid_is_small(struct late *late, const struct launch *launch, int64_t ns,
+				      int64_t least_ns)
+{
+	const struct work *work = launch->work;
+	uint64_t multiprocessors = launch->gpu->device->multiprocessors;
+	bool is_large = work->size >= multiprocessors / 2;
+
+	if (!launch->call->kernel || !work->size || work_partition(work) ||
+	    (!is_large && (ns <= least_ns || work->size > multiprocessors / SMALL_GRID_PARTS)))
+		return -1;
+
+	struct run_time *time = run_time_of(late, hash_pair(launch->signature, 2 + work->device));
+
+	if (is_large)
+		learn(late, time, ns);
+	return !is_large && is_far_beyond(time, ns, least_ns) ? (int64_t)time->usual_ns : -1;
 }
 
 /* A collective runs for as long as the last rank takes to arrive. */
@@ -115,10 +151,13 @@ static bool find_slow_run(struct late *late, const struct launch *launch, int64_
 	struct interval run = { CLAMP(launch->turn.ns, work->start_ns, launch->work_end_ns),
 				launch->work_end_ns };
 	int64_t usual_ns = usual_if_late(late, late->run_key, length(run), least_ns);
+	bool is_usual_at_size = usual_ns < 0;
 
+	if (is_usual_at_size)
+		usual_ns = usual_if_grid_is_small(late, launch, length(run), least_ns);
 	if (usual_ns < 0 || has_collective(launch->entry))
 		return false;
-	*found = (struct lateness){ PHASE_RUN, run, .usual_ns = usual_ns };
+	*found = (struct lateness){ PHASE_RUN, run, usual_ns, .has_small_grid = is_usual_at_size };
 	return true;
 }
 
@@ -143,7 +182,7 @@ static void note_host_function(struct late *late, const struct launch *launch, i
 	struct slow_function slow = {
 		.holding = { work->start_ns, work->end_ns },
 		.hold = { HOLD_HOST_FUNCTION, launch->stream ? launch->stream->number : -1, run_ns,
-			  work->start_ns },
+			  .start_ns = work->start_ns },
 	};
 
 	late->function_ends_ns[launch->call->stream % LATE_STREAMS] = work->end_ns;
@@ -153,8 +192,9 @@ static void note_host_function(struct late *late, const struct launch *launch, i
 
 		slow.holding.start = ready_ns;
 		if (queued_ns > run_ns && ahead)
-			slow.hold = (struct hold){ HOLD_HOST_FUNCTION_AHEAD, ahead->hold.stream,
-						   ahead->hold.ns, ahead->hold.start_ns };
+			slow.hold =
+				(struct hold){ HOLD_HOST_FUNCTION_AHEAD, ahead->hold.stream,
+					       ahead->hold.ns, .start_ns = ahead->hold.start_ns };
 		else if (queued_ns > run_ns)
 			slow.hold = (struct hold){ HOLD_CALLBACK_THREAD, slow.hold.stream,
 						   .ns = queued_ns };
@@ -187,7 +227,7 @@ static bool find_host_function(struct late *late, const struct launch *launch, i
 	if (length(wait) <= threshold_ns)
 		return false;
 	function->is_blamed = true;
-	*found = (struct lateness){ PHASE_WAIT, wait, 0, function->hold };
+	*found = (struct lateness){ PHASE_WAIT, wait, .hold = function->hold };
 	return true;
 }
 
@@ -219,7 +259,8 @@ static bool find_legacy_wait(struct late *late, const struct launch *launch, int
 
 	if (ns <= least_ns || (!is_unusual && !is_others))
 		return false;
-	*found = (struct lateness){ PHASE_WAIT, wait, 0, { HOLD_LEGACY_STREAM, -1, ns, 0 } };
+	*found =
+		(struct lateness){ PHASE_WAIT, wait, .hold = { HOLD_LEGACY_STREAM, -1, .ns = ns } };
 	return true;
 }
 

@@ -11,7 +11,7 @@
 #define LATE_STREAMS 64
 #define LATE_HOST_FUNCTIONS 8
 
-/* What held a stream, although the program did not order it behind other GPU work. */
+/* What held a stream, other than the kernels that the program put before. */
 struct hold {
 	enum {
 		HOLD_NONE,
@@ -20,10 +20,15 @@ struct hold {
 		HOLD_CALLBACK_THREAD,	  /* its own was quick, but was started late */
 		HOLD_HANDOVER, /* nothing was slow: it is the usual way to the host and back */
 		HOLD_LEGACY_STREAM,
+		HOLD_COPY, /* see copies.h */
 	} kind;
-	int64_t stream;	  /* of the host function, as users see it; -1 if unknown */
+	int64_t stream;	  /* of the host function or copy, as users see it; -1 if unknown */
 	int64_t ns;	  /* how long that ran, or was late */
-	int64_t start_ns; /* of the host function that ran long, or 0 */
+	int64_t start_ns; /* of the host function that ran long, or of the copy's call; or 0 */
+	/* Of a copy. */
+	uint64_t bytes;
+	int32_t tid;
+	bool to_host, pageable;
 };
 
 struct lateness {
@@ -31,6 +36,7 @@ struct lateness {
 	struct interval during;
 	int64_t usual_ns;
 	struct hold hold;
+	bool has_small_grid; /* and `usual_ns` is that of the kernel's large grids */
 };
 
 /* All zeros is a new one. */

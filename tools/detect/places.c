@@ -118,12 +118,11 @@ struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier
 		if (repeats)
 			repeats->link = NULL;
 		size->repeats = g_new(struct repeats, 1);
-		*size->repeats = (struct repeats){ .link = &size->repeats, .last_step = gap.step };
+		*size->repeats = (struct repeats){ .link = &size->repeats };
 		return size->repeats;
 	}
 	repeats->count++;
-	repeats->steps += repeats->last_step != gap.step;
-	repeats->last_step = gap.step;
+	step_set_unite(&repeats->steps, step_set_of(gap.step));
 	repeats->longest_ns = MAX(repeats->longest_ns, gap.ns);
 	accumulate(&repeats->ns, gap.ns);
 	return NULL;

@@ -10,6 +10,7 @@
 #include "util/histogram.h"
 #include "util/id_table.h"
 #include "util/interval.h"
+#include "util/step_set.h"
 
 /* Each size is twice the one before, from 16 us on. */
 #define GAP_SIZES 24
@@ -17,7 +18,8 @@
 /* The gaps that a sample stands for, besides itself. */
 struct repeats {
 	struct repeats **link; /* from its place, until the next sample takes over */
-	uint64_t count, steps, last_step;
+	uint64_t count;
+	struct step_set steps;
 	int64_t ns, longest_ns;
 };
 

@@ -177,6 +177,9 @@ static const struct known_code table[] = {
 	{ ACTIVITY_LAUNCHING, "/cupy/", NULL, .label = "CuPy",
 	  "merge small operations with cupy.fuse, or capture the stream into a graph" },
 
+	FRAME(CACHING, "/libc10_cuda", NULL),
+	FRAME(CACHING, "/cupy/", NULL),
+
 	FRAME(CUDA, "/libcuda.so", NULL),
 	FRAME(CUDA, "/libcudart", NULL),
 	FRAME(CUDA, "/libnvidia-ml", NULL),

@@ -23,6 +23,8 @@ enum activity {
 	ACTIVITY_ALLOCATING,
 	ACTIVITY_COPYING,
 	ACTIVITY_LAUNCHING,
+	/* An allocator that keeps what the program frees, until it is told to or runs out. */
+	ACTIVITY_CACHING,
 	/* A thread under such a frame, but in no recorded call, is in one that has no hook. */
 	ACTIVITY_CUDA,
 	/* What a frame is worth as a place. */

@@ -288,6 +288,10 @@ struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *
 
 	enum role role = find_role(context, entry.cause, steady);
 
+	if (is_behind_copy(stall) && role != ROLE_STALL)
+		return NULL;
+	if (is_behind_copy(stall))
+		entry.late_ns = context->excess_ns;
 	entry.kind = find_account(context, role, steady);
 	if (!stall->is_usual || is_rare_chore(stall, entry.kind, steady))
 		enter_outlier(accounts, context, role, busy_ns, series, &entry);

@@ -15,6 +15,7 @@ struct spot {
 	const struct sum *worst;
 	size_t finding;
 	int64_t cost_ns;
+	bool is_origin; /* see struct outlier */
 };
 
 struct merger {
@@ -200,6 +201,17 @@ static void add_to_spot(struct merger *merger, size_t finding, const char *place
 		g_hash_table_insert(merger->spots, key, spot);
 	}
 	accumulate(&spot->cost_ns, sum->cost_ns);
+	spot->is_origin |= sum->worst->is_origin;
+}
+
+/* All ranks make the same steps, but each counts them in its own way. */
+static void add_steps(struct finding *finding, const struct process *process, struct step_set steps)
+{
+	if (process->index == finding->process->index) {
+		step_set_unite(&finding->own_steps, steps);
+		steps = finding->own_steps;
+	}
+	finding->steps = MAX(finding->steps, steps.count);
 }
 
 /* The sums come with the worst instance first, which so describes its finding. */
@@ -229,7 +241,7 @@ static void merge(struct merger *merger, const struct sum *sum)
 		number = g_array_append_val(merger->findings, first)->len;
 	}
 	g_hash_table_insert(merger->numbers, key, GSIZE_TO_POINTER(number));
-	if (sum->samples)
+	if (sum->samples || sum->worst->is_origin)
 		add_to_spot(merger, number - 1, place, sum);
 
 	struct finding *finding = &g_array_index(merger->findings, struct finding, number - 1);
@@ -241,10 +253,7 @@ static void merge(struct merger *merger, const struct sum *sum)
 	accumulate(&finding->idle_ns, sum->idle_ns);
 	estimates_merge(&finding->estimates, sum->estimates);
 	shares_merge(&finding->shares, sum->shares);
-	/* All ranks make the same steps. */
-	finding->steps = sum->worst->process->index == finding->process->index
-				 ? finding->steps + sum->steps
-				 : MAX(finding->steps, sum->steps);
+	add_steps(finding, sum->worst->process, sum->steps);
 }
 
 /*
@@ -261,7 +270,9 @@ void finding_absorb(struct finding *kept, struct finding *gone)
 {
 	kept->count += gone->count;
 	kept->samples += gone->samples;
-	kept->steps += gone->steps;
+	kept->steps = MAX(kept->steps, gone->steps);
+	if (kept->process && gone->process)
+		add_steps(kept, gone->process, gone->own_steps);
 	accumulate(&kept->cost_ns, gone->cost_ns);
 	accumulate(&kept->idle_ns, gone->idle_ns);
 	errors_add(&kept->error_ns, gone->error_ns);
@@ -314,10 +325,12 @@ static int compare_spots(const void *a, const void *b)
 {
 	const struct spot *left = a, *right = b;
 
+	if (left->is_origin != right->is_origin)
+		return COMPARE(right->is_origin, left->is_origin);
 	return COMPARE(right->cost_ns, left->cost_ns) ?: compare_sums(left->worst, right->worst);
 }
 
-/* A finding that has samples is shown at the line that cost most, whichever its worst had. */
+/* A finding is shown at its origin, or if it has samples at the line that cost most. */
 static void move_to_costliest_spots(struct merger *merger)
 {
 	g_autoptr(GList) spots = g_list_sort(g_hash_table_get_values(merger->spots), compare_spots);

@@ -7,6 +7,9 @@
 /* Launch-bound time accuses only above one part in this many of the span. */
 #define LAUNCH_BOUND_PARTS 4
 #define LAUNCH_BOUND_CULPRITS 3
+/* What healthy jobs do too is a finding from one part in this many of the time after warm-up. */
+#define OFTEN_NEEDED_PARTS 10
+#define OFTEN_NEEDED_COUNT 3
 
 static const char short_gaps_key[] = "short gaps";
 
@@ -179,8 +182,29 @@ static void finish(struct analysis *analysis, struct finding *finding)
 	finding->steps = MIN(finding->steps, finding->of_steps);
 }
 
+/* Thinning keeps stalls, so these are counted only outside a thinned stretch. */
+static bool is_negligible(const struct analysis *analysis, const struct finding *finding)
+{
+	const struct ledger *ledger = &analysis->ledger;
+	int64_t seen_ns = ledger->span_ns - MAX(ledger->ns[ACCOUNT_WARM_UP], ledger->thinned_ns);
+
+	return cause_has(finding->cause, TRAIT_OFTEN_NEEDED) &&
+	       (finding->count < OFTEN_NEEDED_COUNT ||
+		finding->cost_ns < seen_ns / OFTEN_NEEDED_PARTS);
+}
+
 void ledger_list_findings(struct analysis *analysis, GArray *findings)
 {
+	for (size_t i = findings->len; !analysis->sums && i--;) {
+		struct finding *finding = &g_array_index(findings, struct finding, i);
+
+		if (!is_negligible(analysis, finding))
+			continue;
+		g_clear_pointer(&finding->shares, g_array_unref);
+		g_clear_pointer(&finding->estimates, g_array_unref);
+		g_free(finding->frames);
+		g_array_remove_index(findings, i);
+	}
 	for (size_t i = 0; !analysis->sums && i < findings->len; i++)
 		finish(analysis, &g_array_index(findings, struct finding, i));
 	/* It is stable, so equal costs stay in the order of their worst instances. */

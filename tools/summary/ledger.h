@@ -3,6 +3,7 @@
 #define SUMMARY_LEDGER_H
 
 #include "cause/outlier.h"
+#include "util/step_set.h"
 #include "util/usage.h"
 
 enum account {
@@ -51,6 +52,7 @@ struct finding {
 	GArray *estimates; /* only until that is known */
 	uint64_t steps;	   /* in how many of the `of_steps` steady steps; both 0 without a loop */
 	uint64_t of_steps;
+	struct step_set own_steps; /* those of `process` */
 	GArray *shares;	 /* in a live snapshot, how `idle_ns` divides among the GPUs; or NULL */
 	const char *key; /* findings of one kind and key, on different hosts, are one; or NULL */
 	bool is_silence; /* it is the time since its process's last work */

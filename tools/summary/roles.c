@@ -183,6 +183,8 @@ enum account find_account(const struct stall_context *context, enum role role,
 		return ACCOUNT_WARM_UP;
 	if (role == ROLE_WAITED)
 		return ACCOUNT_WAITING;
+	if (is_behind_copy(stall))
+		return ACCOUNT_STALL;
 	if ((stall->phase == PHASE_WAIT ||
 	     (stall->phase == PHASE_CALL && call_is(&stall->call, LAUNCH_CLASSES))) &&
 	    stall->is_usual && is_launch_overhead(context->detector, stall->charged_ns))

@@ -111,12 +111,12 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 		return;
 
 	struct sum *sum = sum_for(sums, context, entry);
-	int64_t all_idle_ns = clamp_time(idle_ns + repeats->ns) + rest_of(stall->kept, idle_ns);
+	int64_t repeats_idle_ns = is_behind_copy(stall) ? 0 : repeats->ns;
+	int64_t all_idle_ns = clamp_time(idle_ns + repeats_idle_ns) + rest_of(stall->kept, idle_ns);
 
-	sum->steps +=
-		repeats->steps + (stall->kept ? stall->kept->weight
-					      : !sum->count || sum->last_step != stall->step_count);
-	sum->last_step = repeats->count ? repeats->last_step : stall->step_count;
+	step_set_unite(&sum->steps, stall->kept ? (struct step_set){ .count = stall->kept->weight }
+						: step_set_of(stall->step_count));
+	step_set_unite(&sum->steps, repeats->steps);
 	sum->samples += context->place.profile ? context->place.profile->samples : 0;
 	sum->count += weight_of_stall(stall->kept) + repeats->count;
 	sum->sizes += (double)weight_of_stall(stall->kept) * g_bit_storage(cost_ns) +

@@ -12,7 +12,8 @@ struct sum {
 	enum waiting waiting;
 	const struct place *place; /* or NULL */
 	bool of_many_places;	   /* there were too many sums to tell more apart */
-	uint64_t count, steps, last_step;
+	uint64_t count;
+	struct step_set steps;
 	int64_t cost_ns, idle_ns, worst_ns;
 	struct outlier *worst;	     /* in words, even if the report lists it as no outlier */
 	const struct action *anchor; /* by which its step has the number `worst_step` */

@@ -10,7 +10,15 @@ static void test_slow_kernel(const struct stall_context *context, struct verdict
 	/* Other work on the GPU may have slowed it. */
 	bool alone = !covers_half(context, context->kernels.ns + context->forgotten_work_ns);
 
-	if (!node->name) {
+	if (context->stall.has_small_grid) {
+		YES(verdict, false,
+		    "%.*s ran for %s with a grid of %s for %u multiprocessors; with larger grids "
+		    "it usually takes %s",
+		    BRIEF(work->name), DURATION(run_ns), format_count(work->size).text,
+		    context->stall.gpu->device->multiprocessors, DURATION(context->stall.usual_ns));
+		blame_work(verdict, context, work);
+		verdict->advice = "give it more blocks: size the grid by the amount of work";
+	} else if (!node->name) {
 		YES(verdict, alone, "%.*s ran for %s, and at this size usually takes %s",
 		    BRIEF(work->name), DURATION(run_ns), DURATION(context->stall.usual_ns));
 		blame_work(verdict, context, work);
@@ -127,4 +135,37 @@ const struct rule default_stream_rule = {
 	.test = test_default_stream,
 	.advice = "create streams with cudaStreamNonBlocking, and keep work out of the default "
 		  "stream",
+};
+
+/* Whether the work needs what is copied, no trace can tell. */
+static void test_serial_copy(const struct stall_context *context, struct verdict *verdict)
+{
+	const struct hold *hold = &context->stall.hold;
+
+	if (hold->kind != HOLD_COPY) {
+		NO(verdict, "it did not wait for a copy in its own stream");
+		return;
+	}
+
+	const char *direction = hold->to_host ? "to the host" : "to the GPU";
+
+	YES(verdict, true,
+	    "%.*s waited %s for copies in its own stream, and no kernel ran meanwhile",
+	    BRIEF(context->stall.work.name), DURATION(length(context->stall.during)));
+	BLAME(verdict, "a copy of %s %s on stream %" G_GINT64_FORMAT,
+	      format_bytes(hold->bytes).text, direction, hold->stream);
+	verdict->subject = direction;
+	verdict->by_subject = true;
+	if (hold->pageable)
+		verdict->advice = "copy less, or with pinned memory in a stream of its own, beside "
+				  "kernels that do not need that data";
+}
+
+const struct rule serial_copy_rule = {
+	.cause = CAUSE_SERIAL_COPY,
+	.name = "serial-copy",
+	.phases = IN(WAIT),
+	.traits = TRAIT_OFTEN_NEEDED,
+	.test = test_serial_copy,
+	.advice = "copy less, or in a stream of its own, beside kernels that do not need that data",
 };

@@ -79,6 +79,15 @@ static void test_pool_release(const struct stall_context *context, struct verdic
 	advise_on_pool(verdict, context);
 }
 
+/* Whether the stall's stack is that of a call that frees. */
+static bool is_freeing(const struct stall_context *context)
+{
+	const struct api *api =
+		context->stall.phase == PHASE_GAP ? context->resumed.api : context->stall.call.api;
+
+	return api && api_is(api, CLASS_BIT(FREE));
+}
+
 static void test_allocation(const struct stall_context *context, struct verdict *verdict)
 {
 	verdict->subject = "device memory";
@@ -96,6 +105,9 @@ static void test_allocation(const struct stall_context *context, struct verdict 
 		verdict->subject = "pinned memory";
 	else if (api)
 		advise_for_framework(verdict, context, ACTIVITY_ALLOCATING);
+	/* An allocator with a cache asks the driver again only for what it gave back. */
+	verdict->is_origin = verdict->in_words && is_freeing(context) &&
+			     known_stack(context->stack, ACTIVITY_CACHING);
 }
 
 const struct rule allocation_rule = {

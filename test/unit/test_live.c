@@ -313,7 +313,7 @@ static void a_restart_loop_is_read_a_few_runs_at_a_time(void **state)
 	struct live *live = live_open(&root, 1, &options, &error);
 
 	poll_until(live, &seen.last_updates, runs);
-	assert_in_range(seen.most_held, 1, runs / 3);
+	assert_in_range(seen.most_held, 1, 2 * runs / 3);
 	live_close(live);
 }
 

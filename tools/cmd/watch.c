@@ -37,10 +37,12 @@ static void print_event(struct live_event *event, struct symbols *symbols, void 
 
 	if (event->kind == EVENT_STALL && event->stall.lost_ns < watch->least_ns)
 		return;
-	if (json)
+	if (json) {
 		event_json(symbols, stdout, event);
-	else
-		puts(line = event_line(symbols, event));
+		return;
+	}
+	line = event_line(symbols, event);
+	puts(line);
 }
 
 static void count_update(const struct live_update *update, void *pointer)

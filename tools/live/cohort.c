@@ -50,11 +50,18 @@ void cohort_free(struct cohort *cohort)
 	g_free(cohort);
 }
 
-bool cohort_has_room(const struct cohort *cohort, size_t ended)
+static size_t count_ended(const struct cohort *cohort)
 {
+	size_t ended = 0;
+
 	for (size_t i = 0; i < cohort->sources.count; i++)
 		ended += cohort->sources.items[i]->has_ended;
-	return cohort->sources.count < MAX_PROCESSES && ended < MAX_ENDED;
+	return ended;
+}
+
+bool cohort_has_room(const struct cohort *cohort, size_t ended)
+{
+	return cohort->sources.count < MAX_PROCESSES && ended + count_ended(cohort) < MAX_ENDED;
 }
 
 void cohort_add(struct cohort *cohort, struct source *source)
@@ -66,9 +73,9 @@ void cohort_add(struct cohort *cohort, struct source *source)
 	g_array_set_size(cohort->members, sources->count);
 }
 
-bool cohort_has_caught_up(const struct cohort *cohort)
+bool cohort_is_in_the_past(const struct cohort *cohort)
 {
-	return cohort->has_caught_up;
+	return !cohort->has_caught_up && count_ended(cohort) < MAX_ENDED;
 }
 
 static struct member *member_of(const struct cohort *cohort, const struct process *process)

@@ -17,8 +17,8 @@ void cohort_free(struct cohort *cohort);
 bool cohort_has_room(const struct cohort *cohort, size_t ended);
 /* It takes the source over. */
 void cohort_add(struct cohort *cohort, struct source *source);
-/* Whether it has ever read all that there was. */
-bool cohort_has_caught_up(const struct cohort *cohort);
+/* Until it has once read all that there was, or reached the time when the next cohort began. */
+bool cohort_is_in_the_past(const struct cohort *cohort);
 
 /* Analyses for a short while, and tells the observer. After STEP_ENDED, only free it. */
 enum step cohort_poll(struct cohort *cohort);

@@ -146,7 +146,7 @@ bool live_poll(struct live *live)
 
 		has_caught_up &= step != STEP_MORE;
 		/* A folder's long past is read one cohort at a time. */
-		if (!cohort_has_caught_up(cohort))
+		if (cohort_is_in_the_past(cohort))
 			break;
 		if (step != STEP_ENDED)
 			continue;

@@ -156,7 +156,7 @@ static void count_process(struct metrics *metrics, GArray *parts, const struct l
 
 void metrics_update(struct metrics *metrics, const struct live_update *update)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
 	void *key = GSIZE_TO_POINTER(update->number);
 	struct tracked *tracked = g_hash_table_lookup(metrics->processes, key);
 
@@ -197,7 +197,7 @@ static void add_gauges(G_GNUC_UNUSED void *key, void *pointer, G_GNUC_UNUSED voi
 
 char *metrics_page(struct metrics *metrics)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&metrics->lock);
 	int64_t caught_up_ns = metrics->caught_up_ns;
 
 	while (drop_oldest_set(metrics, now_ns() - KEPT_NS))

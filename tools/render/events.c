@@ -59,7 +59,8 @@ char *event_line(struct symbols *symbols, const struct live_event *event)
 			event_name(event->kind), process_label(&event->process).text);
 	switch (event->kind) {
 	case EVENT_STARTED:
-		g_string_append(line, description = process_description(&event->process));
+		description = process_description(&event->process);
+		g_string_append(line, description);
 		break;
 	case EVENT_STALL:
 		say_stall(line, symbols, &event->stall);

@@ -149,7 +149,7 @@ static void an_allocator_frees_its_cache(G_GNUC_UNUSED void **state)
 }
 
 /* Every third step gives its memory back, and then has to allocate it again. */
-static const struct finding *emptying_the_cache(const char *allocator)
+static const struct finding *emptying_the_cache(const char *allocator, int64_t allocation_ns)
 {
 	struct scenario *s = scenario_new();
 	uint32_t frees = stack_in(s, allocator, "main train.py:38");
@@ -158,7 +158,7 @@ static const struct finding *emptying_the_cache(const char *allocator)
 	for (int i = 0; i < 120; i++) {
 		for (int k = 0; i % 3 == 2 && k < 20; k++) {
 			struct acted acted = k < 10 ? CALL(s, FREE, .call = 200 * US)
-						    : CALL(s, ALLOC, .call = 400 * US);
+						    : CALL(s, ALLOC, .call = allocation_ns);
 
 			if (k % 10 == 0)
 				EVENT(s, s->now, SITE, site, acted.enter, MAIN_THREAD,
@@ -172,13 +172,16 @@ static const struct finding *emptying_the_cache(const char *allocator)
 
 static void emptying_a_cache_is_one_finding_at_the_free(G_GNUC_UNUSED void **state)
 {
-	const struct finding *first = emptying_the_cache("/venv/torch/lib/libc10_cuda.so");
+	const char *caching = "/venv/torch/lib/libc10_cuda.so";
+	const struct finding *first = emptying_the_cache(caching, 400 * US);
 
 	assert_int_equal(first->cause, CAUSE_ALLOCATION);
 	assert_near(first->cost_ns, 40 * 6600 * US, 3 * MS);
 	assert_string_equal(first->place, "main() train.py:38");
 	assert_near(first->steps, 40, 1);
-	assert_string_equal(emptying_the_cache("/app")->place, "forward() train.py:25");
+	assert_string_equal(emptying_the_cache("/app", 400 * US)->place, "forward() train.py:25");
+	/* Such small frees do not account for it. */
+	assert_string_equal(emptying_the_cache(caching, 20 * MS)->place, "forward() train.py:25");
 }
 
 static const struct outlier *beside_a_launch(uint32_t kernel, const char *program,

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "scenario.h"
+#include "summary/compare.h"
 
 #define MARK(s, KIND, ...)                                                                        \
 	EVENT(s, (s)->now, MARK, mark, (s)->now, .tid = MAIN_THREAD, .kind = CUDALAT_MARK_##KIND, \
@@ -290,6 +291,97 @@ static void a_trace_that_goes_on_in_silence_is_a_hang(G_GNUC_UNUSED void **state
 	assert_near(account(analysis, ACCOUNT_WAITING), 4 * SECOND, MS);
 }
 
+static void an_idle_process_does_not_excuse_anothers_hang(G_GNUC_UNUSED void **state)
+{
+	struct scenario *both[] = { scenario_warm(), scenario_warm() };
+
+	MARK(both[0], IDLE_BEGIN);
+	both[1]->process.process_id++;
+	for (size_t i = 0; i < G_N_ELEMENTS(both); i++) {
+		both[i]->cut = true;
+		both[i]->now += 4 * SECOND;
+	}
+
+	const struct analysis *analysis = analyze_all(both, G_N_ELEMENTS(both), NULL);
+
+	assert_ptr_equal(analysis->silence.process, analysis->processes[1]);
+}
+
+static void a_hang_does_not_cost_a_gpus_earlier_rest(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	LAUNCH(s, .stream = STREAM_C);
+	g_array_index(s->operations, struct cudalat_event, 0).operation.device = 1;
+	for (int i = 0; i < 100; i++) {
+		LAUNCH(s, .run = 600 * MS);
+		SYNC(s, STREAM);
+	}
+	s->cut = true;
+	s->now += 4 * SECOND;
+
+	const struct finding *hang = analyze_one(s)->findings;
+
+	assert_near(hang->cost_ns, 2 * 4 * SECOND, MS);
+}
+
+/* Each step pauses for 2 ms at one line of main(), and for `other_ns` at the next. */
+static struct analysis *pausing_from(uint32_t line, int64_t other_ns)
+{
+	struct scenario *s = scenario_new();
+
+	for (uint32_t id = 1; id <= 2; id++)
+		EVENT(s, 0, PYTHON_FRAME, python_frame, id, 0, line + id, .function = "main",
+		      .file = "job.py");
+	for (uint32_t i = 0; i < 200; i++) {
+		s->now += i % 2 ? other_ns : 2 * MS;
+
+		struct acted acted = LAUNCH(s, .kernel = 1 + i % 2, .run = 5 * MS);
+
+		EVENT(s, s->now, SITE, site, acted.enter, MAIN_THREAD, 1 + i % 2);
+		SYNC(s, STREAM);
+	}
+
+	g_autoptr(GArray) events = scenario_events(s);
+
+	scenario_free(s);
+	return analyze_events(&events, 1, NULL);
+}
+
+static void a_finding_whose_line_moved_is_the_same(G_GNUC_UNUSED void **state)
+{
+	struct analysis *before = pausing_from(10, 9 * MS), *after = pausing_from(20, 0);
+	struct comparison *comparison = compare(before, after);
+	const struct finding_change *changes = (struct finding_change *)comparison->findings->data;
+
+	assert_int_equal(comparison->findings->len, 2);
+	assert_int_equal(changes[0].verdict, VERDICT_ONLY_BEFORE);
+	assert_string_equal(changes[0].sides[0]->place, "main() job.py:12");
+	assert_string_equal(changes[1].sides[0]->place, "main() job.py:11");
+	assert_string_equal(changes[1].sides[1]->place, "main() job.py:21");
+	comparison_free(comparison);
+	analysis_free(before);
+	analysis_free(after);
+}
+
+static void short_gaps_name_each_kernel_once(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	EVENT(s, 0, PYTHON_FRAME, python_frame, 1, 0, 7, .function = "main", .file = "job.py");
+	EVENT(s, 0, KERNEL, kernel, .id = 1, .name = "_Z3addIfEvv");
+	EVENT(s, 0, KERNEL, kernel, .id = 2, .name = "_Z3addIiEvv", .stack = 1);
+	for (uint32_t i = 0; i < 2000; i++) {
+		s->now += i % 2 ? 30 * US : 60 * US;
+		LAUNCH(s, .kernel = 1 + i % 2);
+	}
+
+	const struct finding *first = analyze_one(s)->findings;
+
+	assert_string_equal(first->culprit, "the launches of add");
+	assert_string_equal(first->place, "main() job.py:7");
+}
+
 static void expect_part(const struct slow_step *slow, uint64_t number, const char *cause,
 			int64_t ns)
 {
@@ -378,6 +470,10 @@ int main(void)
 		cmocka_unit_test(work_without_a_record_is_unknown),
 		cmocka_unit_test(without_device_times_only_idle_after_a_synchronize_is_known),
 		cmocka_unit_test(a_trace_that_goes_on_in_silence_is_a_hang),
+		cmocka_unit_test(an_idle_process_does_not_excuse_anothers_hang),
+		cmocka_unit_test(a_hang_does_not_cost_a_gpus_earlier_rest),
+		cmocka_unit_test(a_finding_whose_line_moved_is_the_same),
+		cmocka_unit_test(short_gaps_name_each_kernel_once),
 		cmocka_unit_test(a_slow_steps_excess_is_split),
 		cmocka_unit_test(a_window_counts_from_the_jobs_first_work),
 		cmocka_unit_test(a_loop_after_many_places_still_learns_its_usual),

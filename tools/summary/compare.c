@@ -12,6 +12,8 @@
 #define LEAST_CHANGE_NS 500
 #define LEAST_STEPS 10
 #define GONE_SHARE 0.1
+/* A finding that has only moved keeps its share to within this factor. */
+#define MOVED_FACTOR 2
 
 struct range {
 	double low, high;
@@ -271,6 +273,47 @@ static void enter_findings(struct comparison *comparison, GHashTable *indices, i
 	}
 }
 
+/* For g_free(). */
+static char *key_without_lines(const struct finding *finding)
+{
+	g_autoptr(GRegex) line = g_regex_new(":[0-9]+", G_REGEX_RAW, 0, NULL);
+	g_autofree char *place = g_regex_replace_literal(line, finding->place, -1, 0, "", 0, NULL);
+
+	return g_strdup_printf("%d %s", finding->cause, place);
+}
+
+static bool is_like(double share, double other)
+{
+	return share < MOVED_FACTOR * other && other < MOVED_FACTOR * share;
+}
+
+/* An edit moves the lines below it. What went and what came are one if only their lines differ. */
+static void pair_moved_findings(GArray *changes)
+{
+	struct finding_change *all = (struct finding_change *)changes->data;
+	g_auto(GStrv) keys = g_new0(char *, changes->len + 1);
+
+	for (size_t i = 0; i < changes->len; i++)
+		keys[i] = key_without_lines(all[i].sides[0] ?: all[i].sides[1]);
+	for (size_t gone = 0; gone < changes->len; gone++) {
+		for (size_t came = gone + 1;
+		     all[gone].sides[0] && !all[gone].sides[1] && came < changes->len; came++) {
+			if (all[came].sides[0] ||
+			    !is_like(all[gone].shares[0], all[came].shares[1]) ||
+			    strcmp(keys[gone], keys[came]) != 0)
+				continue;
+			all[gone].sides[1] = all[came].sides[1];
+			all[gone].cost_ns[1] = all[came].cost_ns[1];
+			all[gone].shares[1] = all[came].shares[1];
+			all[gone].error += all[came].error;
+			all[came] = (struct finding_change){ 0 };
+		}
+	}
+	for (size_t i = changes->len; i--;)
+		if (!all[i].sides[0] && !all[i].sides[1])
+			g_array_remove_index(changes, i);
+}
+
 static int by_change_in_share(const void *a, const void *b)
 {
 	const struct finding_change *left = a, *right = b;
@@ -288,6 +331,7 @@ static void compare_findings(struct comparison *comparison)
 	comparison->findings = g_array_new(FALSE, TRUE, sizeof(struct finding_change));
 	for (int side = 0; side < 2; side++)
 		enter_findings(comparison, indices, side);
+	pair_moved_findings(comparison->findings);
 	for (size_t i = 0; i < comparison->findings->len; i++) {
 		struct finding_change *change =
 			&g_array_index(comparison->findings, struct finding_change, i);

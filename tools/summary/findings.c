@@ -10,6 +10,9 @@
 /* A gap without samples is like sampled ones at its place within so many doublings. */
 #define ALIKE_DOUBLINGS 2
 
+/* An origin that costs less than one part in this many of its finding does not explain the rest. */
+#define ORIGIN_PARTS 20
+
 /* The sums of one finding that have one place. */
 struct spot {
 	const struct sum *worst;
@@ -53,10 +56,17 @@ void finding_set_place(struct analysis *analysis, const struct summary *summary,
 }
 
 /* Only some calls have their stack taken, so the others borrow one from the same place. */
-static const struct stack *stack_of(const struct merger *merger, const struct sum *sum)
+static const struct outlier *stack_owner(const struct merger *merger, const struct sum *sum)
 {
 	const struct outlier *worst = sum->worst;
 	const struct outlier *lender = g_hash_table_lookup(merger->own_stack, sum->place);
+
+	return lender && (!worst->stack || worst->stack_of_first_launch) ? lender : worst;
+}
+
+static const struct stack *stack_of(const struct merger *merger, const struct sum *sum)
+{
+	const struct outlier *worst = sum->worst;
 
 	if (sum->of_many_places)
 		return NULL;
@@ -64,8 +74,7 @@ static const struct stack *stack_of(const struct merger *merger, const struct su
 		return worst->culprit_stack;
 	if (sum->thread_place || sum->os_call)
 		return sum->thread_place;
-	return lender && (!worst->stack || worst->stack_of_first_launch) ? lender->stack
-									 : worst->stack;
+	return stack_owner(merger, sum)->stack;
 }
 
 static char *place_without_stack(const struct sum *sum)
@@ -202,6 +211,9 @@ static void add_to_spot(struct merger *merger, size_t finding, const char *place
 	}
 	accumulate(&spot->cost_ns, sum->cost_ns);
 	spot->is_origin |= sum->worst->is_origin;
+	/* Its own stack also gave it its framework's advice. */
+	if (sum->worst->is_origin && !spot->worst->worst->is_origin)
+		spot->worst = sum;
 }
 
 /* All ranks make the same steps, but each counts them in its own way. */
@@ -241,7 +253,7 @@ static void merge(struct merger *merger, const struct sum *sum)
 		number = g_array_append_val(merger->findings, first)->len;
 	}
 	g_hash_table_insert(merger->numbers, key, GSIZE_TO_POINTER(number));
-	if (sum->samples || sum->worst->is_origin)
+	if (sum->samples || stack_owner(merger, sum)->is_origin)
 		add_to_spot(merger, number - 1, place, sum);
 
 	struct finding *finding = &g_array_index(merger->findings, struct finding, number - 1);
@@ -338,12 +350,13 @@ static void move_to_costliest_spots(struct merger *merger)
 
 	for (const GList *link = spots; link; link = link->next) {
 		const struct spot *spot = link->data;
+		struct finding *finding =
+			&g_array_index(merger->findings, struct finding, spot->finding);
 
+		if (spot->is_origin && spot->cost_ns < finding->cost_ns / ORIGIN_PARTS)
+			continue;
 		if (!moved[spot->finding])
-			describe_cause(
-				merger,
-				&g_array_index(merger->findings, struct finding, spot->finding),
-				spot->worst);
+			describe_cause(merger, finding, spot->worst);
 		moved[spot->finding] = true;
 	}
 }

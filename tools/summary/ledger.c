@@ -40,7 +40,11 @@ static void add_gpus(struct analysis *analysis, const struct summary *summary, G
 			continue;
 
 		struct interval span = idle_finish_usage(idle, time, usage);
-		struct interval tail = { job_time(process, span.end), job_time(process, end_ns) };
+		int64_t silent_from_ns =
+			MAX(span.end, MIN(detector->order->progress.end_ns, end_ns));
+		struct interval rest = { job_time(process, span.end),
+					 job_time(process, silent_from_ns) };
+		struct interval tail = { rest.end, job_time(process, end_ns) };
 
 		accumulate(&ledger->span_ns, length(span));
 		accumulate(&ledger->thinned_ns, overlap(process->thinned, span.start, span.end));
@@ -48,6 +52,11 @@ static void add_gpus(struct analysis *analysis, const struct summary *summary, G
 		if (end_ns <= span.end ||
 		    (time == &idle->untimed && detector->order->progress.operations))
 			continue;
+		/* While the process worked on its other GPUs, it was not silent. */
+		accumulate(&ledger->span_ns, length(rest));
+		usage_spread(usage, rest,
+			     (struct usage_point){ .span_ns = length(rest),
+						   .unknown_ns = length(rest) });
 		g_array_append_val(tails, tail);
 		accumulate(&silent_ns, length(tail));
 	}
@@ -83,18 +92,34 @@ static int compare_short_gaps(const void *a, const void *b)
 		       : COMPARE(left->first, right->first);
 }
 
+/* Kernels of one template have one brief name. */
 static const char *name_culprits(struct analysis *analysis, const GPtrArray *actions)
 {
-	GString *text = g_string_new(NULL);
+	const char *names[LAUNCH_BOUND_CULPRITS + 1] = { NULL };
+	size_t count = 0;
 
+	for (size_t i = 0; i < actions->len && count < LAUNCH_BOUND_CULPRITS; i++) {
+		const struct action *action = actions->pdata[i];
+
+		if (action->short_gaps_ns && !g_strv_contains(names, action->name))
+			names[count++] = action->name;
+	}
+
+	g_autofree char *list = g_strjoinv(", ", (char **)names);
+
+	return count ? keep_text(analysis, g_strconcat("the launches of ", list, NULL)) : NULL;
+}
+
+/* Copies and sets have no stack. */
+static const struct stack *first_stack(const GPtrArray *actions)
+{
 	for (size_t i = 0; i < MIN(actions->len, LAUNCH_BOUND_CULPRITS); i++) {
 		const struct action *action = actions->pdata[i];
 
-		if (action->short_gaps_ns)
-			g_string_append_printf(text, "%s%s", i ? ", " : "the launches of ",
-					       action->name);
+		if (action->stack && action->short_gaps_ns)
+			return action->stack;
 	}
-	return keep_text(analysis, g_string_free(text, !text->len));
+	return NULL;
 }
 
 /* One finding, in the words of the process that has most of them. */
@@ -136,9 +161,7 @@ static void add_short_gaps(struct analysis *analysis, const struct summary *summ
 
 	g_ptr_array_sort(actions, compare_short_gaps);
 
-	const struct stack *stack = actions->len && kind != ACCOUNT_WARM_UP
-					    ? ((const struct action *)actions->pdata[0])->stack
-					    : NULL;
+	const struct stack *stack = kind != ACCOUNT_WARM_UP ? first_stack(actions) : NULL;
 	const char *advice = framework_advice(stack, ACTIVITY_LAUNCHING);
 
 	finding.worst_ns = most_ns;

@@ -21,13 +21,17 @@ static int64_t heard_until(const struct model *model, const struct process *proc
 	return MAX(ns, process->last_ns);
 }
 
+/* Another process's silence is no habit of this one. */
 static int64_t longest_of(const GArray *findings, enum account kind)
 {
 	int64_t ns = 0;
 
-	for (size_t i = 0; i < findings->len; i++)
-		if (g_array_index(findings, struct finding, i).kind == kind)
-			ns = MAX(ns, g_array_index(findings, struct finding, i).worst_ns);
+	for (size_t i = 0; i < findings->len; i++) {
+		const struct finding *finding = &g_array_index(findings, struct finding, i);
+
+		if (finding->kind == kind && !finding->is_silence)
+			ns = MAX(ns, finding->worst_ns);
+	}
 	return ns;
 }
 
@@ -135,7 +139,7 @@ static bool idles_as_before(const GArray *findings, const struct silence *silenc
 	for (size_t i = 0; place && i < findings->len; i++) {
 		const struct finding *finding = &g_array_index(findings, struct finding, i);
 
-		if (finding->kind != ACCOUNT_WAITING || !finding->samples)
+		if (finding->kind != ACCOUNT_WAITING || !finding->samples || finding->is_silence)
 			continue;
 		if (!strcmp(finding->place, place) && !silence->in_collective)
 			return true;

@@ -20,7 +20,7 @@
 #include "record/record.h"
 #include "sample/sampler.h"
 
-/* Evidence for stalls under a millisecond may take one part in 300 of a thread's time. */
+/* Evidence for stalls under a millisecond may take one part in 300 of a thread's working time. */
 #define EVIDENCE_SHARE 300
 #define EVIDENCE_BURST_NS (10 * MILLISECOND)
 /* Being preempted while taking it, or warming a cache, must not blind us for long. */
@@ -43,7 +43,7 @@ struct thread_calls {
 	int64_t last_exit_ns;
 	int64_t notable_call_ns; /* 0 until the thread has launched work, and then SLOW_CALL_NS */
 	int64_t next_reading_ns; /* the thread's counters are stale from then on */
-	int64_t evidence_due_ns; /* no evidence for short stalls until then */
+	int64_t evidence_debt_ns, earned_until_ns;
 	uint8_t large_copies[COPY_SIZES]; /* counted by a hash of their size */
 };
 
@@ -89,21 +89,25 @@ static int64_t slow_path_end(struct slow_path slow_path, int64_t start_ns)
 }
 
 /* A longer stall may overdraw the budget further, so that many short ones leave it some. */
-static bool deserves_evidence(int64_t stall_ns, int64_t now)
+static bool deserves_evidence(int64_t stall_ns)
 {
-	return stall_ns >= SLOW_NS && (stall_ns >= MILLISECOND ||
-				       now + stall_ns * EVIDENCE_SHARE >= calls.evidence_due_ns);
+	return stall_ns >= SLOW_NS &&
+	       (stall_ns >= MILLISECOND || calls.evidence_debt_ns < EVIDENCE_BURST_NS + stall_ns);
 }
 
-static void charge_evidence(int64_t start_ns, int64_t end_ns)
+/* Only work earns it. Otherwise a server would save up while idle, and spend it on a request. */
+static void earn_evidence(int64_t now)
 {
-	int64_t reach_ns = EVIDENCE_BURST_NS * EVIDENCE_SHARE;
+	int64_t earned_ns = earlier(now - calls.earned_until_ns, 2 * STALE_NS) / EVIDENCE_SHARE;
 
-	/* Long stalls go past the budget, and must not pile up a debt. */
-	calls.evidence_due_ns =
-		earlier(later(calls.evidence_due_ns, end_ns - reach_ns) +
-				earlier(end_ns - start_ns, LARGEST_CHARGE_NS) * EVIDENCE_SHARE,
-			end_ns + MILLISECOND * EVIDENCE_SHARE);
+	calls.evidence_debt_ns = later(calls.evidence_debt_ns - earned_ns, 0);
+	calls.earned_until_ns = now;
+}
+
+static void charge_evidence(int64_t ns)
+{
+	calls.evidence_debt_ns = earlier(calls.evidence_debt_ns + earlier(ns, LARGEST_CHARGE_NS),
+					 EVIDENCE_BURST_NS + MILLISECOND);
 }
 
 static void read_thread(int64_t now, bool slow)
@@ -120,7 +124,8 @@ COLD static int64_t note_gap(int64_t now)
 	bool known = calls.session == session_number;
 
 	calls.session = session_number;
-	calls.wants_stack = known && deserves_evidence(now - calls.last_exit_ns, now);
+	earn_evidence(now);
+	calls.wants_stack = known && deserves_evidence(now - calls.last_exit_ns);
 	if (calls.wants_stack || !known || now >= calls.next_reading_ns)
 		read_thread(now, calls.wants_stack);
 	ring_own();
@@ -128,7 +133,7 @@ COLD static int64_t note_gap(int64_t now)
 	int64_t end_ns = slow_path_end(slow_path, now);
 
 	if (calls.wants_stack)
-		charge_evidence(now, end_ns);
+		charge_evidence(end_ns - now);
 	return end_ns;
 }
 
@@ -212,7 +217,7 @@ COLD static void note_slow_call(const struct raw_call *call)
 	int64_t now = now_ns();
 	struct slow_path slow_path = slow_path_begin();
 	int64_t call_ns = call->exit_ns - call->enter_ns;
-	bool slow = call_ns >= SLOW_CALL_NS && deserves_evidence(call_ns, now);
+	bool slow = call_ns >= SLOW_CALL_NS && deserves_evidence(call_ns);
 
 	if (slow)
 		read_thread(now, true);
@@ -224,7 +229,7 @@ COLD static void note_slow_call(const struct raw_call *call)
 	}
 	calls.last_exit_ns = slow_path_end(slow_path, now);
 	if (slow || calls.wants_stack)
-		charge_evidence(now, calls.last_exit_ns);
+		charge_evidence(calls.last_exit_ns - now);
 	calls.wants_stack = false;
 }
 
@@ -237,7 +242,7 @@ static bool copy_deserves_stack(const struct raw_call *call)
 	uint8_t *count = &calls.large_copies[call->bytes % COPY_SIZES];
 
 	*count = *count + 1 < 2 * COPY_STACKS ? *count + 1 : COPY_STACKS;
-	return *count <= COPY_STACKS && call->exit_ns >= calls.evidence_due_ns;
+	return *count <= COPY_STACKS && calls.evidence_debt_ns < EVIDENCE_BURST_NS;
 }
 
 COLD static void note_call(const struct raw_call *call)

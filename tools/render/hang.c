@@ -1,6 +1,6 @@
 #include "hang.h"
 
-#include "json_writer.h"
+#include "json_parts.h"
 #include "words.h"
 
 #define NAME_LENGTH 60
@@ -127,17 +127,10 @@ void json_silent_threads(yajl_gen json, const struct silence *silence)
 	json_end_array(json);
 }
 
-static void write_process(yajl_gen json, const struct process *process)
-{
-	json_count(json, "process", process->index);
-	json_index(json, "pid", process->pid);
-	json_index(json, "rank", process->rank);
-}
-
 static void write_silence(yajl_gen json, const struct silence *silence)
 {
 	json_object(json, NULL);
-	write_process(json, silence->process);
+	json_owner(json, silence->process);
 	json_ns(json, "silent_ns", silence->ns);
 	json_text(json, "api", silence->api);
 	json_bool(json, "in_call", silence->in_call);
@@ -166,7 +159,7 @@ void json_hang(yajl_gen json, const struct analysis *analysis)
 	json_array(json, "absent");
 	for (size_t i = 0; i < missed->absent_count; i++) {
 		json_object(json, NULL);
-		write_process(json, missed->absent[i]);
+		json_owner(json, missed->absent[i]);
 		json_text(json, "confidence", confidence_name(missed->confidence));
 		json_end_object(json);
 	}

@@ -104,6 +104,14 @@ void json_share(yajl_gen json, const char *key, double share)
 		json_null(json, key);
 }
 
+void json_id(yajl_gen json, const char *key, uint64_t id)
+{
+	if (id)
+		json_count(json, key, id);
+	else
+		json_null(json, key);
+}
+
 void json_index(yajl_gen json, const char *key, int64_t index)
 {
 	json_ns(json, key, index < 0 ? UNKNOWN_NS : index);

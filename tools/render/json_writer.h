@@ -24,6 +24,8 @@ void json_bool(yajl_gen json, const char *key, bool value);
 /* NULL and the empty string give null. The text is made safe. */
 void json_text(yajl_gen json, const char *key, const char *text);
 void json_count(yajl_gen json, const char *key, uint64_t count);
+/* 0 gives null. */
+void json_id(yajl_gen json, const char *key, uint64_t id);
 /* A negative number gives null. */
 void json_index(yajl_gen json, const char *key, int64_t index);
 /* UNKNOWN_NS gives null. */

@@ -11,8 +11,8 @@ FOLDER = ROOT / "test/recorded"
 NAMES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.tar.xz"))
 HEALTHY = [name for name in NAMES if name.startswith("healthy")]
 STALLED = [name for name in NAMES if name not in [*HEALTHY, "demo"]]
-# No record proves these, short of tracing the neighbour too.
-MAY_BE_INFERRED = {"cold-start", "jit", "large-params", "other-process"}
+# No record proves these, short of tracing the neighbour too. A graph may be built by a proxy.
+MAY_BE_INFERRED = {"cold-start", "graph-build", "jit", "large-params", "other-process"}
 
 
 @pytest.fixture
@@ -76,7 +76,8 @@ def test_a_neighbours_time_on_the_gpu_is_not_called_idle(plain):
 def test_the_late_rank_comes_first_and_the_others_only_waited(read):
     truth, found = read("late_rank")
     assert re.search(
-        rf"; rank {truth['rank']} kept the others waiting for .* through python-gc", found["verdict"]
+        rf"; rank {truth['rank']} kept the others waiting for .* through python-gc",
+        found["verdict"],
     )
     worst = found["outliers"][: len(truth["injected"])]
     assert {(row["cause"], row["rank"]) for row in worst} == {("python-gc", truth["rank"])}

@@ -1,6 +1,7 @@
 /* Causes and places that rest on samples. */
 #include <math.h>
 
+#include "render/verdict.h"
 #include "samples.h"
 #include "verdict.h"
 
@@ -350,6 +351,35 @@ static void a_thread_without_python_has_its_callers_line(G_GNUC_UNUSED void **st
 	assert_true(outlier->python_is_callers);
 }
 
+static void a_short_gap_of_autograd_has_the_line_that_called_backward(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t stack = python_stack(s, "backward /torch/autograd/a.py:1;main job.py:6");
+	size_t count;
+
+	EVENT(s, s->now, THREAD, thread, MAIN_THREAD, "pt_autograd_0", "");
+	EVENT(s, s->now, SAMPLE, sample, s->now - 2 * MS, s->now - 2 * MS, s->now,
+	      .tid = OTHER_THREAD, .victim = OTHER_THREAD, .state = CUDALAT_THREAD_SLEEPING,
+	      WAITS(FUTEX, "futex", stack), .target = "", .wait_channel = "", .name = "");
+	s->now += 800 * US;
+	assert_string_equal(findings_of(s, &count)->place,
+			    "backward() a.py:1, from main() job.py:6");
+}
+
+static void a_verdict_gives_the_holders_place_once(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 50 * MS,
+	     { WAITS(GIL, "futex", python_stack(s, "main job.py:2")), .owner = OTHER_THREAD },
+	     { OTHER(GIL_HOLDER, OTHER_THREAD), .stack = python_stack(s, "parse job.py:9") });
+	steps(s, 100);
+
+	g_autofree char *verdict = verdict_sentence(analyze_one(s));
+
+	assert_true(g_str_has_suffix(verdict, "(thread 101 in parse() job.py:9) in 1 stall."));
+}
+
 /* One step for each item. Requests come at random, and a loader's items at a steady pace. */
 static enum account account_of_queue(bool at_random, bool trains, const instant others)
 {
@@ -447,6 +477,8 @@ int main(void)
 		cmocka_unit_test(one_long_gap_does_not_part_them),
 		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
 		cmocka_unit_test(a_thread_without_python_has_its_callers_line),
+		cmocka_unit_test(a_short_gap_of_autograd_has_the_line_that_called_backward),
+		cmocka_unit_test(a_verdict_gives_the_holders_place_once),
 		cmocka_unit_test(a_server_waits_at_its_queue_and_training_stalls),
 		cmocka_unit_test(a_producer_at_work_is_no_want_of_requests),
 		cmocka_unit_test(a_socket_is_waited_at_unless_the_job_calls_out),

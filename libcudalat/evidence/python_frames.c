@@ -220,8 +220,7 @@ static int read_outer_links(struct reader reader, uintptr_t frame, struct link *
 	return read_links_from(reader, last[walked % OUTER_LINKS], links, OUTER_LINKS);
 }
 
-/* The job's own code is often outermost, as under an import. A frame "..." is for what is left out.
- */
+/* The job's own code is often outermost, as under an import. "..." marks what is left out. */
 static uint32_t describe_both_ends(struct reader reader, const struct link *links, int count,
 				   struct python_frame *frames, uint32_t most)
 {

@@ -18,7 +18,7 @@ static struct scenario *looping(int rank)
 
 static struct scenario *killed(struct scenario *s)
 {
-	EVENT(s, s->now, PROGRESS, progress, s->now, s->now);
+	EVENT(s, s->now, PROGRESS, progress, s->now, s->now, .awaited = 0);
 	return s;
 }
 

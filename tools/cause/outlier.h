@@ -88,8 +88,7 @@ struct outlier {
 	bool stack_of_first_launch; /* the stack is from the kernel's first launch, not this one */
 	const struct profile *profile; /* the samples that fell in it, or NULL */
 	bool stack_of_earlier_call;    /* in the gap, and not of the launch that ended it */
-	bool python_is_callers;	  /* its thread runs no Python: the stack has that of one that waits
-				   */
+	bool python_is_callers;	  /* the Python frames are of a thread that waits for this one */
 	bool within_tracing_cost; /* tracing itself can account for half of it or more */
 	const struct timeline *timeline; /* for the first options.timelines by lost time */
 

@@ -106,8 +106,7 @@ size_t first_users_frame(const struct stack *stack)
 	return own;
 }
 
-/* The frame at `index` of Python's, or without those of the native ones, as Python would give it.
- */
+/* The Python frame at `index`, or without any the native one. False if it is not the user's. */
 static bool get_users_frame(struct symbols *symbols, const struct process *process,
 			    const struct stack *stack, size_t index, struct frame *frame)
 {

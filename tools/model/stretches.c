@@ -231,6 +231,7 @@ static void spread(struct stretch *all, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		const struct thread_sample *sample = all[i].sample;
 		const struct thread_sample *next = i + 1 < count ? all[i + 1].sample : NULL;
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): these all have samples */
 		int64_t age_ns = MIN(sample->at_ns - sample->since_ns, END_OF_TIME / MAX_REACH);
 		int64_t end_ns = sample->at_ns + MAX_REACH * age_ns;
 

@@ -3,9 +3,9 @@
 #include "place.h"
 #include "vote.h"
 
-#define EACH_STRETCH(stretch, array)                                                \
-	for (const struct stretch *stretch = (const struct stretch *)(array)->data; \
-	     stretch < (const struct stretch *)(array)->data + (array)->len; stretch++)
+#define EACH_STRETCH(each, array)                                                  \
+	for (const struct stretch *(each) = (const struct stretch *)(array)->data; \
+	     (each) < (const struct stretch *)(array)->data + (array)->len; (each)++)
 
 static const struct known_code *task_of(const struct stretch *stretch)
 {

@@ -93,8 +93,7 @@ static int64_t count_votes(const struct ballot *ballot)
 	return all_ns;
 }
 
-/* How well a voter's lines stand for all. Sets `first` to its innermost frame that has `least_ns`.
- */
+/* How well a voter's lines stand for all. `first` is its innermost frame with `least_ns`. */
 static double score_of(const struct ballot *ballot, size_t voter, int64_t least_ns, size_t *first)
 {
 	const struct frame *frames;

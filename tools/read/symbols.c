@@ -291,8 +291,7 @@ static void leave_inlined_code(Dwarf_Die *unit, Dwarf_Addr address, struct sourc
 		at->in_constructor = !is_system_header(at->file) && is_constructor(scopes[i]);
 		if (dwarf_tag(&scopes[i]) == DW_TAG_subprogram)
 			break;
-		/* nvcc makes a stub for each kernel, and around it a function of the kernel's name.
-		 */
+		/* nvcc wraps each kernel in a stub, and that in a function of its name. */
 		launch_levels = name && strstr(name, "__device_stub_") ? 2 : launch_levels - 1;
 		at->inlined = launch_levels <= 0 && !is_system_header(at->file) ? name : NULL;
 		if (!caller || (at->inlined && (at != lines || !at->in_constructor)))

@@ -346,7 +346,7 @@ static int compare_spots(const void *a, const void *b)
 static void move_to_costliest_spots(struct merger *merger)
 {
 	g_autoptr(GList) spots = g_list_sort(g_hash_table_get_values(merger->spots), compare_spots);
-	g_autofree bool *moved = g_new0(bool, merger->findings->len);
+	bool *moved = g_new0(bool, merger->findings->len);
 
 	for (const GList *link = spots; link; link = link->next) {
 		const struct spot *spot = link->data;
@@ -359,6 +359,7 @@ static void move_to_costliest_spots(struct merger *merger)
 			describe_cause(merger, finding, spot->worst);
 		moved[spot->finding] = true;
 	}
+	g_free(moved);
 }
 
 static void index_by_place(struct merger *merger, const struct sum *sum)

@@ -37,7 +37,8 @@ static bool compare_numbers(struct peer *peers, size_t count)
 	for (int pass = 0; pass < 2; pass++) {
 		for (struct peer *peer = peers; peer < peers + count; peer++) {
 			for (size_t i = 0; i < peer->process->collective_count; i++) {
-				const struct latest_collective *own = &peer->process->collectives[i];
+				const struct latest_collective *own =
+					&peer->process->collectives[i];
 				struct latest_collective *best =
 					g_hash_table_lookup(furthest, &own->communicator);
 
@@ -45,7 +46,7 @@ static bool compare_numbers(struct peer *peers, size_t count)
 					peer->is_behind = true;
 					g_hash_table_add(lagging, best);
 				}
-				peer->is_ahead |= g_hash_table_contains(lagging, best) &&
+				peer->is_ahead |= best && g_hash_table_contains(lagging, best) &&
 						  own->sequence == best->sequence;
 			}
 		}
@@ -77,13 +78,14 @@ static const char *awaited_kernel(const struct process *process)
 struct missed_collective missed_collective_find(const struct analysis *analysis)
 {
 	size_t count = analysis->process_count;
-	g_autofree struct peer *peers = g_new(struct peer, count);
+	struct peer *peers = g_new(struct peer, count);
 	GPtrArray *absent = g_ptr_array_new();
 	struct missed_collective missed = { 0 };
 	bool all_wait = true;
 
 	for (size_t i = 0; i < count; i++)
-		peers[i] = (struct peer){ analysis->processes[i], .silence = &analysis->silences[i] };
+		peers[i] =
+			(struct peer){ analysis->processes[i], .silence = &analysis->silences[i] };
 
 	bool numbered = compare_numbers(peers, count);
 
@@ -98,6 +100,7 @@ struct missed_collective missed_collective_find(const struct analysis *analysis)
 			missed.name = missed.name ?: awaited_kernel(peer->process);
 		}
 	}
+	g_free(peers);
 	missed.confidence = numbered ? CONFIDENCE_MEASURED : CONFIDENCE_INFERRED;
 	missed.absent_count = missed.waiting ? absent->len : 0;
 	missed.absent = (const struct process **)g_ptr_array_free(absent, FALSE);

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -25,6 +26,12 @@ static struct descriptor identify(int number)
 	if (syscall(SYS_fstat, number, &status) != 0)
 		return (struct descriptor){ 0 };
 	return (struct descriptor){ number, status.st_dev, status.st_ino };
+}
+
+/* The kernel makes room for the target before it refuses the source, so nothing is opened. */
+void guest_enlarge_descriptor_table(void)
+{
+	syscall(SYS_dup3, -1, FD_SETSIZE - 1, 0);
 }
 
 struct descriptor descriptor_adopt(int number)

@@ -75,6 +75,13 @@ bool guest_lock(pthread_mutex_t *lock, int64_t ns);
 void guest_own_descriptors(void);
 bool guest_has_own_descriptors(void);
 
+/*
+ * A job's thread opens a file in /proc for us now and then. If that made the kernel enlarge the
+ * table of descriptors, it would wait for many milliseconds. So a thread of ours has that done
+ * early.
+ */
+void guest_enlarge_descriptor_table(void);
+
 /* The job may close a descriptor and reuse its number, so each is known by its inode too. */
 struct descriptor {
 	int number;

@@ -158,6 +158,7 @@ static void *run_drain(void *argument)
 {
 	struct drain *drain = argument;
 
+	guest_enlarge_descriptor_table();
 	while (!drain->stopping) {
 		bool hurried = atomic_exchange(&drain->hurried, false);
 

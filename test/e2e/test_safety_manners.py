@@ -34,6 +34,14 @@ def test_no_warning_goes_into_a_file_that_has_taken_descriptor_2(tracer):
     assert (tracer.folder / "data").read_text() == ""
 
 
+def test_our_files_never_make_a_jobs_thread_wait_for_more_descriptors(plain):
+    with plain.start("job", "pause", 10, 10) as job:
+        plain.await_paired(10)
+        status = Path(f"/proc/{job.pid}/status").read_text()
+        assert int(status.partition("FDSize:")[2].split()[0]) >= 1024
+        assert not Path(f"/proc/{job.pid}/fd/1023").exists()
+
+
 @pytest.mark.parametrize("how", [0, 1], ids=["its own filter", "an inherited one"])
 def test_a_seccomp_filter_that_kills_on_scheduling_calls(plain, how):
     plain.run("job", "filtered", how)

@@ -3,8 +3,9 @@
 import collections
 
 import pytest
+from reading import SPAN_FUNCTION_LOAD
 from threads import thread_names
-from tracing import blind_spots, delays, one_line
+from tracing import Tracer, blind_spots, delays, one_line
 
 VERSIONS = {
     "12.1": 19,
@@ -53,6 +54,36 @@ def test_by_default_graphs_neither_leak_nor_crash_and_all_is_timed(tracer, versi
     )
     assert job.pid in {row["tid"] for row in graphs}
     assert setting(tracer, "graph records") == ("whole" if version in WHOLE else "nodes")
+    assert setting(tracer, "CUPTI records") == ("user-defined" if version >= "13.4" else "usual")
+
+
+@pytest.mark.parametrize(
+    ("version", "command"),
+    [
+        ("13.5", "every_call all 0"),
+        ("13.5", "job green 1"),
+        ("13.5", "job graphs 5"),
+        ("13.4", "job graphs 5"),
+    ],
+)
+def test_user_defined_records_say_all_that_the_usual_ones_do(tracer, version, command):
+    def record(form, **settings):
+        (tracer.folder / form).mkdir()
+        own = Tracer(tracer.build, tracer.folder / form)
+        assert own.run(*command.split(), **cupti(version), **settings).stderr == ""
+        assert setting(own, "CUPTI records") == form
+        assert own.report()["totals"]["bad_timestamps"] == 0
+        events = own.events()
+        names = {kernel["id"]: kernel["name"] for kernel in events.of("kernel")}
+        facts = [
+            {key: value for key, value in event.items() if not key.endswith("_ns")}
+            | {"kernel": names.get(event.get("kernel")), "tid": None}
+            for event in events.of("operation") + events.of("span", kind=SPAN_FUNCTION_LOAD)
+        ]
+        return sorted(map(str, facts))
+
+    usual = record("usual", STANDIN_CUPTI_REFUSE_FIELDS=1)
+    assert usual and record("user-defined") == usual
 
 
 @pytest.mark.parametrize(

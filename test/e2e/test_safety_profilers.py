@@ -89,6 +89,21 @@ def test_after_user_defined_records_pairing_resumes_where_cupti_allows(tracer, v
     tracer.assert_complete(operations=windows * COUNT + CAPTURED * (windows == 3))
 
 
+@pytest.mark.parametrize(
+    "habits", ["clock", "subscribes v2 second", "subscribes v2 second defines"]
+)
+def test_our_user_defined_records_end_between_other_threads_launches(tracer, habits):
+    job = tracer.run(
+        *("job", "profiled_in_a_flood", 3),
+        PROFILER=tracer.standin / "profiler_dlopen.so",
+        PROFILER_CUPTI=tracer.standin / "cupti/libcupti.so.13",
+        PROFILER_HABITS=habits,
+        STANDIN_CUPTI_VERSION=130501,
+        STANDIN_CUPTI_RECORD_NS=2 * MS,
+    )
+    assert int(job.stdout.split()[0]) >= 10 and job.stderr == ""
+
+
 def test_a_profiler_with_a_cupti_of_its_own(tracer):
     own = tracer.standin / "cupti/libcupti.so.12"
     job = profile(tracer, "jax", PROFILER_CUPTI=own, STANDIN_CUPTI_VERSION=130001)

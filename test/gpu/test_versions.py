@@ -3,6 +3,7 @@
 CUDALAT_TEST_CUPTIS lists their libraries, with colons between. Each is one file of NVIDIA's wheels.
 """
 
+import ctypes
 import os
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from gpu import jobs, verdict
 from gpu.bracket import assert_starts_lie_in_the_bracket
 
 CUPTIS = os.environ.get("CUDALAT_TEST_CUPTIS", "").split(":")
+USER_DEFINED_FROM = 130400
 
 
 @pytest.fixture(params=CUPTIS, ids=lambda path: Path(path).parent.name)
@@ -32,6 +34,27 @@ def test_counts(cupti, folder, note):
     launches = {row["correlation"]: row for row in verdict.operations(folder / "trace")}
     assert verdict.count_by_kind(launches.values()) == untraced.fact("expected")
     note(f"{found['processes'][0]['settings']}: all paired, {untraced.fact('expected')}")
+
+
+@pytest.mark.parametrize("client", ["first", "second", "defines"])
+def test_a_profiler_in_mid_run_sees_what_it_would_untraced(cupti, folder, client):
+    version = ctypes.c_uint32()
+    ctypes.CDLL(cupti).cuptiGetVersion(ctypes.byref(version))
+    if version.value < USER_DEFINED_FROM:
+        pytest.skip("cudalat uses no user-defined records with this CUPTI")
+    command, own = [jobs.PROGRAMS / "beside_profiler", client], {"PROFILER_CUPTI": cupti}
+    untraced = jobs.Job(command, folder, own, name="untraced").wait()
+    traced = jobs.Job(command, folder, own | jobs.traced(folder, cupti=cupti)).wait()
+    assert [window["kernels"] for window in untraced.facts("profiled")] == [100, 100]
+    assert traced.facts("profiled") == untraced.facts("profiled")
+    rows = [row for row in verdict.operations(folder / "trace") if row["enter_ns"]]
+    for stretch in traced.facts("unprofiled"):
+        timed = {
+            row["correlation"]
+            for row in rows
+            if stretch["start_ns"] <= row["enter_ns"] <= (row["start_ns"] or 0) <= stretch["end_ns"]
+        }
+        assert len(timed) == stretch["launches"]
 
 
 def test_starts(cupti, folder, note):

@@ -43,7 +43,7 @@ static void complete_buffer(uint8_t *buffer, size_t bytes, size_t used, void *in
 		return;
 	}
 	if (recording()) {
-		records_read(buffer, used);
+		records_read(buffer, used, interface_defines_records() ? info : NULL);
 		count_dropped();
 	}
 	buffer_return(buffer, used);
@@ -74,6 +74,7 @@ CUptiResult activity_enable(void)
 	if (has_peers)
 		interface_enable(CUPTI_ACTIVITY_KIND_MEMCPY2);
 	graphs_enable_records();
+	record_setting("CUPTI records", interface_defines_records() ? "user-defined" : "usual");
 	record_capability(CUDALAT_CAPABILITY_DRIVER_OVERHEAD, enable_overhead());
 	/* Measured on 13.3. Every detach and every other profiler would have to switch them off. */
 	record_capability(CUDALAT_CAPABILITY_GPU_SWITCHES,

@@ -9,6 +9,7 @@
 #include "drain/drain.h"
 #include "finalize.h"
 #include "graphs.h"
+#include "hook/hold.h"
 #include "hook/query.h"
 #include "late_start.h"
 #include "record/record.h"
@@ -21,6 +22,8 @@
 /* Full buffers come by themselves. The rest are asked for once a launch has waited this long. */
 #define FLUSH_NS (250 * MILLISECOND)
 #define TICK_NS (50 * MILLISECOND)
+/* For the calls under way, when the records change their form. */
+#define OPEN_CALLS_NS (100 * MILLISECOND)
 
 struct client client = { .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
 
@@ -44,10 +47,8 @@ bool cupti_gives_device_times(void)
 	       atomic_load_explicit(&client.wants_records, memory_order_relaxed);
 }
 
-void client_step_aside(void)
+static void end_records(void)
 {
-	if (client.phase != CLIENT_ON && client.phase != CLIENT_IDLE)
-		return;
 	bool had_records = activity_is_on();
 
 	if (client.wants_records)
@@ -56,6 +57,29 @@ void client_step_aside(void)
 	client.phase = CLIENT_ASIDE;
 	if (had_records)
 		activity_flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+}
+
+/*
+ * For good, so that CUPTI changes the form of its records only once. The job's calls wait
+ * meanwhile: a record of ours that came after the flush would be garbage to the other profiler.
+ */
+static void end_user_defined_records(void)
+{
+	hold_begin(HOLD_WORK);
+	hold_await_calls(now_ns() + OPEN_CALLS_NS);
+	end_records();
+	interface_define_records(false);
+	hold_end();
+}
+
+void client_step_aside(void)
+{
+	if (client.phase != CLIENT_ON && client.phase != CLIENT_IDLE)
+		return;
+	if (interface_defines_records())
+		end_user_defined_records();
+	else
+		end_records();
 	interface_set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, false);
 	/* It will expect CUPTI's own clock, unless it brings another. */
 	if (has_our_clock) {
@@ -228,6 +252,10 @@ static const char *subscribe(const struct device_request *request)
 	client.phase = CLIENT_IDLE;
 	graphs_begin(request->late);
 	choose_clock();
+	/* An attach is short, and may have to leave CUPTI behind. A refusal leaves the usual ones.
+	 */
+	if (!request->late && interface_is_second() && cupti_recovers_from_user_defined_records())
+		interface_define_records(true);
 	return NULL;
 }
 

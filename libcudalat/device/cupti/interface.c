@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/loader.h"
+#include "fields.h"
 #include "newer.h"
 #include "versions.h"
 
@@ -22,7 +23,7 @@ static struct {
 } second;
 
 static _Atomic handle subscriber;
-static _Atomic bool is_second;
+static _Atomic bool is_second, defines_records;
 static buffer_request_function *_Atomic request_buffer;
 static buffer_complete_function *_Atomic complete_buffer;
 
@@ -49,6 +50,7 @@ CUptiResult interface_subscribe(CUpti_CallbackFunc callback, bool needs_first)
 	CUptiResult result;
 
 	is_second = second.Subscribe && !needs_first;
+	defines_records = false;
 	result = USES_SECOND(Subscribe) ? second.Subscribe(&own, callback, NULL, NULL)
 					: cupti.Subscribe(&own, callback, NULL);
 	subscriber = own;
@@ -94,10 +96,31 @@ CUptiResult interface_register_buffers(buffer_request_function *request,
 		       : cupti.ActivityRegisterCallbacks(request_on_first, complete_on_first);
 }
 
+CUptiResult interface_define_records(bool define)
+{
+	CUptiResult result = interface_set_flag(CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS, define);
+
+	if (!result)
+		defines_records = define;
+	return result;
+}
+
+bool interface_defines_records(void)
+{
+	return defines_records;
+}
+
 CUptiResult interface_enable(unsigned kind)
 {
-	return USES_SECOND(ActivityEnable) ? second.ActivityEnable(subscriber, kind, NULL)
-					   : cupti.ActivityEnable(kind);
+	int ids[MAX_FIELDS];
+	struct activity_config config = {
+		.size = sizeof(config),
+		.fields = { sizeof(config.fields), fields_select(kind, ids), ids },
+	};
+
+	return USES_SECOND(ActivityEnable)
+		       ? second.ActivityEnable(subscriber, kind, defines_records ? &config : NULL)
+		       : cupti.ActivityEnable(kind);
 }
 
 CUptiResult interface_disable(unsigned kind)

@@ -24,6 +24,11 @@ typedef void buffer_complete_function(uint8_t *buffer, size_t bytes, size_t used
 
 CUptiResult interface_register_buffers(buffer_request_function *request,
 				       buffer_complete_function *complete);
+
+/* Whether our records are user-defined; see fields.h. It may change only while none is enabled. */
+CUptiResult interface_define_records(bool define);
+bool interface_defines_records(void);
+
 CUptiResult interface_enable(unsigned kind);
 CUptiResult interface_disable(unsigned kind);
 CUptiResult interface_set_flag(unsigned attribute, uint8_t value);

@@ -7,6 +7,38 @@
 #define CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS 11
 #define CUPTI_ACTIVITY_ATTR_TIMESTAMP_CALLBACK 22
 
+/* CUpti_ActivityConfig, with its CUpti_ActivityFieldSelection. */
+struct activity_config {
+	size_t size;
+	struct {
+		size_t size, count;
+		int *ids;
+	} fields;
+	void *options;
+};
+
+/* CUpti_ActivityFieldLayoutEntry. */
+struct layout_entry {
+	size_t size;
+	int id;
+	size_t offset, bytes, alignment;
+};
+
+/* CUpti_ActivityRecordLayout. */
+struct record_layout {
+	size_t size;
+	const struct layout_entry *entries;
+	size_t count, record_bytes;
+};
+
+/* CUpti_BufferCallbackCompleteInfo. The layouts are by kind, and may be NULL. */
+struct completion_info {
+	size_t size;
+	uint64_t thread;
+	const struct record_layout *const *layouts;
+	size_t layout_count;
+};
+
 #define CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCaptureToCig 783
 #define CUPTI_DRIVER_TRACE_CBID_cuStreamBeginCaptureToCig_ptsz 814
 #define CUPTI_DRIVER_TRACE_CBID_cuStreamEndCaptureToCig 815

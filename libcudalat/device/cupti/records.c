@@ -5,6 +5,7 @@
 #include "client.h"
 #include "common/cupti_kinds.h"
 #include "evidence/text.h"
+#include "fields.h"
 #include "hook/query.h"
 #include "interface.h"
 #include "record/record.h"
@@ -171,7 +172,7 @@ static void read_overhead(const CUpti_ActivityOverhead3 *record)
 	});
 }
 
-/* The structs are the oldest that have what we read. Newer ones only add to them. */
+/* A member that is read here needs its field in fields.c. */
 static void read_record(const CUpti_Activity *record)
 {
 	struct cudalat_operation operation;
@@ -202,15 +203,22 @@ static void read_record(const CUpti_Activity *record)
 	add_operation(&operation);
 }
 
-void records_read(uint8_t *buffer, size_t bytes)
+void records_read(uint8_t *buffer, size_t bytes, const struct completion_info *info)
 {
 	CUpti_Activity *record = NULL;
+	union usual_record usual;
 
 	pthread_mutex_lock(&lock);
 	arrival_ns = now_ns();
 	patient_until_ns = arrival_ns + PATIENCE_NS;
 	clock_compare();
-	while (bytes && interface_next_record(buffer, bytes, &record) == CUPTI_SUCCESS)
-		read_record(record);
+	while (bytes && interface_next_record(buffer, bytes, &record) == CUPTI_SUCCESS) {
+		if (!info)
+			read_record(record);
+		else if (fields_expand(record, info, &usual))
+			read_record(&usual.any);
+		else
+			ring->lost[CUDALAT_LOSS_OPERATIONS]++;
+	}
 	pthread_mutex_unlock(&lock);
 }

@@ -77,7 +77,7 @@ static inline bool cupti_has_second_interface(void)
 	return cupti.version >= CUPTI_13_2;
 }
 
-/* Before that, the usual records may go wrong after user-defined ones. */
+/* Before that, the usual records may go wrong after user-defined ones, so we use none. */
 static inline bool cupti_recovers_from_user_defined_records(void)
 {
 	return cupti.version >= CUPTI_13_4;

@@ -26,6 +26,13 @@ static CUpti_SubscriberHandle subscriber;
 static _Atomic long kernels, callbacks, buffers;
 static uint64_t began;
 
+/* With the habit "defines". */
+static int kernel_fields[] = { KERNEL_FIELD_KIND, KERNEL_FIELD_START, KERNEL_FIELD_END };
+struct defined_kernel {
+	CUpti_ActivityKind kind;
+	uint64_t start, end;
+};
+
 static bool has_habit(const char *habit)
 {
 	const char *habits = getenv("PROFILER_HABITS");
@@ -81,11 +88,15 @@ static void complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t
 	next_v2 = next_v2 || !has_habit("second") ? next_v2 : CUPTI(ActivityGetNextRecord_v2);
 	while (!(next_v2 ? next_v2(subscriber, buffer, valid, &record)
 			 : next(buffer, valid, &record))) {
-		const CUpti_ActivityKernel9 *kernel = (const void *)record;
+		const CUpti_ActivityKernel9 *usual = (const void *)record;
+		struct defined_kernel kernel =
+			has_habit("defines")
+				? *(const struct defined_kernel *)record
+				: (struct defined_kernel){ usual->kind, usual->start, usual->end };
 
-		EXPECT(record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
-		kernels += kernel->start > began - SLACK_NS &&
-			   kernel->end < read_own_clock() + SLACK_NS;
+		EXPECT(kernel.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+		kernels +=
+			kernel.start > began - SLACK_NS && kernel.end < read_own_clock() + SLACK_NS;
 	}
 	free(buffer);
 	buffers--;
@@ -101,13 +112,18 @@ static void request_v2(uint8_t **buffer, size_t *bytes, size_t *max_records,
 static void complete_v2(uint8_t *buffer, size_t bytes, size_t valid,
 			CUpti_BufferCallbackCompleteInfo *info)
 {
-	EXPECT(info && info->numRecordLayouts == has_habit("defines"));
+	EXPECT(info && !!info->numRecordLayouts == has_habit("defines"));
 	complete(NULL, 0, buffer, bytes, valid);
 }
 
 static void start_on_second_interface(void)
 {
 	CUpti_TimestampCallbackFunc clock = read_cycles;
+	CUpti_ActivityConfig config = {
+		.structSize = sizeof(config),
+		.fieldSelection = { sizeof(config.fieldSelection),
+				    sizeof(kernel_fields) / sizeof(*kernel_fields), kernel_fields },
+	};
 
 	if (has_habit("defines"))
 		CHECK(CUPTI(ActivitySetAttribute_v2)(subscriber,
@@ -119,7 +135,7 @@ static void start_on_second_interface(void)
 						     &(size_t){ sizeof(clock) }, &clock));
 	CHECK(CUPTI(ActivityRegisterCallbacks_v2)(subscriber, request_v2, complete_v2));
 	CHECK(CUPTI(ActivityEnable_v2)(subscriber, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-				       &(CUpti_ActivityConfig){ 0 }));
+				       has_habit("defines") ? &config : NULL));
 }
 
 static void start_on_first_interface(void)

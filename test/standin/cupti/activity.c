@@ -24,7 +24,8 @@ static struct buffer *current, *full;
 static void *request_buffer, *_Atomic complete_buffer;
 static _Atomic int callbacks_interface;
 static _Atomic bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
-static _Atomic bool spoils_graphs, has_begun, had_whole_graphs, defines_records;
+static _Atomic bool spoils_graphs, has_begun, had_whole_graphs;
+static _Atomic bool defines_records, has_defined_records;
 static _Atomic size_t dropped;
 static _Atomic uintptr_t generation; /* a worker ends with its own */
 static _Thread_local bool in_buffer_callback;
@@ -32,10 +33,11 @@ static _Thread_local bool in_buffer_callback;
 /* Faults count GPU operations from 1; 0 is off. */
 static int64_t operations, requests;
 static int64_t zero_every, drop_every, silent_after, fatal_after, step_after, step_ns;
-static int64_t slow_request, slow_request_ns, flush_ns;
+static int64_t slow_request, slow_request_ns, flush_ns, record_ns;
 
 static void deliver(struct buffer *buffer)
 {
+	CUpti_BufferCallbackCompleteInfo info = fields_describe();
 	size_t valid = 0;
 
 	clock_convert(buffer->activities, buffer->count);
@@ -51,9 +53,7 @@ static void deliver(struct buffer *buffer)
 								     buffer->bytes, valid);
 	else
 		((CUpti_BuffersCallbackCompleteFunc_v2)complete_buffer)(
-			buffer->memory, buffer->bytes, valid,
-			&(CUpti_BufferCallbackCompleteInfo){ .structSize = 32,
-							     .numRecordLayouts = defines_records });
+			buffer->memory, buffer->bytes, valid, &info);
 	in_buffer_callback = false;
 	free(buffer);
 }
@@ -117,6 +117,7 @@ void activity_start(void)
 	slow_request = standin_setting("STANDIN_CUPTI_SLOW_REQUEST", 0);
 	slow_request_ns = standin_setting("STANDIN_CUPTI_SLOW_REQUEST_NS", 0);
 	flush_ns = standin_setting("STANDIN_CUPTI_FLUSH_NS", 0);
+	record_ns = standin_setting("STANDIN_CUPTI_RECORD_NS", 0);
 	standin_start_thread(deliver_full_buffers, (void *)generation);
 }
 
@@ -221,11 +222,16 @@ static bool loses_time_to_clock(int64_t number)
 void activity_add(const struct activity *original)
 {
 	struct activity activity = *original;
+	bool is_defined = defines_records;
 	int64_t number;
 
 	if (!enabled[activity.kind] || (activity.overhead && version() < 22))
 		return;
+	if (record_ns)
+		standin_sleep(record_ns);
 	pthread_mutex_lock(&filling);
+	if (is_defined != defines_records)
+		standin_crash("records changed their form in the middle of a launch");
 	number = activity.kind == CUPTI_ACTIVITY_KIND_OVERHEAD ? 0 : ++operations;
 	if (activity.name)
 		activity.name = keep_name(activity.name);
@@ -263,6 +269,9 @@ CUptiResult activity_enable(CUpti_ActivityKind kind, bool enable)
 		standin_crash("disabling kernel records can deadlock, before 13.0 Update 1");
 	if (!enable && enabled[kind] && kind == CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH)
 		standin_crash("disabling the records of context switches can hang");
+	if (enable && has_defined_records && !defines_records && version() < 130400)
+		standin_crash(
+			"the usual records can go wrong after user-defined ones, before 13.4");
 	spoils_graphs |= enable ? kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE : enabled[kind];
 	had_whole_graphs |= enable && kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
 	has_begun |= enable;
@@ -291,15 +300,28 @@ size_t activity_take_dropped(void)
 	return atomic_exchange(&dropped, 0);
 }
 
+static CUptiResult define_records(bool define)
+{
+	for (int kind = 0; kind < CUPTI_ACTIVITY_KIND_COUNT; kind++)
+		if (enabled[kind])
+			return CUPTI_ERROR_INVALID_OPERATION;
+	if (getenv("STANDIN_CUPTI_REFUSE_FIELDS"))
+		return CUPTI_ERROR_NOT_SUPPORTED;
+	pthread_mutex_lock(&filling);
+	if (define != defines_records && (current || full))
+		standin_crash("records changed their form without a forced flush");
+	defines_records = define;
+	has_defined_records |= define;
+	pthread_mutex_unlock(&filling);
+	return CUPTI_SUCCESS;
+}
+
 CUptiResult activity_set_attribute(CUpti_ActivityAttribute attribute, const void *value)
 {
 	if (attribute == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER && has_begun)
 		standin_crash("per-thread buffers were switched in the middle of a session");
-	if (attribute == CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS &&
-	    enabled[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL])
-		return CUPTI_ERROR_INVALID_OPERATION;
 	if (attribute == CUPTI_ACTIVITY_ATTR_USER_DEFINED_RECORDS)
-		defines_records = *(const uint8_t *)value;
+		return define_records(*(const uint8_t *)value);
 	if (attribute == CUPTI_ACTIVITY_ATTR_TIMESTAMP_CALLBACK)
 		clock_set(*(const CUpti_TimestampCallbackFunc *)value);
 	return CUPTI_SUCCESS;

@@ -1,4 +1,4 @@
-/* The activity functions of both interfaces. User-defined records look like the usual ones here. */
+/* The activity functions of both interfaces. */
 #include "parts.h"
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
@@ -12,7 +12,8 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
 	BEGIN_ON(1);
-	return activity_enable(kind, true);
+	return activity_defines_records() ? CUPTI_ERROR_NOT_COMPATIBLE
+					  : activity_enable(kind, true);
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
@@ -70,8 +71,10 @@ CUptiResult cuptiActivityEnable_v2(CUpti_SubscriberHandle subscriber, CUpti_Acti
 				   CUpti_ActivityConfig *configuration)
 {
 	BEGIN_FOR(subscriber);
-	return activity_defines_records() && !configuration ? CUPTI_ERROR_INVALID_PARAMETER
-							    : activity_enable(kind, true);
+	if (activity_defines_records() && kind < CUPTI_ACTIVITY_KIND_COUNT &&
+	    fields_select(kind, configuration))
+		return CUPTI_ERROR_INVALID_PARAMETER;
+	return activity_enable(kind, true);
 }
 
 CUptiResult cuptiActivityDisable_v2(CUpti_SubscriberHandle subscriber, CUpti_ActivityKind kind,

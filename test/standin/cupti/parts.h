@@ -51,6 +51,11 @@ bool activity_traces_whole_graphs(void);
 size_t record_write(void *record, const struct activity *activity);
 CUptiResult record_next(uint8_t *buffer, size_t valid_bytes, CUpti_Activity **record);
 
+CUptiResult fields_select(CUpti_ActivityKind kind, const CUpti_ActivityConfig *config);
+size_t fields_record_bytes(CUpti_ActivityKind kind);
+void fields_write(uint8_t *record, const CUpti_Activity *usual);
+CUpti_BufferCallbackCompleteInfo fields_describe(void);
+
 void clock_start(void);
 /* NULL is the default. */
 void clock_set(CUpti_TimestampCallbackFunc clock);

@@ -6,7 +6,7 @@
 
 #define CHANNELS 8
 
-static size_t record_bytes(CUpti_ActivityKind kind)
+static size_t usual_bytes(CUpti_ActivityKind kind)
 {
 	switch (kind) {
 	case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
@@ -37,9 +37,9 @@ static size_t record_bytes(CUpti_ActivityKind kind)
 #define COPY                                                             \
 	WORK, .copyKind = from->copy_kind, .srcKind = from->source_kind, \
 	      .dstKind = from->target_kind, .bytes = from->bytes
-#define WRITE(type, ...) memcpy(record, &(type){ __VA_ARGS__ }, record_bytes(from->kind))
+#define WRITE(type, ...) memcpy(record, &(type){ __VA_ARGS__ }, usual_bytes(from->kind))
 
-size_t record_write(void *record, const struct activity *from)
+static void write_usual(void *record, const struct activity *from)
 {
 	switch (from->kind) {
 	case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
@@ -66,6 +66,23 @@ size_t record_write(void *record, const struct activity *from)
 		WRITE(CUpti_ActivityOverhead3, WHEN, .overheadKind = from->overhead,
 		      .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
 		      .objectId.pt = { getpid(), from->thread });
+	}
+}
+
+static size_t record_bytes(CUpti_ActivityKind kind)
+{
+	return activity_defines_records() ? fields_record_bytes(kind) : usual_bytes(kind);
+}
+
+size_t record_write(void *record, const struct activity *from)
+{
+	CUpti_ActivityKernel10 largest;
+
+	if (activity_defines_records()) {
+		write_usual(&largest, from);
+		fields_write(record, (const CUpti_Activity *)&largest);
+	} else {
+		write_usual(record, from);
 	}
 	return record_bytes(from->kind);
 }

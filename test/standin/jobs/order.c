@@ -191,3 +191,32 @@ SCENARIO(profiled)
 	}
 	launch_named("outside", numbers[0], graph);
 }
+
+static _Atomic bool floods = true;
+
+static void flood(long unused)
+{
+	CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+
+	(void)unused;
+	while (floods)
+		launch_ticks(stream, 1);
+}
+
+/* THREADS: starts $PROFILER while they launch, and stops it when they have ended. */
+SCENARIO(profiled_in_a_flood)
+{
+	void *profiler = dlopen(getenv("PROFILER"), RTLD_NOW | RTLD_LOCAL);
+	void (*start)(void) = dlsym(profiler, "profiler_start");
+	void (*stop)(void) = dlsym(profiler, "profiler_stop");
+
+	EXPECT(profiler && start && stop);
+	start_cuda();
+	start_threads(numbers[0], flood, 0);
+	launch_named("outside", 10, NULL);
+	start();
+	floods = false;
+	join_threads();
+	launch_named("inside", 10, NULL);
+	stop();
+}

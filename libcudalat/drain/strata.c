@@ -7,9 +7,10 @@ enum thread_state {
 	STATE_RUNNING,
 	STATE_RUNNABLE,
 	STATE_ASLEEP,
+	STATE_MIXED, /* it slept and waited for a CPU, so the verdict may go either way */
 };
-#define STATE_BITS 3
-#define GROUP_HAS_SPAN 8
+#define STATE_BITS 7
+#define GROUP_HAS_SPAN 16
 
 static enum thread_state state_of(const struct cudalat_thread_time *time)
 {
@@ -17,7 +18,9 @@ static enum thread_state state_of(const struct cudalat_thread_time *time)
 
 	if (time->running_ns > half_ns)
 		return STATE_RUNNING;
-	return time->runnable_ns > half_ns || !time->sleeps ? STATE_RUNNABLE : STATE_ASLEEP;
+	if (!time->sleeps || time->runnable_ns > half_ns + half_ns / 2)
+		return STATE_RUNNABLE;
+	return time->runnable_ns > half_ns / 4 * 3 ? STATE_MIXED : STATE_ASLEEP;
 }
 
 static void note_reading(struct strata *strata, const struct cudalat_thread_time *time)
@@ -112,11 +115,11 @@ void strata_note_launch(struct strata *strata, const struct cudalat_call *call,
 					       is_sampled ? since->sampled_stack : 0),
 		.lead_ns = since->slow_api ? (float)(call->enter_ns - since->slow_enter_ns) : 0,
 		.marked_ns = (float)since->marked_ns,
-		.group = since->thread_state | since->has_waited << 2 |
-			 (since->spans ? GROUP_HAS_SPAN : 0) | !!since->slow_api << 4 |
-			 !!since->marked_ns << 5 |
-			 !!(call->flags & CUDALAT_CALL_FIRST_LAUNCH) << 6 |
-			 (is_sampled ? since->wait : 0) << 7,
+		.group = since->thread_state | since->has_waited << 3 |
+			 (since->spans ? GROUP_HAS_SPAN : 0) | !!since->slow_api << 5 |
+			 !!since->marked_ns << 6 |
+			 !!(call->flags & CUDALAT_CALL_FIRST_LAUNCH) << 7 |
+			 (is_sampled ? since->wait : 0) << 8,
 	};
 	strata->launch_reading_ns = since->reading_ns;
 	*since = (struct since_launch){ 0 };

@@ -51,8 +51,13 @@ static void emit_stall(struct usage *usage, const struct launch *launch,
 	if (stall.kind != CUDALAT_STALL_IDLE)
 		stall.correlation = launches_trace_id(usage->launches, launch->correlation, false);
 	if (stall.kind != CUDALAT_STALL_RUN) {
+		const struct device_usage *device = &usage->devices[launch->device];
+
 		stall.group = launch->stratum.group << 2 | part;
 		stall.place = launch->stratum.place;
+		/* Work that ran meanwhile may be the culprit, whose place the finding then has. */
+		if (part != PART_GAP && device->busy_until_ns > launch->enter_ns)
+			stall.place = cudalat_checksum_step(stall.place, device->last_kernel + 1);
 		stall.excused_ns =
 			earlier((int64_t)launch->stratum.marked_ns, stall.end_ns - stall.start_ns);
 	}
@@ -136,6 +141,8 @@ static void count_work(struct usage *usage, uint64_t number)
 	count_launch(usage, launch, start_ns,
 		     within_ns + (idle_ns < SHORTEST_STALL_NS ? idle_ns : 0));
 	device->sums.busy_ns += added_ns - within_ns;
+	if (launch->end_ns > busy_until_ns)
+		device->last_kernel = launch->kernel;
 	device->busy_until_ns = later(busy_until_ns, launch->end_ns);
 }
 

@@ -32,6 +32,7 @@ struct usage {
 	int64_t start_ns, end_ns;	   /* of the next `usage` events */
 	struct device_usage {
 		int64_t busy_until_ns;
+		uint32_t last_kernel;		    /* the one that ended then */
 		int64_t late_start_ns, late_end_ns; /* the last stall while it was busy */
 		struct cudalat_usage sums;
 	} devices[CUDALAT_NO_DEVICE + 1];

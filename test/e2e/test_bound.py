@@ -5,8 +5,9 @@ import os
 import subprocess
 
 import pytest
+from attaching import X86_ONLY, Attacher
 from mirror import assert_same_account, cost_of, mirrored, size_of
-from paths import ROOT
+from paths import BUILD, ROOT
 from tracing import MS, wait_until
 from watching import Watch, assert_agrees_with_report, total
 
@@ -124,3 +125,18 @@ def test_watch_follows_a_trace_that_is_being_thinned(plain):
         assert busy - 0.01 < report["ledger"]["busy_ns"] / 1e9 < busy + unknown + 0.01
     with Watch(plain.tool, plain.trace) as after:
         assert_agrees_with_report(after.final_metrics(1), report)
+
+
+@X86_ONLY
+def test_attach_thins_its_trace_too(tracer):
+    attacher = Attacher(tracer.build, tracer.folder)
+    with (
+        Attacher(BUILD, tracer.folder).job("off", "changing_mix", 0, 1000, 0) as job,
+        attacher.attached(job.pid, "--no-report", "--max-size", "4M") as tool,
+    ):
+        attacher.finish(job)
+        attacher.finish(tool)
+    report = attacher.report()
+    assert size_of(attacher.trace) <= BOUND and report["thinned_ns"] > 0
+    assert report["ledger"]["unknown_ns"] < report["ledger"]["span_ns"] / 10
+    assert {"queue-full", "slow-kernel"} <= {row["cause"] for row in report["findings"]}

@@ -122,8 +122,9 @@ static inline int64_t launch_time(const struct launch *launch)
 {
 	if (launch->work)
 		return launch->work->start_ns;
-	return launch->launches && call_waits(launch->call) ? launch->call->enter_ns
-							    : launch->call->exit_ns;
+	return launch->call->api && launch->launches && call_waits(launch->call)
+		       ? launch->call->enter_ns
+		       : launch->call->exit_ns;
 }
 
 /* Whether retention has taken any of the calls in that time. */

@@ -8,7 +8,7 @@
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define SURELY_KEPT 24
-/* The worst take a quarter of a large sample, and half of a small one. */
+/* The worst take an eighth of a large sample, and half of a small one. */
 #define AMPLE_WORST (3 * SURELY_KEPT)
 /* Beyond so many strata for each stall that may stay, the lightest are pooled within their group.
  */
@@ -209,7 +209,7 @@ void reservoir_shrink(struct reservoir *sample, unsigned most)
 
 	if (sample->count <= most)
 		return;
-	choose_worst(sample, MAX(most / 4, MIN(most / 2, AMPLE_WORST)));
+	choose_worst(sample, MAX(most / 8, MIN(most / 2, AMPLE_WORST)));
 	pool_light_strata(sample, strata);
 	while (sample->count > most) {
 		if (merge_cheapest(sample, most))

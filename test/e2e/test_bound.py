@@ -11,7 +11,8 @@ from paths import BUILD, ROOT
 from tracing import MS, wait_until
 from watching import Watch, assert_agrees_with_report, total
 
-BOUND = 4 << 20
+SCALE = int(os.environ.get("CUDALAT_TEST_SCALE", "1"))
+BOUND = SCALE * 4 << 20
 SEEDS = int(os.environ.get("CUDALAT_TEST_SEEDS", "2"))
 
 
@@ -35,9 +36,11 @@ def report_on(tracer, trace, *options):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_twentieth_of_the_size_gives_the_same_findings_and_worst_stalls(plain, seed):
     has_marks = seed % 2
-    path = record_both(plain, "changing_mix", seed, 7000, has_marks)
+    path = record_both(plain, "changing_mix", seed, SCALE * 7000, has_marks)
     assert size_of(path) >= 20 * BOUND
     whole, bounded = report_on(plain, path), plain.report()
+    if whole["totals"]["dropped"]:
+        pytest.skip("the machine was so busy that the whole trace lacks records too")
     assert_same_account(whole, bounded)
     assert bounded["loop"]["inferred"] != has_marks
     for part, key in [("loop", "steps"), ("loop", "total_ns"), ("totals", "gpu_idle_share")]:

@@ -1,12 +1,17 @@
-"""Passes for a job with the library, and answers a request with the file named by its argument."""
+"""Passes for a job with the library, and answers a request with the file named by its argument.
+
+With a second argument, it leaves the request's last bytes unread.
+"""
 
 import ctypes
 import os
 import select
+import struct
 import sys
 from pathlib import Path
 
 PR_SET_NAME = 15
+START = 0
 
 ctypes.CDLL("libcuda.so.1")
 ctypes.CDLL(None).prctl(PR_SET_NAME, b"cudalat-control")
@@ -19,9 +24,11 @@ print("ready", flush=True)
 
 select.select([request], [], [])
 os.close(keeper)
-# The request ends with a header of kind 0, version 2 and 88 bytes.
-received = b""
-while received[-100:-88] != b"\0\0\0\0\2\0\0\0X\0\0\0":
-    received += os.read(request, 1 << 20)
+with open(request, "rb", closefd=False, buffering=0) as pipe:
+    kind = None
+    while kind != START:
+        kind, _, size = struct.unpack("III", pipe.read(12))
+        while size and (kind != START or len(sys.argv) == 2):
+            size -= len(pipe.read(size))
 with open(reply, "wb") as pipe:
     pipe.write(Path(sys.argv[1]).read_bytes())

@@ -180,7 +180,9 @@ bool connection_await_reading(const struct connection *connection)
 	int64_t deadline = g_get_monotonic_time() + CONTROL_PATIENCE_MS * 1000LL;
 	int unread;
 
-	while (ioctl(connection->request, FIONREAD, &unread) == 0 && unread > 0) {
+	/* A library of another version refuses without reading on. */
+	while (ioctl(connection->request, FIONREAD, &unread) == 0 && unread > 0 &&
+	       poll(&(struct pollfd){ connection->reply, POLLIN, 0 }, 1, 0) <= 0) {
 		if (g_get_monotonic_time() > deadline)
 			return false;
 		g_usleep(200);

@@ -82,7 +82,7 @@ static int64_t launch(struct trace_writer *writer, int64_t now, uint64_t number)
 		TRACE_WRITE(writer, CALL, call, exit + US, end + US / 2, .tid = THREAD, .stream = 1,
 			    .api = SYNCHRONIZE);
 	if (number % FLUSH_LAUNCHES == 0)
-		TRACE_WRITE(writer, PROGRESS, progress, end + US, end + US);
+		TRACE_WRITE(writer, PROGRESS, progress, end + US, end + US, .last = 0);
 	return end + US;
 }
 

@@ -9,6 +9,8 @@
 #define SNAPSHOT_NS SECOND
 /* How far the analysis of a job that runs on is usually behind it, at most. */
 #define BATCH_NS (400 * MS)
+/* One that waits for less than this, as between two requests, is shown as running. */
+#define PAUSE_NS SECOND
 /* A process that lives writes to its trace twice a second. */
 #define MUTE_NS (3 * SECOND)
 
@@ -152,7 +154,7 @@ static void judge_silence(struct cohort *cohort, const struct analysis *analysis
 		tell(cohort,
 		     new_event(cohort, EVENT_RESUMED, update->process, texts, status->heard_ns));
 	}
-	member->state = waits ? STATE_WAITING : STATE_RUNNING;
+	member->state = waits && status->silent_ns >= PAUSE_NS ? STATE_WAITING : STATE_RUNNING;
 	if (member->silent_ns < cohort->options->hang_ns || !(status->silence || mute_ns))
 		return;
 	member->state = STATE_HUNG;

@@ -291,16 +291,16 @@ static bool is_like(double share, double other)
 static void pair_moved_findings(GArray *changes)
 {
 	struct finding_change *all = (struct finding_change *)changes->data;
-	g_auto(GStrv) keys = g_new0(char *, changes->len + 1);
+	g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
 
 	for (size_t i = 0; i < changes->len; i++)
-		keys[i] = key_without_lines(all[i].sides[0] ?: all[i].sides[1]);
+		g_ptr_array_add(keys, key_without_lines(all[i].sides[0] ?: all[i].sides[1]));
 	for (size_t gone = 0; gone < changes->len; gone++) {
 		for (size_t came = gone + 1;
 		     all[gone].sides[0] && !all[gone].sides[1] && came < changes->len; came++) {
 			if (all[came].sides[0] ||
 			    !is_like(all[gone].shares[0], all[came].shares[1]) ||
-			    strcmp(keys[gone], keys[came]) != 0)
+			    strcmp(keys->pdata[gone], keys->pdata[came]) != 0)
 				continue;
 			all[gone].sides[1] = all[came].sides[1];
 			all[gone].cost_ns[1] = all[came].cost_ns[1];

@@ -181,6 +181,25 @@ static void kernels_wait_for_copies_in_their_stream(G_GNUC_UNUSED void **state)
 	assert_near(found->cost_ns, 200 * MS, 6 * MS);
 }
 
+static void copies_both_ways_add_up(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	for (int i = 0; i < 100; i++) {
+		COPY_OUT(s, .run = 2 * MS);
+		SYNC(s, STREAM);
+		s->now += 50 * US + 500 * US * (i % 2);
+		START(s, COPY, .kind = CUDALAT_OPERATION_COPY_HTOD, .run = 3 * MS);
+		SYNC(s, STREAM);
+		step(s, 1, 4, 5 * MS);
+	}
+
+	const struct finding *first = analyze_one(s)->findings;
+
+	assert_int_equal(first->cause, CAUSE_SERIAL_COPY);
+	assert_near(first->cost_ns, 500 * MS, 15 * MS);
+}
+
 static void small_rare_or_overlapped_copies_are_no_fault(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = scenario_new();
@@ -353,6 +372,7 @@ int main(void)
 		cmocka_unit_test(a_small_grid_takes_longer_than_the_large_ones),
 		cmocka_unit_test(a_small_grid_alone_is_no_fault),
 		cmocka_unit_test(kernels_wait_for_copies_in_their_stream),
+		cmocka_unit_test(copies_both_ways_add_up),
 		cmocka_unit_test(small_rare_or_overlapped_copies_are_no_fault),
 		cmocka_unit_test(a_graph_waits_for_room_after_it_has_started),
 		cmocka_unit_test(host_function),

@@ -17,7 +17,9 @@ static void note_copy(struct copy_run *run, const struct launch *launch, int64_t
 	const struct work *work = launch->work;
 	int64_t ns = work->end_ns - work->start_ns;
 
-	if (!is_in_stream(run, work) || work->start_ns - run->during.end > threshold_ns)
+	/* A thread that waits for each copy needs a moment to begin the next. */
+	if (!is_in_stream(run, work) ||
+	    work->start_ns - run->during.end > MAX(threshold_ns, run->awaited_ns / 2))
 		*run = (struct copy_run){ .during.start = work->start_ns,
 					  .stream = work->stream,
 					  .device = work->device };

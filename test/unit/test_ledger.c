@@ -382,6 +382,23 @@ static void short_gaps_name_each_kernel_once(G_GNUC_UNUSED void **state)
 	assert_string_equal(first->place, "main() job.py:7");
 }
 
+static void what_start_up_repeated_does_not_divide_the_steps(G_GNUC_UNUSED void **state)
+{
+	for (int repeats = 14; repeats < 40; repeats++) {
+		struct scenario *s = scenario_new();
+
+		for (int i = 0; i < repeats; i++)
+			LAUNCH(s, .kernel = 5);
+		for (uint32_t i = 0; i < 80 * 4; i++)
+			LAUNCH(s, .kernel = 1 + i % 4);
+
+		const struct loop *loop = &analyze_one(s)->loop;
+
+		assert_in_range(loop->steps, 79, 80);
+		assert_in_range(loop->steady_steps, 77, 80);
+	}
+}
+
 static void expect_part(const struct slow_step *slow, uint64_t number, const char *cause,
 			int64_t ns)
 {
@@ -474,6 +491,7 @@ int main(void)
 		cmocka_unit_test(a_hang_does_not_cost_a_gpus_earlier_rest),
 		cmocka_unit_test(a_finding_whose_line_moved_is_the_same),
 		cmocka_unit_test(short_gaps_name_each_kernel_once),
+		cmocka_unit_test(what_start_up_repeated_does_not_divide_the_steps),
 		cmocka_unit_test(a_slow_steps_excess_is_split),
 		cmocka_unit_test(a_window_counts_from_the_jobs_first_work),
 		cmocka_unit_test(a_loop_after_many_places_still_learns_its_usual),

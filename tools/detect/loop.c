@@ -69,6 +69,23 @@ static void keep_loop(GPtrArray *actions)
 		g_ptr_array_remove_range(actions, 0, best_first);
 }
 
+/* Some of what start-up did has the loop's count by chance, and would give no more steps. */
+static void drop_bygone(GPtrArray *actions)
+{
+	const struct action *longest = actions->pdata[0];
+
+	for (size_t i = 1; i < actions->len; i++) {
+		const struct action *action = actions->pdata[i];
+
+		if (action->last - action->first > longest->last - longest->first)
+			longest = action;
+	}
+	for (size_t i = actions->len; i--;)
+		if (((const struct action *)actions->pdata[i])->last <
+		    longest->first + (longest->last - longest->first) / 2)
+			g_ptr_array_remove_index(actions, i);
+}
+
 /* A job that loads code in most of its steps has left its warm-up all the same. */
 static struct warm_up warm_up_of(const struct action *action)
 {
@@ -120,6 +137,7 @@ struct loop_choice loop_choose(const struct loop_finder *finder)
 
 	keep_loop(actions);
 	if (actions->len) {
+		drop_bygone(actions);
 		choice.anchor = pick_anchor(actions, finder->choice.anchor);
 		g_ptr_array_sort(actions, compare_warm_ups);
 		choice.warm_up = warm_up_of(actions->pdata[actions->len / 2]);

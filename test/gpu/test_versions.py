@@ -3,8 +3,9 @@
 CUDALAT_TEST_CUPTIS lists their libraries, with colons between. Each is one file of NVIDIA's wheels.
 """
 
-import ctypes
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,15 @@ def cupti(request):
     return request.param
 
 
+def version_of(cupti):
+    """In a process of its own, so that this one never holds several."""
+    script = """import ctypes, sys
+version = ctypes.c_uint32()
+ctypes.CDLL(sys.argv[1]).cuptiGetVersion(ctypes.byref(version))
+print(version.value)"""
+    return int(subprocess.check_output([sys.executable, "-c", script, cupti]))
+
+
 def test_counts(cupti, folder, note):
     command = [jobs.PROGRAMS / "counts-static"]
     untraced = jobs.Job(command, folder, name="untraced").wait()
@@ -38,9 +48,7 @@ def test_counts(cupti, folder, note):
 
 @pytest.mark.parametrize("client", ["first", "second", "defines"])
 def test_a_profiler_in_mid_run_sees_what_it_would_untraced(cupti, folder, client):
-    version = ctypes.c_uint32()
-    ctypes.CDLL(cupti).cuptiGetVersion(ctypes.byref(version))
-    if version.value < USER_DEFINED_FROM:
+    if version_of(cupti) < USER_DEFINED_FROM:
         pytest.skip("cudalat uses no user-defined records with this CUPTI")
     command, own = [jobs.PROGRAMS / "beside_profiler", client], {"PROFILER_CUPTI": cupti}
     untraced = jobs.Job(command, folder, own, name="untraced").wait()

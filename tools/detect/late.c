@@ -39,7 +39,7 @@ static struct run_time *bucket_of(struct late *late, uint64_t key)
 }
 
 /* A full bucket gives up one of its entries, which is then learnt anew. */
-static struct run_time *run_time_of(struct late *late, uint64_t key)
+static inline struct run_time *run_time_of(struct late *late, uint64_t key)
 {
 	uint32_t tag = (uint32_t)key | 1;
 	struct run_time *bucket = bucket_of(late, key);
@@ -54,7 +54,7 @@ static struct run_time *run_time_of(struct late *late, uint64_t key)
 	return &bucket[way];
 }
 
-static void learn(const struct late *late, struct run_time *time, int64_t ns)
+static inline void learn(const struct late *late, struct run_time *time, int64_t ns)
 {
 	float sample = (float)ns;
 
@@ -78,7 +78,7 @@ static bool is_far_beyond(const struct run_time *time, int64_t ns, int64_t least
 }
 
 /* Returns the usual if `ns` is far beyond it, or else -1. Only what is not late becomes usual. */
-static int64_t usual_if_late(struct late *late, uint64_t key, int64_t ns, int64_t least_ns)
+static inline int64_t usual_if_late(struct late *late, uint64_t key, int64_t ns, int64_t least_ns)
 {
 	struct run_time *time = run_time_of(late, key);
 

@@ -357,11 +357,12 @@ static void a_short_gap_of_autograd_has_the_line_that_called_backward(G_GNUC_UNU
 	uint32_t stack = python_stack(s, "backward /torch/autograd/a.py:1;main job.py:6");
 	size_t count;
 
-	EVENT(s, s->now, THREAD, thread, MAIN_THREAD, "pt_autograd_0", "");
 	EVENT(s, s->now, SAMPLE, sample, s->now - 2 * MS, s->now - 2 * MS, s->now,
 	      .tid = OTHER_THREAD, .victim = OTHER_THREAD, .state = CUDALAT_THREAD_SLEEPING,
 	      WAITS(FUTEX, "futex", stack), .target = "", .wait_channel = "", .name = "");
 	s->now += 800 * US;
+	EVENT(s, s->now, SITE, site, s->now + US, MAIN_THREAD,
+	      stack_in(s, "/lib/libcublas.so", ""));
 	assert_string_equal(findings_of(s, &count)->place,
 			    "backward() a.py:1, from main() job.py:6");
 }

@@ -89,6 +89,26 @@ static void a_death_in_a_collection_is_one(G_GNUC_UNUSED void **state)
 	assert_int_equal(analysis->findings->cause, CAUSE_PYTHON_GC);
 }
 
+static void computing_before_any_loop_is_no_hang(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+	uint32_t stack = python_stack(s, "main job.py:2");
+
+	s->cut = true;
+	step(s);
+
+	int64_t since_ns = s->now;
+
+	PASS(s, 1900 * MS, { since_ns, .stack = stack });
+	PASS(s, 100 * MS, { since_ns, .stack = stack, .flags = CUDALAT_SAMPLE_COLLECTING });
+
+	const struct analysis *analysis = analyze_one(killed(s));
+
+	expect_verdict(analysis, "No loop has begun, and the job has launched nothing for at least "
+				 "2.00 s; thread 100 runs at main() job.py:2.");
+	assert_near(analysis->ledger.ns[ACCOUNT_WARM_UP], 2 * SECOND, 10 * MS);
+}
+
 static void a_server_that_is_killed_while_idle_does_not_hang(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping(-1);
@@ -161,6 +181,7 @@ int main(void)
 		cmocka_unit_test(it_says_where_the_thread_is),
 		cmocka_unit_test(a_deadlock_is_named),
 		cmocka_unit_test(a_death_in_a_collection_is_one),
+		cmocka_unit_test(computing_before_any_loop_is_no_hang),
 		cmocka_unit_test(a_server_that_is_killed_while_idle_does_not_hang),
 		cmocka_unit_test(a_server_that_is_stuck_elsewhere_does),
 		cmocka_unit_test(the_rank_that_did_not_reach_the_collective),

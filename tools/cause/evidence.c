@@ -179,7 +179,7 @@ static void gather_stack(struct stall_context *context)
 		context->stack_of_first_launch =
 			context->stack && !(call->flags & CUDALAT_CALL_FIRST_LAUNCH);
 	}
-	if (!context->stack || !context->stack->python_count)
+	if (context->stack && !context->stack->python_count)
 		context->caller = python_caller_at(context->model, call->tid, call->enter_ns);
 }
 

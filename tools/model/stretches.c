@@ -272,6 +272,12 @@ static GArray *from_samples(struct model *model, const struct thread_span *time)
 		struct stretch stretch = stretch_of(model, sample);
 
 		add_others(model, &stretch, cursor);
+		/* The library finds only a caller that fell silent first. A pool's worker has none.
+		 */
+		if (!stretch.python && sample->state == CUDALAT_THREAD_RUNNING) {
+			stretch.python = python_caller_at(model, sample->tid, sample->at_ns);
+			stretch.python_is_callers = stretch.python;
+		}
 		g_array_append_val(all, stretch);
 	}
 	spread((struct stretch *)all->data, all->len);
@@ -293,26 +299,36 @@ GArray *stretches_within(struct model *model, const struct thread_span *time)
 	return time->in_call ? NULL : from_places(model, time->tid, &time->pieces);
 }
 
+static bool waits_on_futex_at(const struct thread_sample *sample, int64_t ns)
+{
+	return sample->role == CUDALAT_ROLE_STALLED && sample->wait == CUDALAT_WAIT_FUTEX &&
+	       sample->since_ns <= ns && ns - sample->at_ns <= sample->at_ns - sample->since_ns;
+}
+
 const struct stack *python_caller_at(struct model *model, int32_t tid, int64_t ns)
 {
-	const struct thread *thread = id_table_find(&model->catalog.threads, (uint32_t)tid);
 	struct log_cursor cursor = log_search(&model->evidence.samples, ns, END_OF_TIME);
+	const struct stack *nearest = NULL;
 	const struct thread_sample *sample;
+	int64_t distance_ns = END_OF_TIME;
 
-	if (!thread || !known_frame(&(struct frame){ .function = thread->name }, ACTIVITY_TRAINING))
-		return NULL;
 	/* A wait that had begun by then shows in the next few samples, or else in the last few. */
 	cursor.at = MIN(cursor.at + CALLER_SAMPLES, cursor.stop);
 	for (int i = 0; i < 2 * CALLER_SAMPLES && (sample = log_previous(&cursor)); i++) {
+		if (sample->tid == tid || !waits_on_futex_at(sample, ns) ||
+		    ABS(sample->at_ns - ns) >= distance_ns)
+			continue;
+
 		const struct stack *stack = catalog_stack(&model->catalog, sample->stack);
 
-		if (sample->role == CUDALAT_ROLE_STALLED && sample->wait == CUDALAT_WAIT_FUTEX &&
-		    sample->since_ns <= ns &&
-		    ns - sample->at_ns <= sample->at_ns - sample->since_ns &&
-		    known_stack(stack, ACTIVITY_TRAINING))
-			return stack;
+		/* One that waits on a queue or a condition of Python's waits for other Python. */
+		if (stack && stack->python_count &&
+		    !known_frame(stack->python, ACTIVITY_PRIMITIVE)) {
+			nearest = stack;
+			distance_ns = ABS(sample->at_ns - ns);
+		}
 	}
-	return NULL;
+	return nearest;
 }
 
 GPtrArray *latest_samples(const struct model *model)

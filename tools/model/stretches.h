@@ -38,7 +38,7 @@ GArray *stretches_within(struct model *model, const struct thread_span *time);
 /* A stretch of no length for one sample of any thread. */
 struct stretch stretch_of(struct model *model, const struct thread_sample *sample);
 
-/* If `tid` is autograd's: the stack of the thread that waited for it at `ns`, or NULL. */
+/* For a thread with no Python: the stack of one that waited in native code at `ns`, or NULL. */
 const struct stack *python_caller_at(struct model *model, int32_t tid, int64_t ns);
 
 /* The latest sample of each stalled thread, the latest first. Of `const struct thread_sample *`. */

@@ -75,6 +75,17 @@ void say_hang(GString *text, const struct analysis *analysis)
 		g_string_append_printf(text, "; %zu ranks wait in a collective", missed->waiting);
 }
 
+void say_start(GString *text, const struct analysis *analysis)
+{
+	const struct silence *silence = analysis->starting;
+	g_autofree char *thread = silent_thread_text(silence->threads, PLACE_LENGTH);
+
+	g_string_append_printf(
+		text, "No loop has begun, and %s has launched nothing for at least %s; %s",
+		analysis->process_count > 1 ? process_label(silence->process).text : "the job",
+		format_duration(silence->ns).text, thread);
+}
+
 /* Returns how many threads it has from `first` on. */
 static size_t add_threads(struct table *facts, const struct silence *silence, size_t first,
 			  size_t most)

@@ -7,6 +7,8 @@
 
 /* The verdict's sentence, without its full stop. */
 void say_hang(GString *text, const struct analysis *analysis);
+/* The same for a job that is silent but still `starting`. */
+void say_start(GString *text, const struct analysis *analysis);
 /* Such as "thread 662 waits for a mutex at main() job.cu:26, held by thread 670". For g_free(). */
 char *silent_thread_text(const struct silent_thread *thread, size_t place_characters);
 /* Up to `most` threads of the processes that hang; empty if the verdict says it all. */

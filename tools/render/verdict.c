@@ -230,6 +230,8 @@ char *verdict_sentence(const struct analysis *analysis)
 
 	if (analysis->silence.process) {
 		say_hang(text, analysis);
+	} else if (analysis->starting) {
+		say_start(text, analysis);
 	} else if (!ledger->span_ns) {
 		g_string_append(text, "No work was seen to run on a GPU");
 	} else if (straggles && stragglers_lead(analysis)) {

@@ -80,8 +80,9 @@ struct analysis {
 	struct slow_step slow_steps[MAX_SLOW_STEPS]; /* the slowest first */
 	size_t slow_step_count;
 	struct usage usage;
-	struct silence *silences; /* for each process */
-	struct silence silence;	  /* a copy of the hang that tells most, if there is one */
+	struct silence *silences;	/* for each process */
+	struct silence silence;		/* a copy of the hang that tells most, if there is one */
+	const struct silence *starting; /* the first that `is_starting`, or NULL */
 	struct missed_collective missed_collective;
 	struct process_status *statuses; /* for each process; NULL unless the analysis is live */
 

@@ -193,8 +193,16 @@ bool silence_find(struct analysis *analysis, const struct summary *summary, GArr
 				   .idle_ns = is_idle ? idle_ns : 0 };
 
 	silence->is_hang = !waits && is_hang(analysis, findings, ns);
+	if (silence->is_hang && gap.place.use == USE_RUNNING && !analysis->loop.steady_steps) {
+		silence->is_hang = false;
+		silence->is_starting = true;
+		finding.kind = ACCOUNT_WARM_UP;
+	}
+
+	bool counts = waits || silence->is_hang || silence->is_starting;
+
 	finding.cost_ns = MAX(finding.idle_ns, ns);
-	if (waits || silence->is_hang) {
+	if (counts) {
 		if (gap.place.profile)
 			explain(analysis, summary, &finding, &gap);
 		else
@@ -206,7 +214,7 @@ bool silence_find(struct analysis *analysis, const struct summary *summary, GArr
 		g_array_append_val(findings, finding);
 	}
 	evidence_release(&gap);
-	return is_idle && (waits || silence->is_hang);
+	return is_idle && counts;
 }
 
 void silence_choose(struct analysis *analysis)
@@ -217,6 +225,9 @@ void silence_choose(struct analysis *analysis)
 		if (analysis->silences[i].is_hang &&
 		    analysis->silences[i].ns > analysis->silence.ns)
 			analysis->silence = analysis->silences[i];
+	for (size_t i = analysis->process_count; i--;)
+		if (analysis->silences[i].is_starting)
+			analysis->starting = &analysis->silences[i];
 	if (!analysis->silence.process || analysis->process_count < 2)
 		return;
 	analysis->missed_collective = missed_collective_find(analysis);

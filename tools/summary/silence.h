@@ -23,8 +23,9 @@ struct silence {
 	const struct process *process; /* NULL if there is none */
 	int64_t ns;		       /* at least this long */
 	int64_t end_ns;		       /* up to when the trace shows it */
-	bool is_hang;		       /* and no waiting, nor a pause such as the job often makes */
-	const char *api;	       /* the call that it is in, or else its last; or NULL */
+	bool is_starting; /* as long as a hang, but its thread computes and no loop has begun */
+	bool is_hang;	  /* and no waiting, nor a pause such as the job often makes */
+	const char *api;  /* the call that it is in, or else its last; or NULL */
 	bool in_call;
 	const char *place;	       /* of its last launch; or NULL */
 	const char *step;	       /* or NULL */

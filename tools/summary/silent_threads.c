@@ -15,7 +15,8 @@ static char *doing_text(const struct thread_place *place)
 	g_autofree char *object = awaited_text(place);
 	const char *call = place->os_call ?: "a system call";
 
-	if (place->collecting_ns && place->use != USE_GIL)
+	if (place->profile && place->collecting_ns > place->profile->ns / 2 &&
+	    place->use != USE_GIL)
 		return g_strdup(place->use == USE_RUNNING ? "collects garbage"
 							  : "waits during a garbage collection");
 	switch (place->use) {

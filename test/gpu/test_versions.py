@@ -3,9 +3,10 @@
 CUDALAT_TEST_CUPTIS lists their libraries, with colons between. Each is one file of NVIDIA's wheels.
 """
 
+import functools
 import os
-import subprocess
-import sys
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,6 @@ from gpu import jobs, verdict
 from gpu.bracket import assert_starts_lie_in_the_bracket
 
 CUPTIS = os.environ.get("CUDALAT_TEST_CUPTIS", "").split(":")
-USER_DEFINED_FROM = 130400
 
 
 @pytest.fixture(params=CUPTIS, ids=lambda path: Path(path).parent.name)
@@ -24,13 +24,18 @@ def cupti(request):
     return request.param
 
 
-def version_of(cupti):
-    """In a process of its own, so that this one never holds several."""
-    script = """import ctypes, sys
-version = ctypes.c_uint32()
-ctypes.CDLL(sys.argv[1]).cuptiGetVersion(ctypes.byref(version))
-print(version.value)"""
-    return int(subprocess.check_output([sys.executable, "-c", script, cupti]))
+@functools.cache
+def defines_records(cupti):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        jobs.Job([jobs.PROGRAMS / "counts-static"], folder, jobs.traced(folder, cupti=cupti)).wait()
+        settings = verdict.report(folder / "trace")["processes"][0]["settings"]
+    return any(row["value"] == "user-defined" for row in settings)
+
+
+def need_user_defined_records(cupti):
+    if not defines_records(cupti):
+        pytest.skip("cudalat uses no user-defined records with this CUPTI")
 
 
 def test_counts(cupti, folder, note):
@@ -48,8 +53,7 @@ def test_counts(cupti, folder, note):
 
 @pytest.mark.parametrize("client", ["first", "second", "defines"])
 def test_a_profiler_in_mid_run_sees_what_it_would_untraced(cupti, folder, client):
-    if version_of(cupti) < USER_DEFINED_FROM:
-        pytest.skip("cudalat uses no user-defined records with this CUPTI")
+    need_user_defined_records(cupti)
     command, own = [jobs.PROGRAMS / "beside_profiler", client], {"PROFILER_CUPTI": cupti}
     untraced = jobs.Job(command, folder, own, name="untraced").wait()
     traced = jobs.Job(command, folder, own | jobs.traced(folder, cupti=cupti)).wait()
@@ -63,6 +67,23 @@ def test_a_profiler_in_mid_run_sees_what_it_would_untraced(cupti, folder, client
             if stretch["start_ns"] <= row["enter_ns"] <= (row["start_ns"] or 0) <= stretch["end_ns"]
         }
         assert len(timed) == stretch["launches"]
+
+
+@pytest.mark.parametrize("mode", ["off", "full"])
+def test_attach_and_detach(cupti, folder, note, mode):
+    if mode == "full":
+        need_user_defined_records(cupti)
+    environment = jobs.traced(folder, cupti=cupti, mode=mode)
+    with jobs.Job([jobs.PROGRAMS / "busy", "one-ahead"], folder, environment) as job:
+        job.await_fact("running")
+        command = [verdict.TOOL, "attach", job.process.pid, "--duration", "400ms", "--no-report"]
+        tool = jobs.Job([*command, "-o", folder / "attached"], folder, name="attach").wait()
+        # The job ends at the first call that fails.
+        time.sleep(0.2)
+        assert job.process.poll() in (None, 0), str(job)
+    totals = verdict.report(folder / "attached")["totals"]
+    note(f"{totals['paired']} of {totals['operations']} paired; {tool.output()[-300:]}")
+    assert totals["paired"] > 100 and totals["dropped"] == 0
 
 
 def test_starts(cupti, folder, note):

@@ -174,7 +174,7 @@ def test_after_each_attach(attacher, kind):
             start_ns = time.monotonic_ns()
             with attacher.attached(job.pid, "--no-report", "--force"):
                 # The sampler's trial of the timers, and a silence that began before the recording.
-                time.sleep(0.2)
+                time.sleep(0.3)
                 stalls = stall_on_request(job)
             found = Samples(attacher)
             found.assert_placed(stalls)

@@ -60,7 +60,7 @@ static inline void compute_for(long ns)
 static inline void start_sampled_cuda(void)
 {
 	start_cuda();
-	pause_for(100 * MS);
+	pause_for(200 * MS);
 }
 
 #endif

@@ -37,19 +37,18 @@ def computes_natively():
     hashlib.pbkdf2_hmac("sha256", b"", b"", 400_000)  # in C
 
 
-def hog(begun):
-    begun.set()
-    time.sleep(0.005)
+def hog(may_begin):
+    may_begin.wait()
     ctypes.PyDLL(None).usleep(int(STALL_S * 2e6))  # with the GIL
 
 
 def awaits_gil():
     # Or it would wake every 5 ms, and on a busy machine be found waiting for a CPU.
     sys.setswitchinterval(1)
-    begun = threading.Event()
-    thread = threading.Thread(target=hog, args=(begun,))
+    may_begin = threading.Event()
+    thread = threading.Thread(target=hog, args=(may_begin,))
     thread.start()
-    begun.wait()
+    may_begin.set()
     time.sleep(STALL_S)  # wakes without the GIL
     thread.join()
 
@@ -67,6 +66,8 @@ def awaits_native_thread():
 
 def every_stall():
     start_cuda()
+    # The sampler first tries the kernel's timers.
+    time.sleep(0.3)
     plant(computes)
     plant(computes_natively)
     plant(awaits_gil)

@@ -7,20 +7,22 @@ enum thread_state {
 	STATE_RUNNING,
 	STATE_RUNNABLE,
 	STATE_ASLEEP,
-	STATE_MIXED, /* it slept and waited for a CPU, so the verdict may go either way */
+	/* It slept, and waited for a CPU for 3, 4 or 5 eighths: the verdict may go either way. */
+	STATE_MIXED,
 };
 #define STATE_BITS 7
 #define GROUP_HAS_SPAN 16
 
-static enum thread_state state_of(const struct cudalat_thread_time *time)
+static unsigned state_of(const struct cudalat_thread_time *time)
 {
-	int64_t half_ns = (time->end_ns - time->start_ns) / 2;
+	int64_t ns = time->end_ns - time->start_ns;
+	int64_t eighths = time->runnable_ns / (ns > 8 ? ns / 8 : 1);
 
-	if (time->running_ns > half_ns)
+	if (time->running_ns > ns / 2)
 		return STATE_RUNNING;
-	if (!time->sleeps || time->runnable_ns > half_ns + half_ns / 2)
+	if (!time->sleeps || eighths > 5)
 		return STATE_RUNNABLE;
-	return time->runnable_ns > half_ns / 4 * 3 ? STATE_MIXED : STATE_ASLEEP;
+	return eighths < 3 ? STATE_ASLEEP : STATE_MIXED + (unsigned)eighths - 3;
 }
 
 static void note_reading(struct strata *strata, const struct cudalat_thread_time *time)

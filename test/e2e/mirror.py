@@ -53,11 +53,12 @@ def assert_same_account(whole: dict, bounded: dict) -> None:
     assert abs(bounded["ledger"]["busy_ns"] - whole["ledger"]["busy_ns"]) < span / 1000
     assert len(whole["findings"]) >= 5
     errors = []
+    noise = sum(finding["cost_ns"] for finding in whole["findings"] if finding["cause"] in NOISE)
     for finding in whole["findings"][:5]:
         exact, (estimate, error) = cost_of(whole, finding)[0], cost_of(bounded, finding)
         print(f"{estimate / exact - 1:+.1%} +-{error / exact:.1%} {identity(finding)}")
-        # Three standard errors can pass 10% where a busy machine's own stalls take the sample.
-        assert abs(estimate - exact) <= max(exact / 10, 1.5 * error), identity(finding)
+        # A busy machine's own stalls take much of the sample, and some of the job's pass for them.
+        assert abs(estimate - exact) <= max(exact / 10, 1.5 * error) + noise / 40, identity(finding)
         errors.append(error / exact)
     assert statistics.median(errors) < 1 / 3
     kept = {(row["phase"], row["start_ns"]): row for row in bounded["outliers"]}

@@ -93,7 +93,7 @@ void notes_summarize(struct analysis *analysis, struct process *process, const s
 
 		if (what)
 			add_omission(process, what, setting->value);
-		else if (!strcmp(setting->name, NOTE_REMOVED))
+		else if (!g_strcmp0(setting->name, NOTE_REMOVED))
 			note_removed(analysis, setting->value);
 		else if (pid)
 			add_untraced(analysis, process->index, pid, setting->value);

@@ -144,4 +144,8 @@ const struct outlier *outlier_of(const struct analysis *analysis, struct acted a
 #define assert_near(value, expected, slack) \
 	assert_true(ABS((int64_t)(value) - (int64_t)(expected)) <= (slack))
 
+#define MARK(s, KIND, ...)                                                                        \
+	EVENT(s, (s)->now, MARK, mark, (s)->now, .tid = MAIN_THREAD, .kind = CUDALAT_MARK_##KIND, \
+	      __VA_ARGS__)
+
 #endif

@@ -420,6 +420,55 @@ static void a_server_waits_at_its_queue_and_training_stalls(G_GNUC_UNUSED void *
 	assert_int_equal(account_of_queue(true, true, listener), ACCOUNT_RECURRING);
 }
 
+static void a_marked_wait_says_nothing_of_the_time_around_it(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t queue = python_stack(s, QUEUE);
+	size_t accusing;
+
+	for (int i = 0; i < 100; i++) {
+		MARK(s, IDLE_BEGIN);
+		PASS(s, 10 * MS, { WAITS(FUTEX, "futex", queue) });
+		MARK(s, IDLE_END);
+		s->now += 400 * US;
+		step(s);
+	}
+
+	const struct finding *findings = findings_of(s, &accusing);
+
+	assert_int_equal(accusing, 1);
+	assert_string_equal(cause_name(findings->cause), "host-code");
+	assert_near(findings->cost_ns, 40 * MS, 4 * MS);
+}
+
+static void one_sample_does_not_name_hundreds_of_gaps(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	size_t accusing;
+
+	for (int i = 0; i < 200; i++) {
+		if (i == 100)
+			PASS(s, 1100 * US,
+			     { WAITS(FILE, "read", python_stack(s, "load job.py:9")) });
+		else
+			s->now += 900 * US;
+		step(s);
+		steps(s, 20);
+	}
+	assert_string_equal(cause_name(findings_of(s, &accusing)->cause), "host-code");
+}
+
+static void waking_from_a_sleep_is_no_work_of_the_kernel(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+
+	PASS(s, 1500 * US,
+	     { .state = CUDALAT_THREAD_RUNNING,
+	       .flags = CUDALAT_SAMPLE_IN_KERNEL,
+	       .system_call = "clock_nanosleep" });
+	assert_string_equal(cause_name(outlier_after(s)->cause), "host-code");
+}
+
 static void a_producer_at_work_is_no_want_of_requests(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping();
@@ -481,6 +530,9 @@ int main(void)
 		cmocka_unit_test(a_short_gap_of_autograd_has_the_line_that_called_backward),
 		cmocka_unit_test(a_verdict_gives_the_holders_place_once),
 		cmocka_unit_test(a_server_waits_at_its_queue_and_training_stalls),
+		cmocka_unit_test(a_marked_wait_says_nothing_of_the_time_around_it),
+		cmocka_unit_test(one_sample_does_not_name_hundreds_of_gaps),
+		cmocka_unit_test(waking_from_a_sleep_is_no_work_of_the_kernel),
 		cmocka_unit_test(a_producer_at_work_is_no_want_of_requests),
 		cmocka_unit_test(a_socket_is_waited_at_unless_the_job_calls_out),
 	};

@@ -4,10 +4,6 @@
 #include "scenario.h"
 #include "summary/compare.h"
 
-#define MARK(s, KIND, ...)                                                                        \
-	EVENT(s, (s)->now, MARK, mark, (s)->now, .tid = MAIN_THREAD, .kind = CUDALAT_MARK_##KIND, \
-	      __VA_ARGS__)
-
 static void sleep_for(struct scenario *s, int64_t ns)
 {
 	THREAD_TIME(s, s->now, s->now + ns, .running_ns = 20 * US, .sleeps = 1);

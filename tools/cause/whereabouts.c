@@ -17,6 +17,12 @@ static struct thread_span span_of(const struct stall_context *context, int32_t t
 	if (stall->phase != PHASE_GAP) {
 		span.in_call = true;
 		span.since_ns = stall->call.enter_ns;
+	} else if (!stall->is_marked_idle) {
+		/* Where a server waits for work says nothing of what it does around that. */
+		span.apart = marks_idle_within(
+			&context->detector->order->marks,
+			(struct interval){ MIN(span.since_ns, stall->during.start),
+					   stall->call.enter_ns });
 	}
 	return span;
 }

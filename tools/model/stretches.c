@@ -80,6 +80,14 @@ static bool is_io(const char *call)
 	return is_output(call) || starts_with_any(call, calls);
 }
 
+/* For a thread that is just back from it. A sleeper that wakes did no work in the kernel. */
+static enum time_use use_of_call(const char *call)
+{
+	if (call && g_str_has_suffix(call, "sleep"))
+		return USE_SLEEP;
+	return call && is_io(call) ? USE_IO : USE_KERNEL;
+}
+
 /* The function of the C library through which a running thread went into the kernel, or NULL. */
 static const char *entry_into_libc(struct model *model, const struct stack *stack)
 {
@@ -139,7 +147,7 @@ struct stretch stretch_of(struct model *model, const struct thread_sample *sampl
 		   sample->flags & CUDALAT_SAMPLE_IN_KERNEL) {
 		if (!stretch.os_call && stretch.native)
 			stretch.os_call = entry_into_libc(model, stretch.native);
-		stretch.use = stretch.os_call && is_io(stretch.os_call) ? USE_IO : USE_KERNEL;
+		stretch.use = use_of_call(stretch.os_call);
 	} else if (sample->state == CUDALAT_THREAD_RUNNING && sample->wait != CUDALAT_WAIT_GIL) {
 		stretch.use = USE_RUNNING;
 	} else if (sample->state != CUDALAT_THREAD_UNKNOWN || sample->wait) {
@@ -266,7 +274,10 @@ static GArray *from_samples(struct model *model, const struct thread_span *time)
 		break;
 	}
 	while ((sample = log_next(&cursor))) {
-		if (!is_of(sample, time->tid))
+		if (!is_of(sample, time->tid) ||
+		    pieces_within(&time->apart,
+				  (struct interval){ sample->at_ns, sample->at_ns + 1 })
+			    .count)
 			continue;
 
 		struct stretch stretch = stretch_of(model, sample);

@@ -30,6 +30,7 @@ struct thread_span {
 	struct pieces pieces;
 	bool in_call;	  /* it was inside one CUDA call, and otherwise between calls */
 	int64_t since_ns; /* an earlier sample speaks for it only if its stall began from here on */
+	struct pieces apart; /* samples that were taken in here speak for no time outside */
 };
 
 /* In order of time. NULL if the trace has none, which is cheap to find. */

@@ -9,6 +9,8 @@
 
 /* A gap without samples is like sampled ones at its place within so many doublings. */
 #define ALIKE_DOUBLINGS 2
+/* One sampled gap speaks for no more of those that samples missed. */
+#define MOST_UNSAMPLED 50
 
 /* An origin that costs less than one part in this many of its finding does not explain the rest. */
 #define ORIGIN_PARTS 20
@@ -190,6 +192,7 @@ static const struct sum *sampled_like(const struct merger *merger, const struct 
 		const struct sum *other = link->data;
 
 		if (other->kind == sum->kind && (other->slept || !sum->slept) &&
+		    other->count * MOST_UNSAMPLED >= sum->count &&
 		    fabs(usual_size(other) - usual_size(sum)) < ALIKE_DOUBLINGS &&
 		    (like == sum || other->cost_ns > like->cost_ns))
 			like = other;

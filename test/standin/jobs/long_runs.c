@@ -58,19 +58,24 @@ static void wait_for_room(long ns)
 	LAUNCH_HERE(attend, .run_ns = US, .delay_ns = ns);
 }
 
+/* On one line, so that the gap has the same place whether or not a sample fell in it. */
+#define SLEEP_AND_LAUNCH(ns, kernel, its_ns)             \
+	do {                                             \
+		SLEEP_HERE(ns);                          \
+		LAUNCH_HERE(kernel, .run_ns = (its_ns)); \
+	} while (0)
+
 /* `time` runs from 0 to 1. Each kind of stall has its own part of the run. */
 static void run_mixed_step(double time)
 {
 	long call_ns = perhaps(time > 0.4 && time < 0.6 ? 0.25 : 0, 1500 * US);
 
 	run_layers(1);
-	SLEEP_HERE(perhaps(time < 0.3 ? 0.3 : 0, 800 * US));
-	LAUNCH_HERE(load, .run_ns = US);
+	SLEEP_AND_LAUNCH(perhaps(time < 0.3 ? 0.3 : 0, 800 * US), load, US);
 	run_layers(LAYERS / 2);
 	CHECK(cuStreamSynchronize(stream));
 	run_layers(1);
-	SLEEP_HERE(perhaps(0.1 * time, 1500 * US));
-	LAUNCH_HERE(collate, .run_ns = 20 * US);
+	SLEEP_AND_LAUNCH(perhaps(0.1 * time, 1500 * US), collate, 20 * US);
 	LAUNCH_HERE(embed, .run_ns = US, .call_ns = call_ns,
 		    .overhead = call_ns ? CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL : 0);
 	CHECK(cuStreamSynchronize(stream));

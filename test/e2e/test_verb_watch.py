@@ -94,6 +94,14 @@ def test_a_job_with_nothing_to_do_does_not_hang_but_a_stopped_one_does(plain):
         assert not watch.find("hang", rank=0) and not watch.find("ended", rank=0)
 
 
+def test_a_slow_start_is_no_hang(plain):
+    plain.trace.mkdir()
+    with Watch(plain.tool, "--hang", "1s", plain.trace) as watch:
+        plain.run("job", "slow_start", 5)
+        watch.await_event("ended")
+        assert not watch.find("hang")
+
+
 def test_a_job_that_is_killed_in_another_pid_namespace_ends(plain):
     unshare = ["unshare", "--fork", "--pid", "--mount-proc", "--kill-child"]
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:

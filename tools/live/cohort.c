@@ -145,6 +145,8 @@ static void judge_silence(struct cohort *cohort, const struct analysis *analysis
 	int64_t mute_ns = time_mute(member, status);
 	bool waited = status->silence && status->silence->kind == ACCOUNT_WAITING;
 	bool waits = waited && !mute_ns;
+	/* Importing and compiling can take minutes. */
+	bool is_stuck = status->silence && status->silence->kind != ACCOUNT_WARM_UP;
 	struct live_event *event;
 
 	member->silent_ns = (waited ? 0 : status->silent_ns) + mute_ns;
@@ -155,7 +157,7 @@ static void judge_silence(struct cohort *cohort, const struct analysis *analysis
 		     new_event(cohort, EVENT_RESUMED, update->process, texts, status->heard_ns));
 	}
 	member->state = waits && status->silent_ns >= PAUSE_NS ? STATE_WAITING : STATE_RUNNING;
-	if (member->silent_ns < cohort->options->hang_ns || !(status->silence || mute_ns))
+	if (member->silent_ns < cohort->options->hang_ns || !(is_stuck || mute_ns))
 		return;
 	member->state = STATE_HUNG;
 	member->worked_ns = status->worked_ns;

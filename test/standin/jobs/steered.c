@@ -55,6 +55,16 @@ SCENARIO(steered)
 	}
 }
 
+/* SECONDS: computes for so long after its first launch, as an import does. */
+SCENARIO(slow_start)
+{
+	start_cuda();
+	launch_ticks(NULL, 1);
+	for (int64_t end_ns = standin_now() + numbers[0] * 1000 * MS; standin_now() < end_ns;)
+		;
+	launch_ticks(NULL, 10);
+}
+
 /* RATE SECONDS: launches so many kernels a second, in steps of 10 ms. */
 SCENARIO(paced)
 {

@@ -28,6 +28,9 @@ def figure(cell):
 
 def floor(output):
     """floor(output)["launch call"]["full"]; None for a mode that was not measured."""
-    rows = output.partition("full adds\n")[2].split("\n\n")[0].splitlines()
-    cells = (re.split(r"\s{2,}", row.strip()) for row in rows)
-    return {name: dict(zip(MODES, map(figure, rest), strict=True)) for name, *rest in cells}
+    lines = output.partition("Launch floor")[2].split("\n\n")[0].splitlines()[1:]
+    (_, *measures), *rows = [re.split(r"\s{2,}", line.strip()) for line in lines] or [[""]]
+    return {
+        measure: {mode: figure(row[column]) for mode, row in zip(MODES, rows, strict=True)}
+        for column, measure in enumerate(measures, 1)
+    }

@@ -56,16 +56,16 @@ static void add_microseconds(struct table *table, struct estimate ns, bool is_di
 
 static void print_floor(struct terminal *terminal, const struct diagnosis *diagnosis)
 {
-	static const char *const measures[] = { "launch call", "launch and sync",
-						"node of a graph" };
 	const struct launch_floor *floor = &diagnosis->floor;
-	struct table *table =
-		table_new("us|>untraced|>off adds|>calls adds|>light adds|>full adds");
+	struct table *table = table_new("us|>launch call|>launch and sync|>node of a graph");
 	struct table *facts = facts_new();
 
-	for (int measure = 0; measure < FLOOR_COUNT; measure++) {
-		add_text(table, measures[measure]);
-		for (int mode = 0; mode < TRACING_COUNT; mode++) {
+	for (int mode = 0; mode < TRACING_COUNT; mode++) {
+		g_autofree char *label =
+			g_strconcat(tracing_names[mode], mode == UNTRACED ? "" : " adds", NULL);
+
+		add_text(table, label);
+		for (int measure = 0; measure < FLOOR_COUNT; measure++) {
 			if (floor->measured[mode])
 				add_microseconds(table, floor->ns[mode][measure], mode != UNTRACED);
 			else

@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import pty
 import re
 import shutil
 import socket
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import containers
 import pytest
+import watching
 from attaching import BRIEFLY, Attacher, expect
 from findings import MARK, Findings
 from paths import BUILD, ROOT
@@ -148,16 +148,8 @@ def test_the_live_views_work_on_the_wheels_libraries(wheel_user):
     foreign = {Path(path).name for path in loaded if "/cudalat/libexec/" not in path}
     assert foreign <= {*containers.GLIBC_PARTS}
 
-    ours, theirs = pty.openpty()
-    terminal = {"stdin": theirs, "stdout": theirs, "TERM": "xterm"}
-    with user.start(user.tool, "top", user.trace, **terminal, **UNTRACED) as top:
-        os.close(theirs)
-        shown = b""
-        while b"job" not in shown:
-            shown += os.read(ours, 4096)
-        os.write(ours, b"q")
-        user.finish(top)
-    os.close(ours)
+    with watching.Top(user.tool, user.trace) as top:
+        top.await_text("ended")
 
 
 def test_the_manual_is_found_from_the_path(from_wheel):

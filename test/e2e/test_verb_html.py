@@ -1,5 +1,6 @@
 """`report --html`, in headless Chromium."""
 
+import re
 import shutil
 
 import pytest
@@ -150,7 +151,7 @@ def test_a_job_without_device_times_says_so(plain, tab):
     assert_self_contained(tab, page)
     assert "call p50" in tab.each("body > p")[0]
     assert any(text.startswith("device times") for text in tab.each("td.warning"))
-    assert "nan" not in page.read_text().split("</style>")[1]
+    assert not re.search(r"(?<![a-z])nan(?![a-z])", page.read_text().split("</style>")[1])
 
 
 def test_a_single_launch_can_be_drawn(tracer):

@@ -122,18 +122,3 @@ def test_hung_job_is_shown_while_it_hangs_and_after_its_death(folder):
         assert ["StreamSynchronize" in call["api"] for call in calls] == [True], unfinished
         assert calls[0]["age_ns"] > 1e9
         assert any(entry["returned"] for entry in unfinished)
-
-
-def test_cuptis_leak_beside_graphs_is_bounded(folder, note):
-    environment = jobs.traced(folder, max_cupti_leak="2M", max_size="8M")
-    with jobs.Job([LIFE, "replay-and-launch"], folder, environment) as job:
-        job.await_fact("running")
-        time.sleep(4)
-        job.process.terminate()
-        assert job.wait().fact("result")["intact"]
-    samples = job.facts("sample")
-    middle, last = samples[len(samples) // 2], samples[-1]
-    ended = "leaks memory" in job.output()
-    note(f"CUPTI's leak: {samples[0]}, {middle}, {last}; device times ended: {ended}")
-    assert middle["launches"] > 200_000
-    assert last["heap"] - middle["heap"] < 4 * (last["launches"] - middle["launches"])

@@ -14,10 +14,23 @@ from gpu import jobs, verdict
 
 SECONDS = int(os.environ.get("CUDALAT_BRACKET_SECONDS", 4))
 ACCOUNTS = ["busy", "stall", "recurring", "launch_bound", "waiting", "warm_up", "unknown"]
-CAUSES = (
-    "allocation cpu_preempted driver_lock graph_build host_code host_function implicit_sync io jit"
-    " launch_bound lock os_kernel page_faults slow_call stopped"
-).split()
+CAUSES = [
+    "allocation",
+    "cpu_preempted",
+    "driver_lock",
+    "graph_build",
+    "host_code",
+    "host_function",
+    "implicit_sync",
+    "io",
+    "jit",
+    "launch_bound",
+    "lock",
+    "os_kernel",
+    "page_faults",
+    "slow_call",
+    "stopped",
+]
 
 
 def light(folder):

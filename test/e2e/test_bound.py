@@ -37,10 +37,10 @@ def report_on(tracer, trace, *options):
 def test_a_twentieth_of_the_size_gives_the_same_findings_and_worst_stalls(plain, seed):
     has_marks = seed % 2
     path = record_both(plain, "changing_mix", seed, SCALE * 7000, has_marks)
-    assert size_of(path) >= 20 * BOUND
     whole, bounded = report_on(plain, path), plain.report()
     if whole["totals"]["dropped"]:
         pytest.skip("the machine was so busy that the whole trace lacks records too")
+    assert size_of(path) >= 20 * BOUND
     assert_same_account(whole, bounded)
     assert bounded["loop"]["inferred"] != has_marks
     for part, key in [("loop", "steps"), ("loop", "total_ns"), ("totals", "gpu_idle_share")]:

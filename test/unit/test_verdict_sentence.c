@@ -24,7 +24,8 @@ static int set_up(void **state)
 		.analysis = { .processes = job.processes,
 			      .process_count = 1,
 			      .findings = &job.finding,
-			      .ledger = { 1000 * MS, { [ACCOUNT_BUSY] = 1000 * MS } },
+			      .ledger = { .span_ns = 1000 * MS,
+					  .ns = { [ACCOUNT_BUSY] = 1000 * MS } },
 			      .warnings = g_array_new(FALSE, TRUE, sizeof(struct warning)) },
 		.device = { .operations = 1 },
 	};

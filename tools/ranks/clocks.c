@@ -80,7 +80,7 @@ static int compare_sequences(const void *a, const void *b)
 /* `known` is sorted by sequence. */
 static bool offset_by_numbers(const GArray *known, const GArray *other, struct offset *offset)
 {
-	g_autofree int64_t *differences = g_new(int64_t, other->len);
+	int64_t *differences = g_new(int64_t, other->len);
 	int64_t shortest_ns = END_OF_TIME;
 	size_t count = 0;
 
@@ -99,6 +99,7 @@ static bool offset_by_numbers(const GArray *known, const GArray *other, struct o
 	/* Too few to show a spread, so bound the error by the shortest collective. */
 	if (count && count < MIN_VOTES)
 		accumulate(&offset->error_ns, shortest_ns);
+	g_free(differences);
 	return count;
 }
 
@@ -293,7 +294,7 @@ void ranks_align(const struct ranks *ranks)
 {
 	struct rank **all = (struct rank **)ranks->all->pdata;
 	size_t count = ranks->all->len;
-	g_autofree GPtrArray **hosts = g_new(GPtrArray *, count);
+	GPtrArray **hosts = g_new(GPtrArray *, count);
 	g_autoptr(GHashTable) by_name G_GNUC_UNUSED = list_hosts(ranks->all, hosts);
 	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) aligned = g_ptr_array_new();
@@ -314,4 +315,5 @@ void ranks_align(const struct ranks *ranks)
 	for (size_t i = 0; i < count; i++)
 		if (!all[i]->clock)
 			start_clock(&aligner, all[i]);
+	g_free(hosts);
 }

@@ -27,7 +27,13 @@ bool queue_put(const struct action *action)
 	uint64_t position = head;
 
 	do {
-		if (SELDOM(position >= room_until) && position >= (room_until = tail + QUEUE_SLOTS))
+		if (USUALLY(position < room_until))
+			continue;
+
+		uint64_t limit = tail + QUEUE_SLOTS;
+
+		room_until = limit;
+		if (position >= limit)
 			return false;
 	} while (!atomic_compare_exchange_weak(&head, &position, position + 1));
 

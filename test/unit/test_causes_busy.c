@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "libcudalat/common/notes.h"
+#include "summary/parts.h"
 #include "verdict.h"
 
 #define HOST_FUNCTION(s, ...) \
@@ -179,6 +180,22 @@ static void kernels_wait_for_copies_in_their_stream(G_GNUC_UNUSED void **state)
 	found = serial_copy_in(copying(100, 1, awaited));
 	assert_non_null(found);
 	assert_near(found->cost_ns, 200 * MS, 6 * MS);
+}
+
+static void copies_are_estimated_for_a_thinned_stretch(G_GNUC_UNUSED void **state)
+{
+	struct analysis analysis = { .ledger = { .span_ns = 10 * SECOND,
+						 .thinned_ns = 9 * SECOND } };
+	struct finding seen = {
+		.kind = ACCOUNT_STALL, .cause = CAUSE_SERIAL_COPY, .count = 100, .cost_ns = 400 * MS
+	};
+
+	ledger_list_findings(&analysis, g_array_append_val(g_array_new(0, 0, sizeof(seen)), seen));
+	assert_int_equal(analysis.finding_count, 1);
+	assert_int_equal(analysis.findings->cost_ns, 4 * SECOND);
+	assert_int_equal(analysis.findings->error_ns, 3600 * MS);
+	assert_int_equal(analysis.findings->count, 1000);
+	g_free(analysis.findings);
 }
 
 static void copies_both_ways_add_up(G_GNUC_UNUSED void **state)
@@ -372,6 +389,7 @@ int main(void)
 		cmocka_unit_test(a_small_grid_takes_longer_than_the_large_ones),
 		cmocka_unit_test(a_small_grid_alone_is_no_fault),
 		cmocka_unit_test(kernels_wait_for_copies_in_their_stream),
+		cmocka_unit_test(copies_are_estimated_for_a_thinned_stretch),
 		cmocka_unit_test(copies_both_ways_add_up),
 		cmocka_unit_test(small_rare_or_overlapped_copies_are_no_fault),
 		cmocka_unit_test(a_graph_waits_for_room_after_it_has_started),

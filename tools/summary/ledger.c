@@ -216,13 +216,30 @@ static bool is_negligible(const struct analysis *analysis, const struct finding 
 		finding->cost_ns < seen_ns / OFTEN_NEEDED_PARTS);
 }
 
+/* The thinned stretch is taken to be like the rest. Nothing shows that, so all of it is error. */
+static void extend_over_thinned(const struct ledger *ledger, struct finding *finding)
+{
+	int64_t seen_ns = ledger->span_ns - ledger->thinned_ns - ledger->ns[ACCOUNT_WARM_UP];
+
+	if (!cause_has(finding->cause, TRAIT_OFTEN_NEEDED) || !ledger->thinned_ns)
+		return;
+
+	double factor = (double)ledger->thinned_ns / (double)MAX(seen_ns, MAX(finding->cost_ns, 1));
+
+	finding->error_ns = (int64_t)((double)finding->cost_ns * factor);
+	finding->count += (uint64_t)MIN((double)finding->count * factor, (double)END_OF_TIME);
+	accumulate(&finding->cost_ns, finding->error_ns);
+}
+
 void ledger_list_findings(struct analysis *analysis, GArray *findings)
 {
 	for (size_t i = findings->len; !analysis->sums && i--;) {
 		struct finding *finding = &g_array_index(findings, struct finding, i);
 
-		if (!is_negligible(analysis, finding))
+		if (!is_negligible(analysis, finding)) {
+			extend_over_thinned(&analysis->ledger, finding);
 			continue;
+		}
 		g_clear_pointer(&finding->shares, g_array_unref);
 		g_clear_pointer(&finding->estimates, g_array_unref);
 		g_free(finding->frames);

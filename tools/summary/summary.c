@@ -245,6 +245,11 @@ struct analysis *summary_snapshot(struct summary *summary, bool is_final)
 	analysis->legacy_wait_ns = summary->order->legacy_wait.total;
 	analysis->legacy_waits = summary->order->legacy_waits;
 	processes_summarize(analysis, summary, &accounts);
+	/* The stalls that kept ones stand for may have overlapped, which nothing shows. */
+	if (accounts.estimated_ns) {
+		analysis->lost_ns = MIN(analysis->lost_ns, analysis->wall_ns);
+		analysis->lost_idle_ns = MIN(analysis->lost_idle_ns, analysis->lost_ns);
+	}
 	lists_summarize(analysis, summary);
 	causes_summarize(analysis, &accounts);
 	list_outliers(analysis, &accounts);

@@ -21,12 +21,8 @@ $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_HELPERS) $(TOOL_ARCHIVE) |
 .PHONY: test test-programs
 test-programs: all $(UNIT_PROGRAMS)
 
-# Many tests mostly wait. Those of one file may share a daemon or a user, and so run in turn.
-SIDE_BY_SIDE := --numprocesses 3 --dist loadfile
-
 test: setup-dev
 	$(MAKE) test-programs
 	$(MAKE) test-programs BUILD=$(BUILD)/asan SANITIZE=address,undefined
 	$(MAKE) race-programs BUILD=$(BUILD)/tsan SANITIZE=thread
-	CUDALAT_BUILD=$(BUILD) $(VENV)/bin/pytest $(if $(PYTEST_FLAGS),,$(SIDE_BY_SIDE)) test/unit \
-		test/e2e $(PYTEST_FLAGS)
+	CUDALAT_BUILD=$(BUILD) $(VENV)/bin/pytest test/unit test/e2e $(PYTEST_FLAGS)

@@ -24,8 +24,6 @@ def shared_traces():
 
 
 def pytest_unconfigure(config):
-    if hasattr(config, "workerinput"):
-        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors = (len(stats.get(name, [])) for name in ("passed", "failed", "error"))
     print(f"{passed} passed, {failed + errors} failed")

@@ -59,6 +59,7 @@ def test_rows_stalls_and_keys(tracer, tmux):
         second.kill()
     tmux.await_match("2 ended")
 
+    tmux.await_match(r"rank 1  3\d\d\.\d ms")
     # A busy machine may add stalls of its own.
     listed = re.findall(r"^[> ] \d\d:.*", tmux.screen(), re.M)
     planted = max(i for i, line in enumerate(listed) if re.search(r"rank 1  3\d\d\.\d ms", line))

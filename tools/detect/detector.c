@@ -1,5 +1,7 @@
 #include "detector.h"
 
+#include "long_phase.h"
+
 /* The usual delay and wake. Never the trace's own median: a neighbour delays every launch. */
 #define FLOOR_NS (3 * US)
 /* After this long without work, caches and clocks are cold and a call is slower as a rule. */
@@ -11,15 +13,6 @@
 #define SLICE_SERIES_LAUNCHES 16
 #define SLICE_SERIES_NS (50 * MS)
 #define MAX_BASELINES 8192
-/* An action has two places for each phase, and then those behind copies. */
-#define COPY_PLACES (2 * PHASE_COUNT + 1)
-
-void candidate_clear(struct candidate *candidate)
-{
-	follow_up_free(candidate->after);
-	repeats_free(candidate->repeats);
-	g_free(candidate->step);
-}
 
 void detector_init(struct detector *detector, struct order *order, struct series *series,
 		   int64_t threshold_ns)
@@ -49,92 +42,6 @@ void detector_clear(struct detector *detector)
 	histogram_clear(&detector->delays);
 	histogram_clear(&detector->gaps);
 	histogram_clear(&detector->wakes);
-}
-
-/* A phase that is over the threshold. */
-struct long_phase {
-	enum phase phase;
-	struct interval during;
-	struct pieces stalled, exposed; /* see struct candidate */
-	int64_t usual_ns;
-	bool is_outlier, is_marked_idle;
-	struct baseline *baseline; /* or NULL */
-	/* Set once it is reported. */
-	bool was_idle;
-	const struct kept_stall *kept;
-};
-
-static struct long_phase whole_phase(enum phase phase, struct interval during, int64_t usual_ns)
-{
-	struct long_phase whole = { phase, during, .usual_ns = usual_ns, .is_outlier = true };
-
-	pieces_add(&whole.stalled, during.start, during.end);
-	whole.exposed = whole.stalled;
-	return whole;
-}
-
-static uint64_t step_count(const struct detector *detector)
-{
-	const struct marks *marks = &detector->order->marks;
-
-	return marks->main_series ? marks->step : detector->loop.step;
-}
-
-/* The result is valid until the next candidate is added. */
-static struct candidate *add_candidate(struct detector *detector, const struct launch *launch,
-				       const struct long_phase *phase)
-{
-	struct interval during = phase->during;
-	const struct action *anchor = launch->thinned ? NULL : detector->loop.choice.anchor;
-	struct order *order = detector->order;
-	const struct context *context = launch_context(order, launch);
-	const struct gpu *gpu = launch->gpu ? launch->gpu : order_gpu(order, CUDALAT_NO_DEVICE);
-	int64_t wall_offset = order->model->process.wall_offset_ns;
-	struct candidate candidate = {
-		.phase = phase->phase,
-		.during = during,
-		.stalled = phase->stalled,
-		.exposed = phase->exposed,
-		.wall_ns = wall_offset == UNKNOWN_NS ? UNKNOWN_NS : during.start + wall_offset,
-		.usual_ns = phase->usual_ns,
-		.step_count = step_count(detector),
-		.inferred_step = anchor ? loop_step_number(anchor, detector->action) : 0,
-		.anchor = anchor,
-		.kept = phase->kept,
-		.is_usual = !phase->is_outlier,
-		.is_marked_idle = phase->is_marked_idle,
-		.is_pause = launch->thread->has_waited,
-		.number = order->settled_calls,
-		.call = *launch->call,
-		.gpu = gpu,
-		.stream = launch->stream ? launch->stream->number : -1,
-		.turn_ns = launch->turn.ns,
-		.ready_ns = launch->ready_ns,
-		.idle_ns = detector->idle_ns,
-		.thread_stream = launch->thread->work_stream,
-		.thread_end_ns = launch->thread->work_end_ns,
-		.launcher_before = detector->last_launcher,
-		.last_action_ns = detector->last_action_ns,
-		.timed = launch->timed,
-		.launcher = launch->gpu,
-		.first_use = launch->first_launch,
-		.scheduling = context ? context->scheduling : CUDALAT_SCHEDULING_UNKNOWN,
-		.slice_delays = detector->slice_delays[(uint8_t)gpu->device->ordinal].count,
-		.affinity = catalog_thread(&order->model->catalog, launch->call->tid)->affinity,
-		.step = marks_label(&order->marks, launch->call->tid),
-	};
-
-	if (phase->baseline && phase->is_outlier) {
-		candidate.before = baseline_fit(phase->baseline);
-		candidate.first_use |= !phase->baseline->count && !detector->has_evicted;
-		candidate.after = follow_up_new(phase->baseline);
-	}
-	if (launch->work)
-		candidate.work = *launch->work;
-	if (launch->on_gpu)
-		candidate.stream = candidate.work.stream;
-	g_array_append_val(detector->found, candidate);
-	return &g_array_index(detector->found, struct candidate, detector->found->len - 1);
 }
 
 /* Start-up is one line of the report, and has no outliers. */
@@ -182,89 +89,13 @@ static inline struct baseline *baseline_for(struct detector *detector, uint64_t 
 	return baseline ? baseline : evict_for(detector, id);
 }
 
-static struct place *place_of(struct detector *detector, const struct launch *launch,
-			      const struct long_phase *phase, int64_t idle_ns)
-{
-	uint64_t id = hash_pair(action_id(launch), (phase->phase << 1 | phase->is_marked_idle) + 1);
-	struct place *place = places_get(&detector->places, id);
-
-	if (phase->phase == PHASE_GAP && !phase->is_marked_idle) {
-		if (!phase->kept)
-			place_note_wake(place, idle_ns, phase->during.end);
-		if (launch->thread->has_waited)
-			place_note_pause(place, idle_ns, weight_of_stall(phase->kept),
-					 detector->action ? detector->action->count : 0);
-	}
-	return place;
-}
-
-/* The library knows a stall by its launch, or by the time in which the GPU or a stream was idle. */
-static const struct kept_stall *find_kept(struct detector *detector, const struct launch *launch,
-					  const struct long_phase *phase)
-{
-	const struct pieces *exposed = phase->exposed.count ? &phase->exposed : &phase->stalled;
-	const unsigned idle = 1 << CUDALAT_STALL_IDLE, run = 1 << CUDALAT_STALL_RUN;
-	const unsigned wait = 1 << CUDALAT_STALL_WAIT | 1 << CUDALAT_STALL_SHARED_WAIT;
-	struct stall_query query = {
-		.correlation = launch->call->correlation,
-		.device = launch->gpu ? (uint8_t)launch->gpu->device->ordinal : CUDALAT_NO_DEVICE,
-		.by_launch = phase->phase == PHASE_RUN ? run : wait,
-		.by_time = idle,
-	};
-
-	if (!launch->launches)
-		query.by_time = idle | wait;
-	else if (launch->timed && !phase->was_idle)
-		query.by_time = 0;
-	for (size_t i = 0; i < exposed->count; i++)
-		if (length(exposed->items[i]) > length(query.during))
-			query.during = exposed->items[i];
-	return length(query.during) ? thinned_find(&detector->order->model->thinned, query) : NULL;
-}
-
-/* Charges a phase with the GPU's idle time in `idle`. Returns its candidate, if it needs one. */
-static struct candidate *report(struct detector *detector, const struct launch *launch,
-				struct long_phase *phase, const struct pieces *idle)
-{
-	int64_t threshold_ns = detector->threshold_ns;
-	int64_t ns = idle_charge(&detector->idle, launch, idle,
-				 phase->is_marked_idle ? 0 : threshold_ns);
-	struct interval window = detector->order->window;
-	struct repeats *repeats = NULL;
-	struct place *place = NULL;
-
-	phase->was_idle = ns > 0;
-	if (launch->thinned && !(phase->kept = find_kept(detector, launch, phase)))
-		return NULL;
-	if (ns) {
-		place = place_of(detector, launch, phase, ns);
-		if (phase->is_outlier && phase->usual_ns > threshold_ns &&
-		    ns > 2 * phase->usual_ns &&
-		    place_count_usual(place, phase->usual_ns, weight_of_stall(phase->kept)))
-			ns -= phase->usual_ns;
-		repeats = place_count(place,
-				      (struct gap){ ns, launch->call->exit_ns, step_count(detector),
-						    phase->kept ? phase->kept->weight : 0 },
-				      phase->is_outlier);
-	}
-	if (ns ? !repeats : !phase->is_outlier || !overlap(phase->during, window.start, window.end))
-		return NULL;
-
-	struct candidate *candidate = add_candidate(detector, launch, phase);
-
-	candidate->charged_ns = ns;
-	candidate->place = place;
-	candidate->repeats = repeats;
-	return candidate;
-}
-
 /* Reports a call or a wake, which then is no part of the gap around it. */
 static void report_call(struct detector *detector, const struct launch *launch,
 			struct long_phase *phase)
 {
 	static const struct pieces none;
 
-	report(detector, launch, phase, launch->gpu ? &phase->exposed : &none);
+	report_phase(detector, launch, phase, launch->gpu ? &phase->exposed : &none);
 	if (launch->gpu && launch->timed && (phase->is_outlier || phase->was_idle))
 		coverage_add(&detector->claimed, phase->during.start, phase->during.end);
 }
@@ -376,7 +207,7 @@ static void report_marked_idle(struct detector *detector, const struct launch *l
 	struct long_phase phase = { PHASE_GAP, gap, .is_marked_idle = true };
 
 	phase.stalled = phase.exposed = marks_idle_within(&detector->order->marks, gap);
-	report(detector, launch, &phase, &phase.stalled);
+	report_phase(detector, launch, &phase, &phase.stalled);
 	for (size_t i = 0; i < phase.stalled.count; i++)
 		coverage_add(&detector->claimed, phase.stalled.items[i].start,
 			     phase.stalled.items[i].end);
@@ -408,7 +239,7 @@ static void measure_gap(struct detector *detector, const struct launch *launch, 
 			phase.stalled = phase.exposed = unclaimed;
 		phase.is_outlier = exceeds_usual(ns, phase.usual_ns, detector->threshold_ns);
 		phase.baseline = baselines[0];
-		report(detector, launch, &phase, &whole);
+		report_phase(detector, launch, &phase, &whole);
 		if (spoils_baseline(&phase))
 			return;
 	}
@@ -434,7 +265,7 @@ static void measure_delay(struct detector *detector, const struct launch *launch
 	    is_started(detector, launch->call->enter_ns)) {
 		struct long_phase phase = whole_phase(PHASE_DELAY, delay, FLOOR_NS);
 
-		report(detector, launch, &phase, &phase.exposed);
+		report_phase(detector, launch, &phase, &phase.exposed);
 	}
 }
 
@@ -471,42 +302,14 @@ static void measure_lateness(struct detector *detector, const struct launch *lau
 		struct long_phase phase =
 			whole_phase(found[i].phase, found[i].during, found[i].usual_ns);
 		struct candidate *candidate =
-			report(detector, launch, &phase,
-			       phase.phase == PHASE_RUN ? &none : &phase.exposed);
+			report_phase(detector, launch, &phase,
+				     phase.phase == PHASE_RUN ? &none : &phase.exposed);
 
 		if (!candidate)
 			continue;
 		candidate->hold = found[i].hold;
 		candidate->has_small_grid = found[i].has_small_grid;
 	}
-}
-
-/* These come in every step if they matter at all, so they are sampled as recurring gaps are. */
-static void report_wait_for_copy(struct detector *detector, const struct launch *launch,
-				 const struct lateness *found)
-{
-	struct interval window = detector->order->window;
-	struct interval wait = { MAX(found->during.start, window.start),
-				 MIN(found->during.end, window.end) };
-
-	if (length(wait) <= 0 || launch->thinned)
-		return;
-
-	struct long_phase phase = whole_phase(PHASE_WAIT, wait, 0);
-	struct place *place = places_get(
-		&detector->places, hash_pair(action_id(launch), COPY_PLACES + found->hold.to_host));
-	struct gap gap = { length(wait), launch->call->exit_ns, .step = step_count(detector) };
-	struct repeats *repeats = place_count(place, gap, false);
-
-	if (!repeats)
-		return;
-	phase.is_outlier = false;
-
-	struct candidate *candidate = add_candidate(detector, launch, &phase);
-
-	candidate->hold = found->hold;
-	candidate->place = place;
-	candidate->repeats = repeats;
 }
 
 /* The GPU can be idle while work waits for its turn, as behind another GPU's work. */
@@ -522,7 +325,7 @@ static void measure_wait(struct detector *detector, const struct launch *launch)
 
 	phase.is_outlier = false;
 
-	struct candidate *candidate = report(detector, launch, &phase, &phase.exposed);
+	struct candidate *candidate = report_phase(detector, launch, &phase, &phase.exposed);
 
 	if (candidate)
 		candidate->hold = late_handover(&detector->late, launch);

@@ -98,6 +98,8 @@ enum cudalat_operation_flag {
 	 * between what was measured around it.
 	 */
 	CUDALAT_OPERATION_ESTIMATED = 1 << 8,
+	/* With the last: both when its turn came and when it ended were measured. */
+	CUDALAT_OPERATION_STAMPED = 1 << 9,
 };
 
 /* Bits 3 to 7 of `flags` number its green context from 1, or are 0. */

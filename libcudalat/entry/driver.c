@@ -74,21 +74,20 @@ static inline int pass_on(enum api_number number, void *real, const word words[M
 static int trace(enum api_number number, void *real, word words[MAX_WORDS])
 {
 	const struct device_source *source;
+	int64_t enter_ns;
 	int result;
 
 	this_thread.busy = true;
-	call_enter(number);
+	enter_ns = call_enter(number);
 	/* Only now: an attach holds the call in there while it changes the source. */
 	source = device_source;
 	if (SELDOM(source->begin_call))
-		source->begin_call(number, words);
+		source->begin_call(number, words, enter_ns);
 	if (apis[number].call_class == CUDALAT_CLASS_HOST_FUNCTION)
 		result = host_function_launch(real, number, words);
 	else
 		result = pass_on(number, real, words);
-	if (SELDOM(source->end_call))
-		source->end_call(number, words, result);
-	call_exit(number, words, result);
+	call_exit(number, words, result, source->end_call);
 	this_thread.busy = false;
 	return result;
 }

@@ -11,6 +11,11 @@ struct plan {
 	uint8_t default_stream;
 	uint8_t flags;
 	bool has_more;
+	enum __attribute__((packed)) {
+		GRID_NONE,
+		GRID_IN_WORDS,
+		GRID_IN_CONFIG,
+	} grid;
 };
 
 static struct plan plans[API_DRIVER_END];
@@ -36,6 +41,10 @@ static struct plan plan_of(enum api_number number)
 	if (plan.stream < 0 &&
 	    (api->call_class == CUDALAT_CLASS_COPY || api->call_class == CUDALAT_CLASS_SET))
 		plan.flags = CUDALAT_CALL_BLOCKING;
+	if (api->call_class == CUDALAT_CLASS_LAUNCH && !strncmp(letters, "oiii", 4))
+		plan.grid = GRID_IN_WORDS;
+	else if (letters[0] == 'c')
+		plan.grid = GRID_IN_CONFIG;
 	return plan;
 }
 
@@ -118,8 +127,19 @@ void arguments_read_target(struct raw_call *call, enum api_number number,
 			   const word words[MAX_WORDS])
 {
 	read_handles(call, plans[number], words);
-	if (apis[number].arguments[0] == 'c' && words[0])
+	if (plans[number].grid == GRID_IN_CONFIG && words[0])
 		read_launch_config(call, (const CUlaunchConfig *)words[0]);
+}
+
+uint32_t arguments_blocks(enum api_number number, const word words[MAX_WORDS])
+{
+	const CUlaunchConfig *config = (const CUlaunchConfig *)words[0];
+
+	if (plans[number].grid == GRID_IN_WORDS)
+		return (uint32_t)(words[1] * words[2] * words[3]);
+	if (plans[number].grid == GRID_IN_CONFIG && config)
+		return config->gridDimX * config->gridDimY * config->gridDimZ;
+	return 0;
 }
 
 void arguments_read(struct raw_call *call, enum api_number number, const word words[MAX_WORDS])

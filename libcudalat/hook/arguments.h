@@ -16,6 +16,9 @@ void arguments_read(struct raw_call *call, enum api_number number, const word wo
 void arguments_read_target(struct raw_call *call, enum api_number number,
 			   const word words[MAX_WORDS]);
 
+/* The size of a launch's grid, or 0. */
+uint32_t arguments_blocks(enum api_number number, const word words[MAX_WORDS]);
+
 /* The words of a call, from the struct of its parameters that CUPTI gives a callback. */
 void arguments_unpack(word words[MAX_WORDS], enum api_number number, const void *parameters);
 

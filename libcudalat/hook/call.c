@@ -312,7 +312,7 @@ bool call_attribute_is_slow(int attribute)
 	       attribute == CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO;
 }
 
-void call_enter(enum api_number number)
+int64_t call_enter(enum api_number number)
 {
 	/* CUPTI's records of a context end with it. */
 	if (apis[number].call_class == CUDALAT_CLASS_CONTEXT_END &&
@@ -324,6 +324,7 @@ void call_enter(enum api_number number)
 	else if (calls.runtime_is_filled ||
 		 apis[number].call_class != apis[calls.runtime.api].call_class)
 		calls.driver.enter_ns = not_before(calls.runtime.enter_ns);
+	return calls.driver.enter_ns ?: calls.runtime.enter_ns;
 }
 
 COLD void call_wait_at_exit(void)
@@ -365,20 +366,23 @@ static void note_context(enum api_number number, struct raw_call *call)
 	call->context = calls.last_context;
 }
 
-void call_exit(enum api_number number, const word words[MAX_WORDS], int result)
+void call_exit(enum api_number number, const word words[MAX_WORDS], int result,
+	       call_observer *observe)
 {
 	struct raw_call *call = &calls.driver;
 	bool stands_alone = call->enter_ns;
 
 	if (USUALLY(stands_alone))
 		call->exit_ns = not_before(call->enter_ns);
-	if (SELDOM(!recording()))
-		return;
 	call->result = result;
 	arguments_read(call, number, words);
 	note_context(number, call);
-	if (query_is_due(number, call))
+	if (query_is_due(number, call) && recording())
 		describe_new_objects(call, words);
+	if (SELDOM(observe))
+		observe(call, words);
+	if (SELDOM(!recording()))
+		return;
 	if (SELDOM(atomic_load_explicit(&partitions_exist, memory_order_relaxed)) && !result &&
 	    class_starts_gpu_work(apis[number].call_class))
 		call->partition = partition_of(call->stream);

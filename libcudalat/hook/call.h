@@ -3,6 +3,7 @@
 #define HOOK_CALL_H
 
 #include "record/api.h"
+#include "record/device_source.h"
 #include "record/ring.h"
 #include "record/words.h"
 
@@ -12,9 +13,13 @@ void calls_prepare(void);
 /* Libraries ask for a device's attributes before every launch. Only a few are worth a record. */
 bool call_attribute_is_slow(int attribute);
 
-/* Around a driver call, with this_thread.busy set. They leave errno alone. */
-void call_enter(enum api_number number);
-void call_exit(enum api_number number, const word words[MAX_WORDS], int result);
+/*
+ * Around a driver call, with this_thread.busy set. They leave errno alone. The first returns when
+ * the call was entered, or the runtime call around it. `observe` may be NULL.
+ */
+int64_t call_enter(enum api_number number);
+void call_exit(enum api_number number, const word words[MAX_WORDS], int result,
+	       call_observer *observe);
 
 /* Without hooks, a hold stops a thread here, after its call. */
 void call_wait_at_exit(void);

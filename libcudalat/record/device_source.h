@@ -17,7 +17,13 @@ struct device_request {
 	const char *last_resort; /* a library to load if the job has none, or NULL */
 };
 
+/* Sees a driver call that has returned, with all but the exit of one inside a runtime call. */
+typedef void call_observer(const struct raw_call *call, const word words[MAX_WORDS]);
+
 struct device_source {
+	bool is_estimated; /* so an attach replaces it for a while */
+	bool needs_calls;  /* it must stop while calls are still recorded */
+
 	/* Returns NULL, or why it failed and what would help. */
 	const char *(*start)(const struct device_request *request);
 	/* At an exit: collects the last records that come in time. */
@@ -37,8 +43,8 @@ struct device_source {
 	void (*flush)(void);
 
 	/* Around each driver call that is recorded, on the job's thread. Both may be NULL. */
-	void (*begin_call)(enum api_number number, const word words[MAX_WORDS]);
-	void (*end_call)(enum api_number number, const word words[MAX_WORDS], int result);
+	void (*begin_call)(enum api_number number, const word words[MAX_WORDS], int64_t enter_ns);
+	call_observer *end_call;
 
 	/* Once the job has a second GPU in reach. */
 	void (*expect_peer_copies)(void);

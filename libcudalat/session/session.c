@@ -52,6 +52,8 @@ static _Atomic pid_t owner;
 static bool is_recording, has_own_trace, is_attached, has_source, attach_brought_source;
 static bool is_forked;
 static struct drain *drain;
+/* The source that made way for an attach, or NULL. */
+static const struct device_source *replaced_source;
 
 static void name_folder(char *name, size_t size, const struct cudalat_process *process,
 			uint32_t instance)
@@ -122,24 +124,27 @@ static int64_t patience(int64_t exit_deadline_ns, int64_t at_exit_ns, int later_
 	return exit_patience(exit_deadline_ns, at_exit_ns, later_steps * EXIT_RESERVE_NS);
 }
 
+static void stop_source(int64_t exit_deadline_ns)
+{
+	if (has_source)
+		device_source->stop(patience(exit_deadline_ns, EXIT_SOURCE_NS, 2));
+	has_source = false;
+}
+
 /* If a thread of ours is stuck, the session is over for good. */
 static void stop_recording(int64_t exit_deadline_ns)
 {
 	bool exiting = exit_deadline_ns != NOT_EXITING;
 
-	/* Only calls that are recorded keep its thread away from the handles that they destroy. */
-	if (has_source && device_source == &events_source) {
-		device_source->stop(patience(exit_deadline_ns, EXIT_SOURCE_NS, 2));
-		has_source = false;
-	}
+	if (device_source->needs_calls)
+		stop_source(exit_deadline_ns);
 	current_session_state = SESSION_CHANGING;
 	drain_end_at(drain, now_ns());
 	hold_end();
 	sampler_stop();
 	evidence_stop();
-	if (has_source)
-		device_source->stop(patience(exit_deadline_ns, EXIT_SOURCE_NS, 2));
-	has_source = is_recording = false;
+	stop_source(exit_deadline_ns);
+	is_recording = false;
 
 	bool stopped = drain_stop(drain, patience(exit_deadline_ns, 2 * EXIT_STEP_NS, 1)) &&
 		       writer_stop(patience(exit_deadline_ns, EXIT_STEP_NS, 0));
@@ -289,11 +294,12 @@ static const char *start_cupti(const struct device_request *request)
 		record_capability(CUDALAT_CAPABILITY_DEVICE_TIMES, NULL);
 	if (failure)
 		return failure;
-	if (device_source != &cupti_source) {
-		device_source->detach(DETACH_STEP_NS);
+	replaced_source = has_source ? device_source : NULL;
+	if (replaced_source) {
+		replaced_source->detach(DETACH_STEP_NS);
 		drain_catch_up(drain, DETACH_STEP_NS);
-		device_source = &cupti_source;
 	}
+	device_source = &cupti_source;
 	has_source = true;
 	return NULL;
 }
@@ -320,7 +326,7 @@ static const char *attach_locked(const struct attach_request *request, const cha
 	if (failure)
 		return failure;
 	wanted.drain = drain;
-	attach_brought_source = (!has_source || device_source != &cupti_source) &&
+	attach_brought_source = (!has_source || device_source->is_estimated) &&
 				(wanted.device_times || wanted.all_calls);
 	if (attach_brought_source)
 		hold_begin(HOLD_ALL);
@@ -381,8 +387,8 @@ static void detach_locked(void (*tell)(const char *line))
 		if (!writer_remove(STORE_ATTACHED, DETACH_RECORDS_NS))
 			tell("the disk of its own trace does not answer, so this trace lacks its "
 			     "end");
-		if (attach_brought_source && settings.mode == MODE_LIGHT)
-			start_source(&events_source);
+		if (attach_brought_source && replaced_source)
+			start_source(replaced_source);
 	}
 	if (remains)
 		tell(remains);

@@ -104,7 +104,7 @@ __attribute__((noinline)) static void stand_in_at_exit(enum api_number number,
 	word words[MAX_WORDS];
 
 	arguments_unpack(words, number, data->functionParams);
-	call_exit(number, words, *(const CUresult *)data->functionReturnValue);
+	call_exit(number, words, *(const CUresult *)data->functionReturnValue, NULL);
 	/*
 	 * Measured: finalizing crashes a thread that waits at a call's entry. One that has launched
 	 * a graph goes on, since only its next wait can show that the graph has ended.

@@ -48,15 +48,27 @@ static bool is_asked_about(unsigned device)
 	       (asked == (int)device || asked == ANY_DEVICE || device == ANY_DEVICE);
 }
 
+static void queue_ending(const struct action *ending)
+{
+	uint64_t position;
+	struct action *action = queue_reserve(&position);
+
+	if (!action) {
+		has_lost_ending = true;
+		return;
+	}
+	*action = *ending;
+	endings_queued++;
+	queue_commit(position);
+}
+
 void access_ban(unsigned device, const struct action *ending)
 {
 	int saved_errno = errno;
 
 	bans++;
-	if (ending && queue_put(ending))
-		endings_queued++;
-	else if (ending)
-		has_lost_ending = true;
+	if (ending)
+		queue_ending(ending);
 	if (is_asked_about(device)) {
 		int64_t start_ns = now_ns();
 

@@ -6,6 +6,8 @@
  */
 #include "calls.h"
 
+#include <string.h>
+
 #include "access.h"
 #include "base/quick_clock.h"
 #include "evidence/evidence.h"
@@ -20,6 +22,8 @@
 /* A thread times one eager launch in about twice this period, and more while they are new. */
 #define PERIOD_NS (2 * MILLISECOND)
 #define BURST_NS (500 * PERIOD_NS)
+/* A copy to or from the host of this size holds up its stream for about the default threshold. */
+#define LARGE_COPY_BYTES (4 << 20)
 
 static THREAD_LOCAL struct {
 	int64_t enter_ns; /* 0 if this call is not noted */
@@ -27,10 +31,9 @@ static THREAD_LOCAL struct {
 	bool wants_after, follows_host_function;
 	int64_t due_ns;
 	uint32_t launches, skips;
+	uint32_t last_blocks; /* of the last kernel */
 } self;
 
-/* Far from CUPTI's, which an attach brings into the same trace. */
-static _Atomic uint32_t last_correlation = 1U << 30;
 static _Atomic unsigned endings = 1;
 
 /* The stream that this thread used last. It need not be of the current context. */
@@ -39,22 +42,25 @@ static THREAD_LOCAL struct owner {
 	unsigned device, endings;
 } owner;
 
-static const struct owner *owner_of(uintptr_t stream)
+COLD static void find_owner(uintptr_t stream, uintptr_t current)
 {
-	uintptr_t current = query_current_context();
-
-	if (USUALLY(owner.stream == stream && owner.current == current && owner.endings == endings))
-		return &owner;
 	owner = (struct owner){ stream, current, current, .endings = endings };
 	if (stream > STREAM_PER_THREAD)
 		owner.context = query_stream_context(stream) ?: current;
 	owner.device = query_device_of(owner.context);
+}
+
+static const struct owner *owner_of(uintptr_t stream, uintptr_t current)
+{
+	if (SELDOM(owner.stream != stream || owner.current != current || owner.endings != endings))
+		find_owner(stream, current);
 	return &owner;
 }
 
 /* After each period it skips a random number, or it would favour launches that follow a pause. */
 static bool is_due(void)
 {
+	self.launches += self.launches < UINT32_MAX;
 	if (self.enter_ns < self.due_ns + BURST_NS || (self.skips && self.skips--))
 		return false;
 	self.skips =
@@ -64,18 +70,10 @@ static bool is_due(void)
 	return true;
 }
 
-static bool is_early_timing(uintptr_t kernel)
-{
-	if (self.enter_ns < self.due_ns || !kernel_claim_early_timing(kernel))
-		return false;
-	self.due_ns = later(self.due_ns, self.enter_ns - BURST_NS) + PERIOD_NS;
-	return true;
-}
-
 /* An event is made in the current context, and can go only into its streams. */
-static struct stamp *stamp(uintptr_t stream)
+COLD static struct stamp *stamp(uintptr_t stream)
 {
-	const struct owner *of = owner_of(stream);
+	const struct owner *of = owner_of(stream, query_current_context());
 
 	return of->context == of->current ? stamp_record(of->context, of->device, stream) : NULL;
 }
@@ -97,7 +95,7 @@ COLD static void ban(enum api_number number, const word words[MAX_WORDS])
 		access_ban(ending.device, &ending);
 		stamps_suspend(ending.device);
 	} else {
-		access_ban(owner_of(words[0])->device,
+		access_ban(owner_of(words[0], query_current_context())->device,
 			   apis[number].call_class == CUDALAT_CLASS_CAPTURE_BEGIN ? NULL : &ending);
 	}
 }
@@ -110,122 +108,210 @@ COLD static void allow(enum api_number number)
 	access_allow();
 }
 
-void event_call_begin(enum api_number number, const word words[MAX_WORDS], bool is_noted)
+/* Some kernels have one grid for all problems, and then the grid before tells those apart. */
+static uint64_t shape_of(uintptr_t kernel, uint64_t size, uint32_t blocks_before)
 {
-	unsigned call_class = apis[number].call_class;
-	struct raw_call call = { 0 };
-	bool is_timed = call_class == CUDALAT_CLASS_GRAPH_LAUNCH;
-
-	if (SELDOM(needs_ban(call_class)))
-		ban(number, words);
-	self.enter_ns = is_noted ? quick_now_ns() : 0;
-	self.before = NULL;
-	if (!is_noted || !class_starts_gpu_work(call_class))
-		return;
-	arguments_read_target(&call, number, words);
-	self.wants_after = call_class != CUDALAT_CLASS_LAUNCH || kernel_can_be_stamped(call.object);
-	if (!is_timed) {
-		self.launches += self.launches < UINT32_MAX;
-		is_timed = is_due() || (call_class == CUDALAT_CLASS_LAUNCH && self.wants_after &&
-					is_early_timing(call.object));
-	}
-	/* Such a launch names its streams elsewhere. */
-	if (number == API_cuLaunchCooperativeKernelMultiDevice)
-		is_timed = self.follows_host_function = false;
-	self.wants_after &= is_timed;
-	/* A copy may prove to be of nothing. */
-	if ((is_timed || self.follows_host_function) && call.object &&
-	    !(call.flags & CUDALAT_CALL_MAY_OVERLAP))
-		self.before = stamp(call.stream);
-	self.follows_host_function = false;
+	return (kernel * 0x9e3779b97f4a7c15u + size) * 0xff51afd7ed558ccdu + blocks_before;
 }
 
-static uint8_t operation_kind(unsigned call_class)
+/* Only some calls say which way they copy. */
+static uint8_t copy_kind(enum api_number number)
 {
-	switch (call_class) {
-	case CUDALAT_CLASS_LAUNCH:
-		return CUDALAT_OPERATION_KERNEL;
-	case CUDALAT_CLASS_GRAPH_LAUNCH:
-		return CUDALAT_OPERATION_GRAPH;
-	case CUDALAT_CLASS_SET:
-		return CUDALAT_OPERATION_SET;
-	default:
-		return CUDALAT_OPERATION_COPY_OTHER;
-	}
+	const char *letters = apis[number].arguments;
+
+	if (!strncmp(letters, "p.n", 3))
+		return CUDALAT_OPERATION_COPY_DTOH;
+	return strncmp(letters, ".pn", 3) ? CUDALAT_OPERATION_COPY_OTHER
+					  : CUDALAT_OPERATION_COPY_HTOD;
 }
 
-/* False if it went into a graph, or is a copy of nothing. */
-static bool describe_work(struct action *action, enum api_number number,
-			  const struct raw_call *call)
+/* Returns 0 for any other call. */
+static uint64_t bytes_of_host_copy(enum api_number number, const word words[MAX_WORDS])
 {
-	if (!(call->flags & CUDALAT_CALL_EXPECTS_OPERATION) ||
-	    (idle_has_open_capture() && !query_runs_at_once(call->stream)))
+	bool is_one = apis[number].call_class == CUDALAT_CLASS_COPY &&
+		      copy_kind(number) != CUDALAT_OPERATION_COPY_OTHER;
+
+	return is_one ? words[2] : 0;
+}
+
+/* Large copies, and kernels of a new shape, are timed out of turn while the budget lasts. */
+static bool claim_extra_timing(enum api_number number, const word words[MAX_WORDS],
+			       uintptr_t kernel)
+{
+	if (self.enter_ns < self.due_ns)
 		return false;
-	action->kernel =
-		call->object ? call->object : number << 6 | __builtin_clzll(call->bytes | 1);
-	action->bytes = call->bytes;
-	action->operation_kind = operation_kind(apis[number].call_class);
-	action->may_overlap = call->flags & CUDALAT_CALL_MAY_OVERLAP;
-	action->has_ended = call->awaits_own_copy;
-	if (self.wants_after && !action->has_ended)
-		action->after = stamp(call->stream);
-	action->correlation = ++last_correlation;
+	if (kernel ? !kernel_can_be_stamped(kernel) ||
+			     !shape_claim_early_timing(shape_of(
+				     kernel, arguments_blocks(number, words), self.last_blocks))
+		   : bytes_of_host_copy(number, words) < LARGE_COPY_BYTES)
+		return false;
+	self.due_ns = later(self.due_ns, self.enter_ns - BURST_NS) + PERIOD_NS;
 	return true;
 }
 
-/* False if the call says nothing of any stream. */
-static bool describe(struct action *action, enum api_number number, const struct raw_call *call)
+COLD static void plan_stamps(enum api_number number, const word words[MAX_WORDS], bool is_timed)
 {
-	switch (apis[number].call_class) {
+	bool follows_host_function = self.follows_host_function;
+	struct raw_call call = { 0 };
+
+	self.follows_host_function = false;
+	/* Such a launch names its streams elsewhere. */
+	if (number == API_cuLaunchCooperativeKernelMultiDevice)
+		return;
+	arguments_read_target(&call, number, words);
+	is_timed = is_timed || claim_extra_timing(number, words, call.object);
+	self.wants_after = is_timed && (apis[number].call_class != CUDALAT_CLASS_LAUNCH ||
+					kernel_can_be_stamped(call.object));
+	/* Other copies may prove to be of nothing, and leave the stamp between two kernels. */
+	if ((is_timed || follows_host_function) && !(call.flags & CUDALAT_CALL_MAY_OVERLAP) &&
+	    (call.object || bytes_of_host_copy(number, words)))
+		self.before = stamp(call.stream);
+}
+
+void event_call_begin(enum api_number number, const word words[MAX_WORDS], int64_t enter_ns)
+{
+	unsigned call_class = apis[number].call_class;
+
+	if (SELDOM(needs_ban(call_class)))
+		ban(number, words);
+	self.enter_ns = enter_ns;
+	self.before = NULL;
+	self.wants_after = false;
+	if (!enter_ns || !class_starts_gpu_work(call_class))
+		return;
+
+	bool is_timed = call_class == CUDALAT_CLASS_GRAPH_LAUNCH || is_due();
+
+	if (SELDOM(is_timed || self.follows_host_function || call_class == CUDALAT_CLASS_COPY ||
+		   (enter_ns >= self.due_ns && kernels_want_timing(enter_ns))))
+		plan_stamps(number, words, is_timed);
+}
+
+/* False if it went into a graph, or is a copy of nothing. */
+static bool has_started_work(const struct raw_call *call)
+{
+	return (call->object || call->bytes || !strpbrk(apis[call->api].arguments, "n23")) &&
+	       (!idle_has_open_capture() || query_runs_at_once(call->stream));
+}
+
+/* False if the call says nothing of any stream. */
+static bool classify(const struct raw_call *call, int64_t ns, enum action_kind *kind)
+{
+	unsigned call_class = apis[call->api].call_class;
+
+	*kind = ACTION_WORK;
+	if (USUALLY(class_starts_gpu_work(call_class)))
+		return has_started_work(call);
+	switch (call_class) {
 	case CUDALAT_CLASS_HOST_FUNCTION:
 		self.follows_host_function = true;
 		/* fallthrough */
 	case CUDALAT_CLASS_STREAM_WAIT:
 	case CUDALAT_CLASS_STREAM_OPAQUE:
-		action->kind = ACTION_HOLD;
+		*kind = ACTION_HOLD;
 		return true;
 	case CUDALAT_CLASS_STREAM_SYNC:
-		action->kind = ACTION_STREAM_SYNC;
+		*kind = ACTION_STREAM_SYNC;
 		return true;
 	case CUDALAT_CLASS_CONTEXT_SYNC:
-		action->kind = ACTION_CONTEXT_SYNC;
+		*kind = ACTION_CONTEXT_SYNC;
 		return true;
 	case CUDALAT_CLASS_EVENT_SYNC:
-		action->kind = ACTION_WAIT;
-		return true;
 	case CUDALAT_CLASS_FREE:
-		action->kind = ACTION_WAIT;
-		return action->exit_ns - action->enter_ns > SLOW_NS;
+		*kind = ACTION_WAIT;
+		return call_class == CUDALAT_CLASS_EVENT_SYNC || ns > SLOW_NS;
 	default:
-		return class_starts_gpu_work(apis[number].call_class) &&
-		       describe_work(action, number, call);
+		return false;
 	}
 }
 
-enum noting event_call_end(enum api_number number, const word words[MAX_WORDS], int result)
+static void describe_transfer(struct action *action, const struct raw_call *call)
 {
-	struct raw_call call = { .result = result, .flags = CUDALAT_CALL_EXPECTS_OPERATION };
-	struct action action = { self.enter_ns, quick_now_ns(), .before = self.before };
-	bool tells;
+	const struct api *api = &apis[call->api];
 
-	if (SELDOM(needs_ban(apis[number].call_class)))
-		allow(number);
-	arguments_read(&call, number, words);
-	tells = self.enter_ns && !result && describe(&action, number, &call);
-	if (tells) {
-		const struct owner *of = owner_of(call.stream);
+	action->kernel = call->api << 6 | __builtin_clzll(call->bytes | 1);
+	action->shape = shape_of(action->kernel, call->bytes, 0);
+	action->bytes = call->bytes;
+	action->operation_kind = CUDALAT_OPERATION_SET;
+	if (api->call_class != CUDALAT_CLASS_COPY)
+		return;
+	action->operation_kind = copy_kind(call->api);
+	action->has_ended = call->awaits_own_copy;
+	/* Nobody asks whether a copy in two or three dimensions is of pageable memory. */
+	action->may_block = call->flags & (CUDALAT_CALL_BLOCKING | CUDALAT_CALL_PAGEABLE) ||
+			    strpbrk(api->arguments, "23");
+}
 
-		action.context = call.context ? call.context : of->context;
-		action.device = of->device;
-		action.stream = call.stream;
-		action.tid = call.stream == STREAM_PER_THREAD ? thread_id() : 0;
+static void describe_work(struct action *action, const struct raw_call *call,
+			  const word words[MAX_WORDS])
+{
+	unsigned call_class = apis[call->api].call_class;
+
+	if (USUALLY(call_class == CUDALAT_CLASS_LAUNCH)) {
+		uint32_t blocks = arguments_blocks(call->api, words);
+
+		action->operation_kind = CUDALAT_OPERATION_KERNEL;
+		action->kernel = call->object;
+		action->shape = shape_of(call->object, blocks, self.last_blocks);
+		action->may_overlap = call->flags & CUDALAT_CALL_MAY_OVERLAP;
+		self.last_blocks = blocks;
+	} else if (call_class == CUDALAT_CLASS_GRAPH_LAUNCH) {
+		action->operation_kind = CUDALAT_OPERATION_GRAPH;
+		action->shape = action->kernel = call->object;
+	} else {
+		describe_transfer(action, call);
 	}
-	if (!tells || SELDOM(!queue_put(&action))) {
-		stamp_free(action.before);
-		stamp_free(action.after);
-		return tells ? NOTING_LOST : NOTING_NOTHING;
+}
+
+/* Our thread cannot get past a reserved action, so the driver is asked first. */
+static bool pass_on(const struct raw_call *call, const word words[MAX_WORDS], enum action_kind kind,
+		    int64_t exit_ns)
+{
+	struct stamp *after =
+		self.wants_after && !call->awaits_own_copy ? stamp(call->stream) : NULL;
+	bool has_stream = kind != ACTION_CONTEXT_SYNC && kind != ACTION_WAIT;
+	uintptr_t context =
+		has_stream ? owner_of(call->stream, call->context)->context : call->context;
+	int32_t tid = call->stream == STREAM_PER_THREAD ? thread_id() : 0;
+	uint64_t position;
+	struct action *action = queue_reserve(&position);
+
+	if (SELDOM(!action)) {
+		stamp_free(after);
+		return false;
 	}
-	if (action.kind == ACTION_WORK)
-		call_correlate(action.correlation, false);
-	return NOTING_DONE;
+	*action = (struct action){
+		.enter_ns = self.enter_ns,
+		.exit_ns = exit_ns,
+		.context = context,
+		.stream = call->stream,
+		.before = self.before,
+		.after = after,
+		.tid = tid,
+		.kind = kind,
+		.device = owner.device,
+	};
+	if (kind == ACTION_WORK) {
+		describe_work(action, call, words);
+		call_correlate(correlation_at(position), false);
+	}
+	queue_commit(position);
+	return true;
+}
+
+enum noting event_call_end(const struct raw_call *call, const word words[MAX_WORDS])
+{
+	int64_t exit_ns = call->exit_ns ?: quick_now_ns();
+	enum action_kind kind;
+
+	if (SELDOM(needs_ban(apis[call->api].call_class)))
+		allow(call->api);
+
+	bool tells =
+		self.enter_ns && !call->result && classify(call, exit_ns - self.enter_ns, &kind);
+
+	if (USUALLY(tells && pass_on(call, words, kind, exit_ns)))
+		return NOTING_DONE;
+	stamp_free(self.before);
+	return tells ? NOTING_LOST : NOTING_NOTHING;
 }

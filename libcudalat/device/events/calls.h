@@ -3,6 +3,7 @@
 #define EVENTS_CALLS_H
 
 #include "record/api.h"
+#include "record/ring.h"
 #include "record/words.h"
 
 enum noting {
@@ -11,8 +12,8 @@ enum noting {
 	NOTING_LOST, /* the queue was full */
 };
 
-/* Without `is_noted`, they only keep our thread away from what the call ends. */
-void event_call_begin(enum api_number number, const word words[MAX_WORDS], bool is_noted);
-enum noting event_call_end(enum api_number number, const word words[MAX_WORDS], int result);
+/* If `enter_ns` is 0, they only keep our thread away from what the call ends. */
+void event_call_begin(enum api_number number, const word words[MAX_WORDS], int64_t enter_ns);
+enum noting event_call_end(const struct raw_call *call, const word words[MAX_WORDS]);
 
 #endif

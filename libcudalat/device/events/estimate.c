@@ -59,24 +59,32 @@ static int64_t bounded_end(const struct work *work, int64_t most_ns)
 	int64_t end_ns = earlier(later(work->end_ns, work->least_end_ns), most_ns);
 	int64_t awaited_ns = earlier(work->awaited_until_ns, most_ns);
 	bool has_ended = work->most_end_ns && work->most_end_ns - awaited_ns < SURPRISE_NS;
+	/* Such a call was held up by something else, as when its thread was preempted. */
+	bool outlasted_work = work->awaited_until_ns - most_ns > SURPRISE_NS;
 
-	if (!awaited_ns || work->is_stamped || awaited_ns - end_ns > UNSURE_NS)
+	if (!awaited_ns || work->is_stamped || outlasted_work || awaited_ns - end_ns > UNSURE_NS)
 		return end_ns;
 	return has_ended ? awaited_ns : later(awaited_ns, end_ns);
 }
 
-/* Changes as little as it can: the last stretch without a pause, or work that was never timed. */
+/*
+ * Changes as little as it can: work that was never timed; or else the last stretch without a pause,
+ * and first its start, if that is from a stamp and its end is from the host's clock.
+ */
 static void fit(struct work *works, size_t count, int64_t free_ns, int64_t most_ns)
 {
 	size_t first = lay_out(works, count, free_ns, 1, false);
-	int64_t end_ns = bounded_end(&works[count - 1], most_ns);
+	const struct work *last = &works[count - 1];
+	int64_t end_ns = bounded_end(last, most_ns), surplus_ns = end_ns - last->end_ns;
 	bool only_guessed = false;
 
 	for (size_t i = 0; i < count; i++)
-		only_guessed |=
-			works[i].is_guessed && end_ns - works[count - 1].end_ns > SURPRISE_NS;
+		only_guessed |= works[i].is_guessed && surplus_ns > SURPRISE_NS;
 	if (only_guessed)
 		first = 0;
+	else if (surplus_ns > 0 && last->awaited_until_ns && !last->is_stamped &&
+		 !works[first].action.may_block)
+		works[first].start_ns += earlier(surplus_ns, works[first].ready_error_ns);
 	lay_out(works + first, count - first, works[first].start_ns - TURN_NS,
 		scale_for(works + first, count - first, end_ns, only_guessed), only_guessed);
 	for (size_t i = 0; i < count; i++) {

@@ -15,9 +15,12 @@
 /* A bound of 0 is not known. */
 struct work {
 	struct action action;
-	int64_t ready_ns; /* it cannot have started sooner */
+	uint32_t correlation;
+	int64_t ready_ns;	/* it cannot have started sooner */
+	int64_t ready_error_ns; /* if that is from a stamp, how early it may be */
 	int64_t least_end_ns, most_end_ns;
 	int64_t awaited_until_ns; /* a call that seems to have waited for it returned then */
+	bool has_stamped_start;	  /* a stamp right before it was read */
 	bool is_stamped;	  /* `most_end_ns` is from a stamp right behind it */
 	bool is_held;		  /* what the stream does after it need not be work */
 

@@ -22,7 +22,7 @@ bool queue_prepare(void)
 	return slots;
 }
 
-bool queue_put(const struct action *action)
+struct action *queue_reserve(uint64_t *reserved)
 {
 	uint64_t position = head;
 
@@ -34,18 +34,24 @@ bool queue_put(const struct action *action)
 
 		room_until = limit;
 		if (position >= limit)
-			return false;
+			return NULL;
 	} while (!atomic_compare_exchange_weak(&head, &position, position + 1));
-
-	struct slot *slot = &slots[position % QUEUE_SLOTS];
-
-	slot->action = *action;
-	atomic_store_explicit(&slot->filled, position + 1, memory_order_release);
-	__builtin_prefetch(&slots[(position + 2) % QUEUE_SLOTS], 1);
-	return true;
+	*reserved = position;
+	return &slots[position % QUEUE_SLOTS].action;
 }
 
-bool queue_take(struct action *action)
+void queue_commit(uint64_t position)
+{
+	const char *ahead = (const char *)&slots[(position + 2) % QUEUE_SLOTS];
+
+	/* The release pairs with the acquire in queue_take(). */
+	atomic_store_explicit(&slots[position % QUEUE_SLOTS].filled, position + 1,
+			      memory_order_release);
+	__builtin_prefetch(ahead, 1);
+	__builtin_prefetch(ahead + sizeof(*slots) / 2, 1);
+}
+
+bool queue_take(struct action *action, uint64_t *taken)
 {
 	uint64_t position = tail;
 	const struct slot *slot = &slots[position % QUEUE_SLOTS];
@@ -53,6 +59,7 @@ bool queue_take(struct action *action)
 	if (atomic_load_explicit(&slot->filled, memory_order_acquire) != position + 1)
 		return false;
 	*action = slot->action;
+	*taken = position;
 	atomic_store_explicit(&tail, position + 1, memory_order_release);
 	return true;
 }

@@ -21,21 +21,29 @@ struct action {
 	int64_t enter_ns, exit_ns;
 	uintptr_t context, stream;
 	uintptr_t kernel; /* or a graph, or a key for copies of one kind and size */
+	uint64_t shape;	  /* the same for work that should take equally long */
 	uint64_t bytes;
 	struct stamp *before, *after; /* or NULL */
-	uint32_t correlation;
-	int32_t tid; /* only for a per-thread default stream */
+	int32_t tid;		      /* only for a per-thread default stream */
 	uint8_t kind, operation_kind, device;
-	bool may_overlap, has_ended;
+	bool may_overlap;
+	bool may_block, has_ended; /* a copy whose call may wait for it; one that did */
 };
 
 /* False without memory. */
 bool queue_prepare(void);
 
-/* From any thread. False if the queue is full. */
-bool queue_put(const struct action *action);
+/* From any thread: room for an action, or NULL if the queue is full. Fill and commit it at once. */
+struct action *queue_reserve(uint64_t *position);
+void queue_commit(uint64_t position);
 
 /* From one thread. False if the queue is empty. */
-bool queue_take(struct action *action);
+bool queue_take(struct action *action, uint64_t *position);
+
+/* An action's id in the trace. It is far from CUPTI's, which an attach brings into the same one. */
+static inline uint32_t correlation_at(uint64_t position)
+{
+	return (uint32_t)position + (1U << 30);
+}
 
 #endif

@@ -29,12 +29,14 @@ static bool run_round(bool last)
 {
 	int64_t start_ns = now_ns();
 	struct action action;
+	uint64_t position;
 	bool had_work = false;
 
 	if (access_take_lost_ending())
 		event_streams_forget();
-	for (unsigned i = 0; i < QUEUE_SLOTS && queue_take(&action); i++, had_work = true)
-		event_streams_take(&action);
+	for (unsigned i = 0; i < QUEUE_SLOTS && queue_take(&action, &position);
+	     i++, had_work = true)
+		event_streams_take(&action, correlation_at(position));
 	had_work |= event_streams_advance(last);
 	/* This tells the drain thread that a record which has not come never will. */
 	if (!had_work) {
@@ -64,14 +66,14 @@ static void *run(void *unused)
 	return unused;
 }
 
-static void begin_call(enum api_number number, const word words[MAX_WORDS])
+HOT static void begin_call(enum api_number number, const word words[MAX_WORDS], int64_t enter_ns)
 {
-	event_call_begin(number, words, is_on);
+	event_call_begin(number, words, is_on ? enter_ns : 0);
 }
 
-static void end_call(enum api_number number, const word words[MAX_WORDS], int result)
+HOT static void end_call(const struct raw_call *call, const word words[MAX_WORDS])
 {
-	enum noting noting = event_call_end(number, words, result);
+	enum noting noting = event_call_end(call, words);
 
 	if (SELDOM(noting == NOTING_LOST))
 		ring->lost[CUDALAT_LOSS_OPERATIONS]++;
@@ -151,6 +153,9 @@ static const char *no_reason(void)
 
 /* The last two are CUPTI's, since an attach may bring it at any time, and leave it behind. */
 const struct device_source events_source = {
+	.is_estimated = true,
+	/* Only they keep its thread away from the handles that they destroy. */
+	.needs_calls = true,
 	.start = start,
 	.stop = stop,
 	.detach = detach,

@@ -68,6 +68,8 @@ static void put_operation(const struct stream *stream, const struct work *work)
 {
 	uint32_t bytes = raw_bytes(sizeof(struct raw_operation));
 	struct raw_operation *record = ring_reserve(ring, bytes);
+	bool is_measured = work->end_ns && work->has_stamped_start &&
+			   (work->is_stamped || work->action.has_ended);
 
 	if (!record) {
 		ring->lost[CUDALAT_LOSS_OPERATIONS]++;
@@ -78,13 +80,14 @@ static void put_operation(const struct stream *stream, const struct work *work)
 	record->operation = (struct cudalat_operation){
 		.start_ns = work->start_ns,
 		.end_ns = work->end_ns,
-		.correlation = work->action.correlation,
+		.correlation = work->correlation,
 		.size = work->action.bytes,
 		.device_stream = stream->number,
 		.channel = CUDALAT_NO_CHANNEL,
 		.device = work->action.device,
 		.kind = work->action.operation_kind,
-		.flags = CUDALAT_OPERATION_ESTIMATED,
+		.flags =
+			CUDALAT_OPERATION_ESTIMATED | (is_measured ? CUDALAT_OPERATION_STAMPED : 0),
 	};
 	ring_commit(ring, &record->header, RAW_OPERATION, bytes);
 }
@@ -106,7 +109,7 @@ static void give_out(struct stream *stream, struct work *works, size_t count)
 	const struct work *last = &works[count - 1];
 
 	for (struct work *work = works; work <= last; work++) {
-		work->usual_ns = kernel_usual_ns(work->action.kernel);
+		work->usual_ns = kernel_usual_ns(work->action.kernel, work->action.shape);
 		work->is_guessed = !work->usual_ns;
 		if (work->is_guessed)
 			work->usual_ns =
@@ -114,7 +117,8 @@ static void give_out(struct stream *stream, struct work *works, size_t count)
 	}
 	estimate(works, count, stream->free_ns);
 	if (last->is_stamped && (count == 1 || last->start_ns == last->ready_ns))
-		kernel_note_run(last->action.kernel, last->end_ns - last->start_ns);
+		kernel_note_run(last->action.kernel, last->action.shape,
+				last->end_ns - last->start_ns);
 	for (const struct work *work = works; work <= last; work++)
 		put_operation(stream, work);
 	stream->free_ns = last->end_ns;
@@ -177,11 +181,11 @@ static int64_t done_by(const struct stream *stream, const struct work *work)
 	return 0;
 }
 
-/* Gives the stamp's time, or 0 if there is none. False while the GPU has not reached it. */
+/* Gives the stamp's time, or zeros if there is none. False while the GPU has not reached it. */
 static bool read_stamp(const struct stream *stream, const struct work *work, struct stamp **stamp,
-		       int64_t *at_ns)
+		       struct reached *reached)
 {
-	*at_ns = 0;
+	*reached = (struct reached){ 0 };
 	if (!*stamp)
 		return true;
 
@@ -190,7 +194,7 @@ static bool read_stamp(const struct stream *stream, const struct work *work, str
 
 	if (needs_driver && !access_begin(stream->device, stream->context))
 		return false;
-	reading = gpu_clock_read(*stamp, done_by(stream, work), at_ns);
+	reading = gpu_clock_read(*stamp, done_by(stream, work), reached);
 	if (needs_driver)
 		access_end();
 	if (reading != READING_PENDING)
@@ -201,16 +205,23 @@ static bool read_stamp(const struct stream *stream, const struct work *work, str
 /* A stamp that the GPU reached late waited for the work before it, and so tells its end. */
 static bool read_stamp_before(struct stream *stream, struct work *work, struct work *previous)
 {
-	int64_t recorded_ns = work->action.before ? work->action.before->recorded_ns : 0, at_ns;
+	int64_t recorded_ns = work->action.before ? work->action.before->recorded_ns : 0;
+	struct reached stamp;
 
-	if (!read_stamp(stream, work, &work->action.before, &at_ns))
+	if (!read_stamp(stream, work, &work->action.before, &stamp))
 		return false;
-	if (!at_ns)
+	if (!stamp.at_ns)
 		return true;
-	work->ready_ns = later(work->ready_ns, plus_lag(work, at_ns, STAMP_START_NS));
+
+	int64_t start_ns = plus_lag(work, stamp.at_ns, STAMP_START_NS);
+
+	work->has_stamped_start = true;
+	if (start_ns + stamp.error_ns > work->ready_ns)
+		work->ready_error_ns = earlier(start_ns - work->ready_ns, 0) + stamp.error_ns;
+	work->ready_ns = later(work->ready_ns, start_ns);
 	if (previous)
-		bound_end(previous, plus_lag(work, at_ns, STAMP_END_NS));
-	if (previous && !previous->is_held && at_ns - recorded_ns > PROMPT_NS)
+		bound_end(previous, plus_lag(work, stamp.at_ns, STAMP_END_NS));
+	if (previous && !previous->is_held && stamp.at_ns - recorded_ns > PROMPT_NS)
 		previous->least_end_ns = previous->most_end_ns;
 	return true;
 }
@@ -218,15 +229,17 @@ static bool read_stamp_before(struct stream *stream, struct work *work, struct w
 /* If the thread was held up before it set the stamp, the work may have ended long before. */
 static bool read_stamp_after(struct stream *stream, struct work *work)
 {
-	int64_t recorded_ns = work->action.after ? work->action.after->recorded_ns : 0, at_ns;
+	int64_t recorded_ns = work->action.after ? work->action.after->recorded_ns : 0;
+	struct reached stamp;
 
-	if (!read_stamp(stream, work, &work->action.after, &at_ns))
+	if (!read_stamp(stream, work, &work->action.after, &stamp))
 		return false;
-	if (!at_ns)
+	if (!stamp.at_ns)
 		return true;
-	bound_end(work, plus_lag(work, at_ns, STAMP_END_NS));
+	bound_end(work, plus_lag(work, stamp.at_ns, STAMP_END_NS));
 	work->is_stamped =
-		at_ns - recorded_ns > PROMPT_NS || recorded_ns - work->action.exit_ns < SLOW_NS;
+		stamp.at_ns - recorded_ns > PROMPT_NS ||
+		recorded_ns - work->action.exit_ns < (work->action.may_block ? SLOW_NS : PROMPT_NS);
 	if (work->is_stamped)
 		work->least_end_ns = work->most_end_ns;
 	return true;
@@ -281,24 +294,31 @@ static void note_follower(struct stream *stream, const struct action *action)
 	stream->last_kernel = action->kernel;
 }
 
-static void add_work(struct stream *stream, const struct action *action)
+/* A copy that blocks waits for earlier work, and then runs inside its call. */
+static void place_in_call(struct stream *stream, struct work *work)
 {
-	struct work work = { .action = *action };
+	const struct action *copy = &work->action;
+	int64_t ns = GUESSED_NS + (int64_t)(copy->bytes / PAGEABLE_BYTES_PER_NS);
 
+	work->ready_ns = copy->before ? copy->enter_ns : later(copy->enter_ns, copy->exit_ns - ns);
+	work->least_end_ns = copy->exit_ns - WAKE_NS;
+	work->most_end_ns = copy->has_ended ? copy->exit_ns : 0;
+	note_wait(stream, &(struct action){ .enter_ns = copy->enter_ns, .exit_ns = work->ready_ns },
+		  false);
+}
+
+static void add_work(struct stream *stream, const struct action *action, uint32_t correlation)
+{
+	struct work work = { .action = *action, .correlation = correlation };
+	bool is_slow = action->exit_ns - action->enter_ns > SLOW_NS;
+
+	kernel_note_launch(action->kernel, action->shape, action->exit_ns);
 	work.ready_ns = plus_lag(&work, action->exit_ns, LAUNCH_NS);
 	/* A graph may begin inside its call. In a slow one, it is taken to begin at the end. */
-	if (action->operation_kind == CUDALAT_OPERATION_GRAPH &&
-	    action->exit_ns - action->enter_ns < SLOW_NS)
+	if (action->operation_kind == CUDALAT_OPERATION_GRAPH && !is_slow)
 		work.ready_ns = action->enter_ns;
-	/* A slow copy waits for earlier work, and then runs inside its call. */
-	if (action->has_ended || (action->bytes && action->exit_ns - action->enter_ns > SLOW_NS)) {
-		note_wait(stream, action, false);
-		work.ready_ns = later(action->enter_ns,
-				      action->exit_ns - GUESSED_NS -
-					      (int64_t)(action->bytes / PAGEABLE_BYTES_PER_NS));
-		work.least_end_ns = action->exit_ns - WAKE_NS;
-		work.most_end_ns = action->has_ended ? action->exit_ns : 0;
-	}
+	if (action->has_ended || (action->may_block && is_slow))
+		place_in_call(stream, &work);
 	if (stream->count == MAX_WORKS)
 		give_out_ended(stream, 0);
 	if (stream->count == MAX_WORKS)
@@ -324,7 +344,7 @@ static void note_ending(const struct action *action)
 	access_note_ending();
 }
 
-void event_streams_take(const struct action *action)
+void event_streams_take(const struct action *action, uint32_t correlation)
 {
 	if (action->kind == ACTION_STREAM_END || action->kind == ACTION_CONTEXT_END) {
 		note_ending(action);
@@ -351,7 +371,7 @@ void event_streams_take(const struct action *action)
 		last->least_end_ns = stream->bound_before_poll_ns;
 	stream->polled_ns = 0;
 	if (action->kind == ACTION_WORK)
-		add_work(stream, action);
+		add_work(stream, action, correlation);
 	else if (last)
 		last->is_held = true;
 }

@@ -10,7 +10,7 @@
 /* Operations go into `ring`. False without memory. */
 bool event_streams_prepare(struct ring *ring);
 
-void event_streams_take(const struct action *action);
+void event_streams_take(const struct action *action, uint32_t correlation);
 
 /*
  * Reads the stamps, asks the silent streams, and gives out the work whose end is known. With

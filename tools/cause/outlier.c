@@ -39,8 +39,8 @@ static void split_parts(struct outlier *outlier, const struct candidate *stall)
 		parts[PHASE_CALL] = outlier->call_ns - parts[PHASE_WAIT];
 	} else {
 		parts[PHASE_CALL] = outlier->call_ns;
-		if (outlier->phase == PHASE_RUN)
-			parts[PHASE_RUN] = length(stall->during);
+		if (outlier->phase == PHASE_RUN || outlier->phase == PHASE_DELAY)
+			parts[outlier->phase] = length(stall->during);
 		if (outlier->phase == PHASE_GAP)
 			parts[PHASE_GAP] = pieces_length(&stall->stalled);
 		if (outlier->delay_ns != UNKNOWN_NS) {

@@ -25,14 +25,16 @@ static void note_copy(struct copy_run *run, const struct launch *launch, int64_t
 					  .device = work->device };
 	run->during.end = MAX(run->during.end, work->end_ns);
 	if (ns >= run->longest.ns)
-		run->longest = (struct hold){ .kind = HOLD_COPY,
-					      .stream = work->stream,
-					      .ns = ns,
-					      .start_ns = launch->call->enter_ns,
-					      .tid = launch->call->tid,
-					      .bytes = work->size,
-					      .to_host = work->kind == CUDALAT_OPERATION_COPY_DTOH,
-					      .pageable = work->pageable };
+		run->longest =
+			(struct hold){ .kind = HOLD_COPY,
+				       .stream = work->stream,
+				       .ns = ns,
+				       .start_ns = launch->call->enter_ns,
+				       .tid = launch->call->tid,
+				       .bytes = work->size,
+				       .to_host = work->kind == CUDALAT_OPERATION_COPY_DTOH,
+				       .pageable = work->pageable ||
+						   launch->call->flags & CUDALAT_CALL_PAGEABLE };
 	note_wait(run, launch->call);
 }
 
@@ -58,10 +60,8 @@ bool copies_measure_any(struct copies *copies, const struct launch *launch, int6
 			note_wait(run, launch->call);
 		return false;
 	}
-	if (work_is_estimated(work)) {
-		run->during.end = 0;
+	if (is_host_copy(work) && work_is_estimated(work) && !work_is_stamped(work))
 		return false;
-	}
 	if (is_host_copy(work) && launch->entry->work_count == 1) {
 		note_copy(run, launch, threshold_ns);
 		return false;

@@ -18,6 +18,10 @@
 #define SMALL_GRID_PARTS 4
 /* The driver takes up to this long to start a host function whose turn has come. */
 #define DISPATCH_NS MS
+/* Mode light's polls place the end of work no more exactly. */
+#define POLLED_NS (3 * MS / 2)
+/* The runtime looks a new kernel up no longer than this before it launches it. */
+#define LOOKUP_NS MS
 
 struct run_time {
 	uint32_t tag;
@@ -264,6 +268,31 @@ static bool find_legacy_wait(struct late *late, const struct launch *launch, int
 	return true;
 }
 
+/*
+ * Loading a kernel waits for the work of all streams. An estimate takes that wait for part of the
+ * new kernel's run, which then lasts as long as that work, and ends with it.
+ */
+static bool find_estimated_load(const struct launch *launch, struct lateness *found)
+{
+	const struct thread_state *thread = launch->thread;
+	const struct call *call = launch->call;
+
+	if (!launch->first_launch || !call_is(call, CLASS_BIT(LAUNCH)) ||
+	    launch->ready_ns == UNKNOWN_NS || !thread->last_api ||
+	    !api_is(thread->last_api, LOAD_CLASSES) ||
+	    call->enter_ns - thread->last_exit_ns >= LOOKUP_NS)
+		return false;
+
+	int64_t others_end_ns = launch->gpu->drained_ns;
+	struct interval wait = { MAX(call->exit_ns, launch->turn.ns),
+				 MIN(others_end_ns, launch->work_end_ns) };
+
+	if (length(wait) <= POLLED_NS || llabs(others_end_ns - launch->work_end_ns) > POLLED_NS)
+		return false;
+	*found = (struct lateness){ PHASE_DELAY, .during = wait };
+	return true;
+}
+
 static bool may_block(const struct stream *stream)
 {
 	return stream && stream->kind != CUDALAT_STREAM_NON_BLOCKING &&
@@ -286,7 +315,8 @@ size_t late_measure(struct late *late, const struct launch *launch, int64_t thre
 		return count;
 	}
 	if (work_is_estimated(launch->work))
-		return count;
+		return count + (find_estimated_load(launch, &found[count]) &&
+				length(found[count].during) > threshold_ns);
 	if (!count && may_block(launch->stream))
 		count += find_legacy_wait(late, launch, least_ns, found);
 	return count + find_slow_run(late, launch, least_ns, &found[count]);

@@ -1,6 +1,7 @@
 /*
  * Finds work that is late although nothing waits for the host: a kernel or graph that runs far
- * longer than usual, and a stream that is held by a host function or by the legacy default stream.
+ * longer than usual, a stream that is held by a host function or by the legacy default stream, and
+ * in mode light a kernel that waits to be loaded.
  */
 #ifndef DETECT_LATE_H
 #define DETECT_LATE_H
@@ -32,7 +33,7 @@ struct hold {
 };
 
 struct lateness {
-	enum phase phase; /* PHASE_WAIT or PHASE_RUN */
+	enum phase phase; /* PHASE_WAIT or PHASE_RUN; for estimated work, PHASE_DELAY */
 	struct interval during;
 	int64_t usual_ns;
 	struct hold hold;

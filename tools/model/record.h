@@ -30,10 +30,16 @@ struct work {
 	bool pageable : 1, memory_known : 1;
 };
 
-/* Mode light cannot tell a late start from a long run, so neither is judged. */
+/* Mode light cannot tell a late start from a long run, so as a rule neither is judged. */
 static inline bool work_is_estimated(const struct work *work)
 {
 	return work->flags & CUDALAT_OPERATION_ESTIMATED;
+}
+
+/* An event lay right before it, and another, or its call's return, right after. */
+static inline bool work_is_stamped(const struct work *work)
+{
+	return work->flags & CUDALAT_OPERATION_STAMPED;
 }
 
 /* The green context that it ran in, or 0 for the whole GPU. */

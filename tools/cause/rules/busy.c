@@ -149,7 +149,7 @@ static void test_serial_copy(const struct stall_context *context, struct verdict
 
 	const char *direction = hold->to_host ? "to the host" : "to the GPU";
 
-	YES(verdict, true,
+	YES(verdict, !work_is_estimated(&context->stall.work),
 	    "%.*s waited %s for copies in its own stream, and no kernel ran meanwhile",
 	    BRIEF(context->stall.work.name), DURATION(length(context->stall.during)));
 	BLAME(verdict, "a copy of %s %s on stream %" G_GINT64_FORMAT,

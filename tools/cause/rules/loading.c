@@ -112,7 +112,8 @@ static void test_loading_delay(const struct stall_context *context, struct verdi
 	bool loaded = recorded || (first && context->load.api);
 
 	if (loaded && last_ended->name && ends_with(context, last_ended->end_ns, 10)) {
-		YES(verdict, recorded || !context->fillers.ns,
+		YES(verdict,
+		    recorded || (!context->fillers.ns && !work_is_estimated(&context->stall.work)),
 		    "its first launch loaded it, which waited for %.*s on stream %u",
 		    BRIEF(last_ended->name), last_ended->stream);
 		blame_new_kernel(verdict, context);

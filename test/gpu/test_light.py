@@ -3,20 +3,28 @@
 CUDALAT_BRACKET_SECONDS lengthens the first test, so that the clocks drift further.
 """
 
+import contextlib
 import os
 import re
 import signal
+import statistics
+from collections import Counter
+from dataclasses import dataclass, field
 from statistics import median
 
 import pytest
 
-from gpu import jobs, verdict
+from gpu import cgroup, jobs, verdict
 
 SECONDS = int(os.environ.get("CUDALAT_BRACKET_SECONDS", 4))
 ACCOUNTS = ["busy", "stall", "recurring", "launch_bound", "waiting", "warm_up", "unknown"]
+# Those that docs/causes.md has under "In the driver" and "On the host", and a host function.
 CAUSES = [
     "allocation",
+    "blocking_sync",
+    "cold_start",
     "cpu_preempted",
+    "cpu_throttled",
     "driver_lock",
     "graph_build",
     "host_code",
@@ -24,13 +32,20 @@ CAUSES = [
     "implicit_sync",
     "io",
     "jit",
+    "large_params",
     "launch_bound",
+    "lazy_loading",
     "lock",
     "os_kernel",
     "page_faults",
+    "pageable_copy",
+    "queue_full",
     "slow_call",
     "stopped",
+    "tracer",
 ]
+POINTS = 5
+RUNS = 5
 
 
 def light(folder):
@@ -59,23 +74,48 @@ def test_graphs_lie_in_the_bracket(folder, note):
     assert max(early) <= error_ns
 
 
-@pytest.mark.parametrize("cause", CAUSES)
-def test_the_first_stall_is_that_of_full(cause, folder, seed, note):
-    def record(mode):
-        (folder / mode).mkdir()
-        command = [jobs.EXAMPLES / "causes" / cause, "-s", seed, "-n", 4]
-        jobs.Job(command, folder / mode, jobs.traced(folder / mode, mode=mode)).wait(45)
-        found = verdict.report(folder / mode / "trace")
-        ledger = found["ledger"]
-        # Short gaps are near the share from which they lead, and CUPTI lengthens them.
-        causes = [row["cause"] for row in found["findings"]]
-        first = next(it for it in causes if (it == "launch-bound") == (cause == "launch_bound"))
-        return first, [100 * ledger[f"{name}_ns"] / ledger["span_ns"] for name in ACCOUNTS]
+def record_example(cause, mode, folder, seed):
+    """Returns the first finding's cause, and the percent of the span in each account."""
+    folder.mkdir()
+    with cgroup.cpu_quota() if cause == "cpu_throttled" else contextlib.nullcontext([]) as prefix:
+        command = [*prefix, jobs.EXAMPLES / "causes" / cause, "-s", seed, "-n", 4]
+        jobs.Job(command, folder, jobs.traced(folder, mode=mode)).wait(45)
+    found = verdict.report(folder / "trace")
+    # One example needs a slow kernel, whose cause lies on the GPU.
+    means = verdict.PROVOKED_BY.get(cause.replace("_", "-"))
+    first = next(row["cause"] for row in found["findings"] if row["cause"] != means)
+    ledger = found["ledger"]
+    return first, [100 * ledger[f"{name}_ns"] / ledger["span_ns"] for name in ACCOUNTS]
 
-    (measured, truth), (estimated, shares) = record("full"), record("light")
-    points = {name: round(a - b) for name, a, b in zip(ACCOUNTS, shares, truth, strict=True)}
-    note(f"light less full, {cause}: { {name: it for name, it in points.items() if it} }")
-    assert estimated == measured
+
+@dataclass
+class Runs:
+    firsts: list = field(default_factory=list)
+    ledgers: list = field(default_factory=list)
+
+    def add(self, first, ledger):
+        self.firsts.append(first)
+        self.ledgers.append(ledger)
+
+    def shares(self):
+        return [median(shares) for shares in zip(*self.ledgers, strict=True)]
+
+
+@pytest.mark.parametrize("cause", CAUSES)
+def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed, note):
+    """Even two runs in full differ, so where one pair disagrees, the medians of five decide."""
+    full, estimated = Runs(), Runs()
+    for number in range(RUNS):
+        full.add(*record_example(cause, "full", folder / f"full{number}", seed))
+        estimated.add(*record_example(cause, "light", folder / f"light{number}", seed))
+        first = statistics.mode(estimated.firsts)
+        points = [a - b for a, b in zip(estimated.shares(), full.shares(), strict=True)]
+        agrees = first in full.firsts and max(map(abs, points)) <= POINTS
+        if agrees and number == 0:
+            break
+    apart = {name: round(it, 1) for name, it in zip(ACCOUNTS, points, strict=True) if round(it)}
+    note(f"{cause}: first {first}, in full {dict(Counter(full.firsts))}; light less full {apart}")
+    assert agrees, (full, estimated)
 
 
 @pytest.mark.parametrize("program", ["counts", "counts-static", "counts-per-thread"])

@@ -280,19 +280,58 @@ static bool has_name(const char *function, const char *name)
 	       (g_str_has_prefix(function, name) || (dot && g_str_has_prefix(dot + 1, name)));
 }
 
-static bool matches(const struct known_code *row, const struct frame *frame)
+/* One bit for a name's first four characters; none for a shorter name. */
+static uint64_t prefix_bit(const char *name)
 {
-	return (!row->name || has_name(frame->function, row->name)) &&
-	       (!row->path || has_part(frame->file, row->path) ||
-		has_part(frame->module, row->path));
+	uint32_t prefix;
+
+	if (!name[0] || !name[1] || !name[2] || !name[3])
+		return 0;
+	memcpy(&prefix, name, sizeof(prefix));
+	return UINT64_C(1) << (prefix * 0x9e3779b1U >> 26);
+}
+
+/* A Bloom filter of the names in a path, which spares searching it for most rows. */
+static uint64_t prefix_bits(const char *path)
+{
+	uint64_t bits = 0;
+
+	for (const char *name = path; name && *name; name += *name == '/') {
+		bits |= prefix_bit(name);
+		name = strchrnul(name, '/');
+	}
+	return bits;
+}
+
+static const struct known_code *start_of(enum activity activity)
+{
+	size_t low = 0, high = G_N_ELEMENTS(table);
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (table[middle].activity < activity)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return table + low;
 }
 
 static const struct known_code *first_row(const struct frame *frame, enum activity first,
 					  enum activity last)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(table) && table[i].activity <= last; i++)
-		if (table[i].activity >= first && matches(&table[i], frame))
-			return &table[i];
+	uint64_t bits = prefix_bits(frame->file) | prefix_bits(frame->module);
+
+	for (const struct known_code *row = start_of(first);
+	     row < table + G_N_ELEMENTS(table) && row->activity <= last; row++) {
+		if (row->path && prefix_bit(row->path + 1) & ~bits)
+			continue;
+		if ((!row->name || has_name(frame->function, row->name)) &&
+		    (!row->path || has_part(frame->file, row->path) ||
+		     has_part(frame->module, row->path)))
+			return row;
+	}
 	return NULL;
 }
 

@@ -26,12 +26,19 @@ struct module {
 	Dwfl_Module *found;	   /* NULL if no file has the build id */
 	GArray *functions, *units; /* of ranges, by start */
 	Dwarf_Addr unit_bias;
-	GHashTable *resolved; /* struct symbol, by address */
+};
+
+/* An address that has been looked up. It is its own key. */
+struct resolved {
+	const char *path, *build_id;
+	uint64_t address;
+	struct symbol symbol;
 };
 
 struct symbols {
 	GMutex lock;
 	GHashTable *modules; /* by build id and path */
+	GHashTable *resolved;
 	GStringChunk *strings;
 };
 
@@ -41,9 +48,22 @@ static void module_free(void *data)
 
 	g_array_unref(module->functions);
 	g_array_unref(module->units);
-	g_hash_table_destroy(module->resolved);
 	dwfl_end(module->session);
 	g_free(module);
+}
+
+/* Modules seldom share an address, and hashing their long names would be most of a lookup. */
+static guint hash_resolved(const void *pointer)
+{
+	return (guint)((const struct resolved *)pointer)->address;
+}
+
+static gboolean same_resolved(const void *a, const void *b)
+{
+	const struct resolved *left = a, *right = b;
+
+	return left->address == right->address && !strcmp(left->build_id, right->build_id) &&
+	       !strcmp(left->path, right->path);
 }
 
 struct symbols *symbols_new(void)
@@ -54,6 +74,7 @@ struct symbols *symbols_new(void)
 	g_unsetenv("DEBUGINFOD_URLS");
 	g_mutex_init(&symbols->lock);
 	symbols->modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, module_free);
+	symbols->resolved = g_hash_table_new_full(hash_resolved, same_resolved, g_free, NULL);
 	symbols->strings = g_string_chunk_new(4096);
 	return symbols;
 }
@@ -67,6 +88,7 @@ static void clear_symbols(void *pointer)
 {
 	struct symbols *symbols = pointer;
 
+	g_hash_table_destroy(symbols->resolved);
 	g_hash_table_destroy(symbols->modules);
 	g_string_chunk_free(symbols->strings);
 	g_mutex_clear(&symbols->lock);
@@ -206,7 +228,6 @@ static struct module *find_module(struct symbols *symbols, const char *trace, co
 	module = g_new0(struct module, 1);
 	module->functions = g_array_new(FALSE, FALSE, sizeof(struct range));
 	module->units = g_array_new(FALSE, FALSE, sizeof(struct range));
-	module->resolved = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_hash_table_insert(symbols->modules, g_steal_pointer(&key), module);
 	find_file(module, trace, path, build_id);
 	if (module->found) {
@@ -357,13 +378,14 @@ struct symbol symbols_resolve(struct symbols *symbols, const char *trace, const 
 			      const char *build_id, uint64_t address)
 {
 	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&symbols->lock);
-	struct module *module = find_module(symbols, trace, path, build_id);
-	struct symbol *symbol = g_hash_table_lookup(module->resolved, GSIZE_TO_POINTER(address));
+	struct resolved key = { path, build_id, .address = address };
+	struct resolved *resolved = g_hash_table_lookup(symbols->resolved, &key);
 
-	if (!symbol) {
-		symbol = g_new(struct symbol, 1);
-		*symbol = describe(symbols, module, path, address);
-		g_hash_table_insert(module->resolved, GSIZE_TO_POINTER(address), symbol);
-	}
-	return *symbol;
+	if (resolved)
+		return resolved->symbol;
+	key.symbol = describe(symbols, find_module(symbols, trace, path, build_id), path, address);
+	key.path = g_string_chunk_insert_const(symbols->strings, path);
+	key.build_id = g_string_chunk_insert_const(symbols->strings, build_id);
+	g_hash_table_add(symbols->resolved, g_memdup2(&key, sizeof(key)));
+	return key.symbol;
 }

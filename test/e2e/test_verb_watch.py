@@ -3,14 +3,17 @@
 import contextlib
 import fcntl
 import os
+import pty
 import re
 import signal
 import socket
 import subprocess
+import termios
 import time
+from pathlib import Path
 
 import pytest
-from attaching import expect
+from attaching import expect, tell
 from paths import ROOT
 from profiles import three_stalls
 from tracing import MS, one_line
@@ -209,3 +212,49 @@ def test_attach_tells_of_a_stall_while_it_records(attacher):
             lines = iter(tool.stderr.readline, "")
             assert any(re.search(rf" stall +pid {job.pid}  3\d\d\.\d ms", it) for it in lines)
         assert "stalls" in tool.result.stdout
+
+
+@contextlib.contextmanager
+def full_pipe():
+    """The end to write to. Its reader is there, but never reads."""
+    ends = os.pipe()
+    os.write(ends[1], bytes(fcntl.fcntl(ends[1], fcntl.F_GETPIPE_SZ)))
+    with open(ends[0]), open(ends[1], "w") as pipe:
+        yield pipe
+
+
+def is_writing(pid, descriptor):
+    """Whether it sleeps in a system call on that descriptor."""
+    return Path(f"/proc/{pid}/syscall").read_text().split()[1:2] == [hex(descriptor)]
+
+
+@pytest.mark.parametrize("view", ["watch", "top"])
+def test_a_signal_ends_a_view_whose_output_is_stuck(plain, view):
+    three_stalls(plain.trace)
+    keyboard, screen = pty.openpty()
+    termios.tcflow(screen, termios.TCOOFF)
+    with open(keyboard), open(screen), full_pipe() as pipe:
+        output = pipe if view == "watch" else screen
+        files = {"stdin": screen, "stdout": output, "env": os.environ | {"TERM": "vt100"}}
+        process = subprocess.Popen([plain.tool, view, plain.trace], **files)
+        try:
+            await_true(lambda: is_writing(process.pid, 1))
+            process.terminate()
+            assert process.wait(30) == -signal.SIGPIPE
+        finally:
+            process.kill()
+
+
+def test_a_signal_ends_attach_in_order_while_its_output_is_stuck(attacher):
+    with attacher.job("off", "serve", 1) as job, full_pipe() as pipe:
+        command = [attacher.tool, "attach", "--no-report", "-o", attacher.trace, str(job.pid)]
+        tool = subprocess.Popen(command, stderr=pipe)
+        try:
+            await_true(lambda: is_writing(tool.pid, 2))
+            tell(job, "s", "stalled")
+            tool.terminate()
+            assert tool.wait(30) == 0
+        finally:
+            tool.kill()
+        attacher.assert_intact(job)
+    attacher.assert_stall_named()

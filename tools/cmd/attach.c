@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "attach/attachment.h"
@@ -13,6 +12,7 @@
 #include "endings.h"
 #include "libcudalat/common/clock.h"
 #include "libcudalat/common/size.h"
+#include "output.h"
 #include "read/source.h"
 #include "spawn/job.h"
 #include "util/units.h"
@@ -65,7 +65,8 @@ static void show_progress(const struct recording *recording, int64_t elapsed_ns)
 {
 	uint64_t bytes = 0;
 
-	if (!isatty(STDERR_FILENO))
+	/* Waiting for a terminal that Ctrl-S has stopped would lose records. */
+	if (!isatty(STDERR_FILENO) || !has_room(STDERR_FILENO, 0))
 		return;
 	for (guint i = 0; i < recording->attachments->len; i++)
 		bytes += ((struct attachment *)recording->attachments->pdata[i])->packet_bytes;
@@ -87,7 +88,6 @@ static bool receive(struct recording *recording, int64_t until_ns)
 {
 	guint count = recording->attachments->len;
 	struct pollfd *waits = g_new0(struct pollfd, count + 1);
-	struct signalfd_siginfo signal;
 
 	for (guint i = 0; i < count; i++) {
 		struct attachment *attachment = recording->attachments->pdata[i];
@@ -104,7 +104,7 @@ static bool receive(struct recording *recording, int64_t until_ns)
 			complain_of(attachment->target->pid, error.text);
 	}
 	g_free(waits);
-	return read(recording->signals, &signal, sizeof(signal)) < 0;
+	return !take_ending(recording->signals);
 }
 
 static bool await_starts(struct recording *recording)
@@ -236,7 +236,7 @@ static GPtrArray *attach_to(const GArray *pids, const struct attach_options *wan
 		record(&recording, duration_ns);
 	detach(&recording);
 	g_clear_pointer(&recording.commentary, commentary_stop);
-	give_back_endings(recording.signals);
+	give_back_endings();
 	for (guint i = 0; i < attachments->len; i++) {
 		struct attachment *attachment = attachments->pdata[i];
 		char *folder;

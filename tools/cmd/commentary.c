@@ -4,6 +4,7 @@
 
 #include "following.h"
 #include "libcudalat/common/clock.h"
+#include "output.h"
 #include "render/events.h"
 #include "util/complain.h"
 
@@ -22,8 +23,9 @@ struct commentary {
 /* It takes the line over. */
 static void say(char *line)
 {
-	/* It takes the place of the line of progress. */
-	fprintf(stderr, "%scudalat: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", line);
+	/* It takes the place of the line of progress, which must not wait behind it. */
+	if (has_room(STDERR_FILENO, LINE_NS / MS))
+		fprintf(stderr, "%scudalat: %s\n", isatty(STDERR_FILENO) ? "\r\033[K" : "", line);
 	g_free(line);
 }
 

@@ -2,8 +2,15 @@
 #ifndef CMD_ENDINGS_H
 #define CMD_ENDINGS_H
 
-/* Blocks them, also for later threads. Returns a signalfd that does not block. */
+#include <stdbool.h>
+
+/*
+ * Blocks them, also for later threads. Returns a descriptor that is readable once one has come.
+ * From then on, a standard output or error that stays full counts as a broken pipe.
+ */
 int take_over_endings(void);
-void give_back_endings(int descriptor);
+/* True once for each that has come. It does not wait. */
+bool take_ending(int descriptor);
+void give_back_endings(void);
 
 #endif

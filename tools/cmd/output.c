@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -113,6 +114,11 @@ int output_close(struct output *output, bool complete)
 	g_free(output->target);
 	g_free(output->draft);
 	return status;
+}
+
+bool has_room(int descriptor, int wait_ms)
+{
+	return poll(&(struct pollfd){ descriptor, POLLOUT, 0 }, 1, wait_ms) != 0;
 }
 
 int finish_standard_output(void)

@@ -24,4 +24,7 @@ int output_close(struct output *output, bool complete);
 /* For verbs that only write to standard output. */
 int finish_standard_output(void);
 
+/* False if a write would still have to wait for the reader after `wait_ms`. */
+bool has_room(int descriptor, int wait_ms);
+
 #endif

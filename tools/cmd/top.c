@@ -46,15 +46,18 @@ static int run(char **paths, size_t count)
 	struct board board;
 	struct error error;
 	struct live *live;
+	int endings;
 
 	if (!option_live(threshold, hang, &settings) || !option_duration("--over", over, &least_ns))
 		return STATUS_TROUBLE;
 	board_init(&board, least_ns);
 	settings.observer = board_observer(&board);
 	live = live_open(paths, count, &settings, &error);
+	/* Before curses, whose own handlers would wait for a stopped terminal. */
+	endings = take_over_endings();
 	view = live ? screen_open(&board, &error) : NULL;
 	if (view) {
-		show(live, view, take_over_endings());
+		show(live, view, endings);
 		screen_close(view);
 	}
 	g_clear_pointer(&live, live_close);

@@ -21,6 +21,19 @@ static void a_ring_keeps_its_items_wherever_it_grows(G_GNUC_UNUSED void **state)
 	}
 }
 
+static void a_search_finds_the_first_item_that_is_not_less(G_GNUC_UNUSED void **state)
+{
+	struct ring ring = RING_OF(int64_t);
+
+	ring.head = ring.tail = 5;
+	for (int64_t count = 0; count < 300; count++) {
+		for (int64_t key = -1; key <= count / 3 + 1; key++)
+			assert_int_equal(ring_search(&ring, 0, key), 5 + CLAMP(3 * key, 0, count));
+		*RING_PUSH(&ring, int64_t) = count / 3;
+	}
+	ring_clear(&ring);
+}
+
 static void a_coverage_counts_each_moment_once(G_GNUC_UNUSED void **state)
 {
 	for (uint32_t seed = 0; seed < 50; seed++) {
@@ -53,6 +66,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_ring_keeps_its_items_wherever_it_grows),
+		cmocka_unit_test(a_search_finds_the_first_item_that_is_not_less),
 		cmocka_unit_test(a_coverage_counts_each_moment_once),
 	};
 

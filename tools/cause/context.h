@@ -171,6 +171,8 @@ enum cause find_cause(const struct stall_context *context);
 /* Puts a stall into words. Only `stall.exposed` counts as lost. Release it with outlier_unref(). */
 struct outlier *outlier_new(const struct stall_context *context, enum cause cause, enum role role,
 			    int64_t lost_idle_ns);
+/* Adds every rule's answer, which costs more than all the rest. */
+void outlier_list_suspects(struct outlier *outlier, const struct stall_context *context);
 
 /* Whether the phase is the thread's time, and not the GPU's. */
 static inline bool is_on_host(const struct stall_context *context)

@@ -92,7 +92,7 @@ static void describe_cause(struct outlier *outlier, const struct stall_context *
 	outlier->advice = verdict.advice ? verdict.advice : rule->advice;
 }
 
-static void list_suspects(struct outlier *outlier, const struct stall_context *context)
+void outlier_list_suspects(struct outlier *outlier, const struct stall_context *context)
 {
 	struct suspect suspects[CAUSE_COUNT];
 	size_t count = 0;
@@ -173,7 +173,6 @@ struct outlier *outlier_new(const struct stall_context *context, enum cause caus
 	describe_call(outlier, stall);
 	split_parts(outlier, stall);
 	describe_cause(outlier, context);
-	list_suspects(outlier, context);
 	return outlier;
 }
 

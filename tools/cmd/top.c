@@ -40,7 +40,7 @@ static void show(struct live *live, struct screen_view *view, int endings)
 
 static int run(char **paths, size_t count)
 {
-	struct live_options settings = { 0 };
+	struct live_options settings = { .lists_suspects = true };
 	int64_t least_ns = NOTABLE_STALL_NS;
 	struct screen_view *view;
 	struct board board;

@@ -112,6 +112,7 @@ static struct analyzer *new_analyzer(const struct sources *sources,
 		.threshold_ns = options->threshold_ns > 0 ? options->threshold_ns
 							  : ANALYSIS_DEFAULT_THRESHOLD_NS,
 		.on_stall = options->on_stall,
+		.lists_suspects = options->lists_suspects,
 		.context = options->context,
 	};
 	summary_init(&analyzer->summary, options->timelines);

@@ -39,6 +39,7 @@ struct analysis_options {
 	 * as first judged. Snapshots then have `statuses`, few outliers and no stragglers.
 	 */
 	stall_function *on_stall;
+	bool lists_suspects; /* of those stalls */
 	void *context;
 };
 

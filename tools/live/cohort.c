@@ -225,10 +225,13 @@ static int64_t job_now(struct cohort *cohort, enum step step)
 
 enum step cohort_poll(struct cohort *cohort)
 {
-	const struct analysis_options options = { .threshold_ns = cohort->options->threshold_ns,
-						  .following = true,
-						  .on_stall = tell_stall,
-						  .context = cohort };
+	const struct analysis_options options = {
+		.threshold_ns = cohort->options->threshold_ns,
+		.lists_suspects = cohort->options->lists_suspects,
+		.following = true,
+		.on_stall = tell_stall,
+		.context = cohort,
+	};
 	int64_t until_ns = now_ns() + TURN_NS;
 	enum step step;
 

@@ -34,6 +34,7 @@ struct observer {
 struct live_options {
 	int64_t threshold_ns; /* 0 for the default */
 	int64_t hang_ns;      /* the shortest silence that is announced */
+	bool lists_suspects;  /* of each stall, for a view that explains them */
 	struct observer observer;
 };
 

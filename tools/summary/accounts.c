@@ -135,6 +135,8 @@ static struct outlier *keep(struct accounts *accounts, const struct stall_contex
 
 	struct outlier *outlier = outlier_new(context, cause, role, lost_idle_ns);
 
+	if (!accounts->omits_suspects)
+		outlier_list_suspects(outlier, context);
 	accounts->timelines += outlier->timeline != NULL;
 	g_ptr_array_add(accounts->kept, outlier);
 	return outlier;

@@ -33,7 +33,7 @@ struct accounts {
 	GPtrArray *kept;	       /* of struct outlier */
 	const struct outlier *mildest; /* the last that made the cut, once some have been dropped */
 	size_t most_timelines, timelines;
-	bool is_copy;
+	bool is_copy, omits_suspects;
 	bool is_provisional; /* what is entered from now on may yet be revised */
 	bool is_live;	     /* it keeps few outliers, and the sums say on which GPUs they fell */
 };

@@ -22,7 +22,8 @@ void summary_init(struct summary *summary, size_t timelines)
 	summary->processes = g_ptr_array_new_with_free_func(free_process);
 	accounts_init(&summary->accounts, timelines);
 	accounts_init(&summary->early, 0);
-	summary->accounts.is_live = summary->on_stall;
+	summary->accounts.is_live = summary->accounts.omits_suspects = summary->on_stall;
+	summary->early.omits_suspects = !summary->lists_suspects;
 }
 
 void summary_clear(struct summary *summary)

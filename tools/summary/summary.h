@@ -34,6 +34,7 @@ struct summary {
 	struct collectives *collectives;
 	int64_t threshold_ns;
 	stall_function *on_stall; /* if it is set, the analysis is live */
+	bool lists_suspects;	  /* of the stalls that it gets */
 	void *context;
 
 	GPtrArray *processes; /* of struct process_summary */

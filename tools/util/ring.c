@@ -25,16 +25,27 @@ void ring_clear(struct ring *ring)
 	*ring = (struct ring){ .item_size = ring->item_size };
 }
 
+static int64_t key_at(const struct ring *ring, size_t offset, uint64_t number)
+{
+	int64_t key;
+
+	memcpy(&key, (char *)ring_at(ring, number) + offset, sizeof(key));
+	return key;
+}
+
+/* It gallops back from the tail, which most answers are near and which is still in the cache. */
 uint64_t ring_search(const struct ring *ring, size_t offset, int64_t key)
 {
 	uint64_t low = ring->head, high = ring->tail;
 
-	while (low < high) {
-		uint64_t middle = low + (high - low) / 2;
-		int64_t value;
+	if (low == high || key_at(ring, offset, low) >= key)
+		return low;
+	for (uint64_t stride = 4; low < high; stride *= 4) {
+		uint64_t middle;
 
-		memcpy(&value, (char *)ring_at(ring, middle) + offset, sizeof(value));
-		if (value < key)
+		stride = MIN(stride, (high - low + 1) / 2);
+		middle = high - stride;
+		if (key_at(ring, offset, middle) < key)
 			low = middle + 1;
 		else
 			high = middle;

@@ -14,7 +14,7 @@ static bool is_visible(gunichar character)
 
 char *safe_text(const char *text)
 {
-	GString *safe = g_string_new(NULL);
+	GString *safe = g_string_sized_new(strlen(text));
 
 	while (*text) {
 		unsigned char byte = (unsigned char)*text;

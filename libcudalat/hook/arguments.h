@@ -11,7 +11,9 @@ void arguments_prepare(void);
 /* Fills in a finished call. It follows pointers only if the driver found them good. */
 void arguments_read(struct raw_call *call, enum api_number number, const word words[MAX_WORDS]);
 
-/* Before a call that starts work: only its stream, its kernel or graph, and whether it may overlap.
+/*
+ * Before a call that starts work: only its stream, its kernel or graph, whether it may overlap, and
+ * its size if no pointer leads to that.
  */
 void arguments_read_target(struct raw_call *call, enum api_number number,
 			   const word words[MAX_WORDS]);

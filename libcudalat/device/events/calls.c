@@ -125,46 +125,43 @@ static uint8_t copy_kind(enum api_number number)
 					  : CUDALAT_OPERATION_COPY_HTOD;
 }
 
-/* Returns 0 for any other call. */
-static uint64_t bytes_of_host_copy(enum api_number number, const word words[MAX_WORDS])
+/* Kernels of a new shape, and large copies to or from the host, are timed out of turn. */
+static bool claim_extra_timing(const struct raw_call *call, const word words[MAX_WORDS])
 {
-	bool is_one = apis[number].call_class == CUDALAT_CLASS_COPY &&
-		      copy_kind(number) != CUDALAT_OPERATION_COPY_OTHER;
+	bool is_wanted;
 
-	return is_one ? words[2] : 0;
-}
-
-/* Large copies, and kernels of a new shape, are timed out of turn while the budget lasts. */
-static bool claim_extra_timing(enum api_number number, const word words[MAX_WORDS],
-			       uintptr_t kernel)
-{
 	if (self.enter_ns < self.due_ns)
 		return false;
-	if (kernel ? !kernel_can_be_stamped(kernel) ||
-			     !shape_claim_early_timing(shape_of(
-				     kernel, arguments_blocks(number, words), self.last_blocks))
-		   : bytes_of_host_copy(number, words) < LARGE_COPY_BYTES)
-		return false;
-	self.due_ns = later(self.due_ns, self.enter_ns - BURST_NS) + PERIOD_NS;
-	return true;
+	if (call->object)
+		is_wanted = kernel_can_be_stamped(call->object) &&
+			    shape_claim_early_timing(shape_of(call->object,
+							      arguments_blocks(call->api, words),
+							      self.last_blocks));
+	else
+		is_wanted = call->bytes >= LARGE_COPY_BYTES &&
+			    copy_kind(call->api) != CUDALAT_OPERATION_COPY_OTHER;
+	if (is_wanted)
+		self.due_ns = later(self.due_ns, self.enter_ns - BURST_NS) + PERIOD_NS;
+	return is_wanted;
 }
 
 COLD static void plan_stamps(enum api_number number, const word words[MAX_WORDS], bool is_timed)
 {
 	bool follows_host_function = self.follows_host_function;
-	struct raw_call call = { 0 };
+	struct raw_call call = { .api = number };
 
 	self.follows_host_function = false;
 	/* Such a launch names its streams elsewhere. */
 	if (number == API_cuLaunchCooperativeKernelMultiDevice)
 		return;
 	arguments_read_target(&call, number, words);
-	is_timed = is_timed || claim_extra_timing(number, words, call.object);
+	is_timed = is_timed || claim_extra_timing(&call, words);
 	self.wants_after = is_timed && (apis[number].call_class != CUDALAT_CLASS_LAUNCH ||
 					kernel_can_be_stamped(call.object));
-	/* Other copies may prove to be of nothing, and leave the stamp between two kernels. */
+	/* A copy of unknown size may prove to be of nothing, and leave the stamp between two
+	 * kernels. */
 	if ((is_timed || follows_host_function) && !(call.flags & CUDALAT_CALL_MAY_OVERLAP) &&
-	    (call.object || bytes_of_host_copy(number, words)))
+	    (call.object || call.bytes))
 		self.before = stamp(call.stream);
 }
 

@@ -23,14 +23,16 @@
 /* An idle GPU reaches a stamp sooner, and a synchronize with nothing to wait for returns sooner. */
 #define PROMPT_NS 10000
 /*
- * As measured against CUPTI on Hopper: from a launch's return to its start, from the end of work to
- * a synchronize's return, and from a stamp's earliest time to the end before it and the start after
- * it. A graph gets none of these, so that its times stay the earliest that can be.
+ * As measured against CUPTI on Hopper: from telling the GPU to the start of work, from the end of
+ * work to a synchronize's return, and from a stamp's earliest time to the end before it and the
+ * start after it. A graph gets none of these, so that its times stay the earliest that can be.
  */
-#define LAUNCH_NS 1500
+#define LAUNCH_NS 3000
 #define WAKE_NS 2500
 #define STAMP_END_NS 2500
 #define STAMP_START_NS 4500
+/* The GPU is told before the call returns, with about one part in this many of it left. */
+#define LAUNCH_TAIL_PARTS 6
 /* For work that has not been timed, and for the host's part in a copy of pageable memory. */
 #define GUESSED_NS 2000
 #define GUESSED_BYTES_PER_NS 50
@@ -310,10 +312,12 @@ static void place_in_call(struct stream *stream, struct work *work)
 static void add_work(struct stream *stream, const struct action *action, uint32_t correlation)
 {
 	struct work work = { .action = *action, .correlation = correlation };
-	bool is_slow = action->exit_ns - action->enter_ns > SLOW_NS;
+	int64_t call_ns = action->exit_ns - action->enter_ns;
+	bool is_slow = call_ns > SLOW_NS;
 
 	kernel_note_launch(action->kernel, action->shape, action->exit_ns);
-	work.ready_ns = plus_lag(&work, action->exit_ns, LAUNCH_NS);
+	work.ready_ns =
+		plus_lag(&work, action->exit_ns, later(LAUNCH_NS - call_ns / LAUNCH_TAIL_PARTS, 0));
 	/* A graph may begin inside its call. In a slow one, it is taken to begin at the end. */
 	if (action->operation_kind == CUDALAT_OPERATION_GRAPH && !is_slow)
 		work.ready_ns = action->enter_ns;

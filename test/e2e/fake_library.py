@@ -1,6 +1,6 @@
 """Passes for a job with the library, and answers a request with the file named by its argument.
 
-With a second argument, it leaves the request's last bytes unread.
+With a second argument, it reads only the header of START, as a library of another version does.
 """
 
 import ctypes

@@ -213,10 +213,11 @@ def test_what_a_job_sends_is_not_trusted(build, tmp_path, name):
     assert len(list(attacher.trace.rglob("chunk-*"))) < 1000
 
 
-def test_a_library_of_another_version_is_heard_though_it_reads_no_further(attacher):
-    words = b"attach with that version of the tool"
+def test_a_library_of_another_version_is_named_with_the_remedy(attacher):
+    words = b"it has the library of cudalat 0.1.0; attach with that version of the tool"
     (attacher.folder / "answer").write_bytes(struct.pack("III", REFUSED, 0, len(words)) + words)
     fake = [sys.executable, ROOT / "test/e2e/fake_library.py", "answer", "unread"]
     with Attacher(BUILD, attacher.folder).start(*fake, LD_PRELOAD=None) as job:
         expect(job, "ready")
-        assert words.decode() in attacher.attach(job.pid, status=2).stderr
+        line = attacher.refusal(job.pid)
+    assert "another version of cudalat" in line and "restart the job" in line

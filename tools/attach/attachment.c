@@ -13,6 +13,9 @@
 
 #define READ_BYTES (256u << 10)
 #define NO_ANSWER "its library does not answer; if it is frozen, let it go on first"
+#define OTHER_VERSION                                                                            \
+	"it has the library of another version of cudalat; attach with the tool that came with " \
+	"that library, or restart the job with the one that `cudalat --library` names"
 
 /* A job that sees our own files needs no copy of its symbols. */
 static int foreign_root(const struct target *target)
@@ -99,6 +102,9 @@ static bool take_message(struct attachment *attachment, const struct control_hea
 
 	switch (header->kind) {
 	case CONTROL_REFUSED:
+		/* Its own words give a version number, which two builds can share. */
+		if (connection_has_unread(&attachment->connection))
+			return fail(error, OTHER_VERSION);
 		return fail(error, "%.*s", (int)header->bytes, data);
 	case CONTROL_STARTED:
 		attachment->started = true;

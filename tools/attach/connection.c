@@ -171,17 +171,27 @@ static bool send_bytes(int pipe, const char *data, size_t bytes)
 bool connection_send(const struct connection *connection, struct control_header header,
 		     const void *data)
 {
-	return send_bytes(connection->request, (const char *)&header, sizeof(header)) &&
-	       send_bytes(connection->request, data, header.bytes);
+	/* In one piece: a library of another version closes the pipe once it has seen the header.
+	 */
+	g_autoptr(GString) message = g_string_new_len((const char *)&header, sizeof(header));
+
+	g_string_append_len(message, data, header.bytes);
+	return send_bytes(connection->request, message->str, message->len);
+}
+
+bool connection_has_unread(const struct connection *connection)
+{
+	int bytes;
+
+	return ioctl(connection->request, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
 bool connection_await_reading(const struct connection *connection)
 {
 	int64_t deadline = g_get_monotonic_time() + CONTROL_PATIENCE_MS * 1000LL;
-	int unread;
 
 	/* A library of another version refuses without reading on. */
-	while (ioctl(connection->request, FIONREAD, &unread) == 0 && unread > 0 &&
+	while (connection_has_unread(connection) &&
 	       poll(&(struct pollfd){ connection->reply, POLLIN, 0 }, 1, 0) <= 0) {
 		if (g_get_monotonic_time() > deadline)
 			return false;

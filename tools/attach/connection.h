@@ -20,8 +20,9 @@ void connection_close(struct connection *connection);
 bool connection_send(const struct connection *connection, struct control_header header,
 		     const void *data);
 
-/* False if the library has neither answered nor read all that was sent, after CONTROL_PATIENCE_MS.
- */
+bool connection_has_unread(const struct connection *connection);
+
+/* False if the library has neither answered nor read everything after CONTROL_PATIENCE_MS. */
 bool connection_await_reading(const struct connection *connection);
 
 /* Asks the library to stop. It then sends the rest and closes the reply pipe. */

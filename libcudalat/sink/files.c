@@ -25,6 +25,7 @@
  */
 #define KEEP_OPEN_NS 100000000
 
+static const char *folder_name, *metadata;
 static char folder[PATH_MAX];
 static struct retention retention;
 
@@ -89,7 +90,7 @@ static int append_to(const char *path, const char *data, size_t bytes)
 }
 
 /* The folder takes its name only once it has its metadata, so a reader never finds it half made. */
-static int begin(const char *folder_name, const char *metadata)
+static int make_recording(void)
 {
 	static char zeros[RESERVE_BYTES];
 	char named[PATH_MAX];
@@ -116,6 +117,16 @@ static int begin(const char *folder_name, const char *metadata)
 	return 0;
 }
 
+static int begin(const char *name, const char *text)
+{
+	int error;
+
+	folder_name = name;
+	metadata = text;
+	error = make_recording();
+	return error && output_folder_follow_user(error) ? make_recording() : error;
+}
+
 static void close_chunk(void)
 {
 	if (opened.is_open)
@@ -136,17 +147,32 @@ static void make_room(uint32_t chunk, size_t bytes)
 	close(descriptor);
 }
 
+static int open_chunk(uint32_t chunk)
+{
+	int file = open_to_append(path_of_chunk(chunk)), error = file < 0 ? errno : 0;
+
+	/* After a change of user, the descriptor serves until the chunk ends. */
+	if (error == EACCES && opened.is_open && chunk == opened.chunk)
+		return 0;
+	close_chunk();
+	opened.is_open = !error;
+	opened.file = file;
+	opened.chunk = chunk;
+	return error;
+}
+
 static int append(uint32_t chunk, const void *packet, size_t bytes)
 {
+	bool opens_chunk = !((const struct cudalat_packet_header *)packet)->index;
 	int error;
 
 	make_room(chunk, bytes);
 	if (!opened.is_open || chunk != opened.chunk || now_ns() - opened.at_ns > KEEP_OPEN_NS) {
-		close_chunk();
-		if ((opened.file = open_to_append(path_of_chunk(chunk))) < 0)
-			return errno;
-		opened.is_open = true;
-		opened.chunk = chunk;
+		error = open_chunk(chunk);
+		if (error == EACCES && opens_chunk && output_folder_follow_user(error))
+			error = make_recording() ?: open_chunk(chunk);
+		if (error)
+			return error;
 		opened.at_ns = now_ns();
 	}
 	error = write_whole(opened.file, path_of_chunk(chunk), packet, bytes);

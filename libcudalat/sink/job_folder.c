@@ -62,11 +62,11 @@ static void export_entry(const char *name, char *entry)
 	setenv(name, entry + value_at, 1);
 }
 
-static void export_job(void)
+static void export_job(uid_t user)
 {
 	static char entry[PATH_MAX + 64];
 
-	snprintf(entry, sizeof(entry), VARIABLE "=%u:%d:%s", geteuid(), job.pid, job.folder);
+	snprintf(entry, sizeof(entry), VARIABLE "=%u:%d:%s", user, job.pid, job.folder);
 	export_entry(VARIABLE, entry);
 }
 
@@ -342,17 +342,20 @@ const char *job_folder_join(bool *is_named)
 	if (*is_named)
 		return job.folder;
 	enter(getpid());
-	export_job();
+	export_job(geteuid());
 	return *job.folder ? job.folder : job_folder_new();
 }
 
-void job_folder_share(const char *named)
+uid_t job_folder_share(const char *named)
 {
 	static char entry[PATH_MAX + 64];
+	const char *value = secure_getenv(VARIABLE);
+	uid_t user = value ? (uid_t)strtoul(value, NULL, 10) : geteuid();
 
 	snprintf(entry, sizeof(entry), "CUDALAT_OUTPUT=%s", named);
 	export_entry("CUDALAT_OUTPUT", entry);
 	/* An empty job shows that a child which lacks CUDALAT_OUTPUT was meant to. */
 	leave_job();
-	export_job();
+	export_job(user);
+	return user;
 }

@@ -8,6 +8,7 @@
 #define SINK_JOB_FOLDER_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /*
  * For a preloaded library. Leaves the answer in the environment, for child processes, unless it
@@ -15,8 +16,8 @@
  */
 const char *job_folder_join(bool *is_named);
 
-/* Leaves a named folder there. */
-void job_folder_share(const char *named);
+/* Leaves a named folder there. Returns the user that the job was started as. */
+uid_t job_folder_share(const char *named);
 
 /* A new folder for this process alone. */
 const char *job_folder_new(void);

@@ -15,12 +15,16 @@
 
 #define MAX_TAKEN_NAMES 100
 
-static char chosen[PATH_MAX], temporary[PATH_MAX / 2], fallback[PATH_MAX];
+static char chosen[PATH_MAX], temporary[PATH_MAX / 2];
 static bool is_default;
+static uid_t first_user;
 
-/* The writer sets `refusal` and `fallback` before `has_moved`, and then changes neither. */
-static int refusal;
-static _Atomic bool has_moved;
+/* The writer fills one in before it sets `latest_move`, and then leaves it alone. */
+static struct move {
+	char path[PATH_MAX];
+	int error; /* of the folder that was left */
+} to_temporary, to_new_user;
+static const struct move *_Atomic latest_move;
 
 void output_folder_choose(bool preloaded)
 {
@@ -33,8 +37,7 @@ void output_folder_choose(bool preloaded)
 		chosen[0] = '\0';
 	snprintf(chosen + strlen(chosen), sizeof(chosen) - strlen(chosen), "%s%s",
 		 *chosen ? "/" : "", folder);
-	if (is_named && preloaded)
-		job_folder_share(chosen);
+	first_user = is_named && preloaded ? job_folder_share(chosen) : geteuid();
 	is_default = !is_named;
 	snprintf(temporary, sizeof(temporary), "%s", given && *given == '/' ? given : "/tmp");
 }
@@ -59,7 +62,7 @@ static int check_owner(const char *path, const char *parent)
 	return S_ISDIR(status.st_mode) && status.st_uid == geteuid() ? 0 : EEXIST;
 }
 
-static int make_with_parents(const char *path)
+static int make_with_parents(const char *path, bool must_be_ours)
 {
 	static char parent[PATH_MAX];
 	int error = 0;
@@ -71,47 +74,70 @@ static int make_with_parents(const char *path)
 	}
 	if (!error)
 		error = make_folder(path);
-	if (!error && is_default)
+	if (!error && must_be_ours)
 		error = check_owner(path, parent);
 	return error;
 }
 
 /* All processes of a job try the same names in the same order, and so meet in one folder. */
-static int move_to_temporary(void)
+static int make_in_temporary(char path[PATH_MAX], const char *name)
 {
 	int error = EEXIST;
 
 	for (int taken = 0; error == EEXIST && taken < MAX_TAKEN_NAMES; taken++) {
-		snprintf(fallback, sizeof(fallback), taken ? "%s/%s.%d" : "%s/%s", temporary,
-			 basename(chosen), taken);
-		error = make_with_parents(fallback);
+		snprintf(path, PATH_MAX, taken ? "%s/%s.%d" : "%s/%s", temporary, name, taken);
+		error = make_with_parents(path, true);
 	}
 	return error;
 }
 
 int output_folder_make(void)
 {
-	int error = make_with_parents(output_folder());
+	int error = make_with_parents(output_folder(), is_default);
 
-	if (error && is_default && !has_moved && !move_to_temporary()) {
-		refusal = error;
-		has_moved = true;
-		error = 0;
-	}
-	return error;
+	if (!error || !is_default || latest_move ||
+	    make_in_temporary(to_temporary.path, basename(chosen)))
+		return error;
+	to_temporary.error = error;
+	latest_move = &to_temporary;
+	return 0;
+}
+
+/* A change of the effective user alone may be undone, and root must not write where another can. */
+bool output_folder_follow_user(int error)
+{
+	char *path = to_new_user.path, name[32];
+	uid_t user = getuid();
+
+	if (user == first_user || user != geteuid() || latest_move == &to_new_user)
+		return false;
+	/* One place for all of this user's jobs, so that the bound holds through restarts. */
+	snprintf(name, sizeof(name), "cudalat-user-%u", user);
+	if (make_in_temporary(path, name))
+		return false;
+	snprintf(path + strlen(path), PATH_MAX - strlen(path), "/%s", basename(chosen));
+	to_new_user.error = error;
+	latest_move = &to_new_user;
+	return true;
 }
 
 void output_folder_announce(void)
 {
-	static _Atomic bool said;
-	char reason[128];
+	static const struct move *_Atomic announced;
+	const struct move *move = latest_move;
+	char text[128];
 
-	if (has_moved && !atomic_exchange(&said, true))
-		say("cannot make %s: %s; the trace goes to %s", chosen,
-		    strerror_r(refusal, reason, sizeof(reason)), fallback);
+	if (!move || atomic_exchange(&announced, move) == move)
+		return;
+	say(move == &to_new_user
+		    ? "after a change of user, cannot write in %s: %s; the trace goes to %s"
+		    : "cannot make %s: %s; the trace goes to %s",
+	    chosen, strerror_r(move->error, text, sizeof(text)), move->path);
 }
 
 const char *output_folder(void)
 {
-	return has_moved ? fallback : chosen;
+	const struct move *move = latest_move;
+
+	return move ? move->path : chosen;
 }

@@ -13,6 +13,12 @@ void output_folder_choose(bool preloaded);
  */
 int output_folder_make(void);
 
+/*
+ * On the writer thread, after `error`. If the job has become another user, as by setuid(), any
+ * folder moves to TMPDIR. Returns whether it has.
+ */
+bool output_folder_follow_user(int error);
+
 /* Says where it has moved, once. */
 void output_folder_announce(void);
 

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 struct store {
-	/* Tried again before each chunk until it succeeds. */
+	/* Tried again before each chunk until it succeeds. Both texts last until the end. */
 	int (*begin)(const char *folder_name, const char *metadata);
 	/* A whole packet, or nothing of it. */
 	int (*append)(uint32_t chunk, const void *packet, size_t bytes);

@@ -8,6 +8,7 @@ import secrets
 import shutil
 import subprocess
 import tarfile
+import tempfile
 from pathlib import Path
 
 from paths import BUILD, ROOT
@@ -28,6 +29,14 @@ NAMESPACES = {
 # This runc cannot make a time namespace, but passes on its own.
 RUNC_IN_OTHER_TIME = ["unshare", "--time", "--monotonic", "100000", "--fork", "--kill-child"]
 USER, FIRST_HOST_USER = 1000, 100000
+
+
+@contextlib.contextmanager
+def public_folder():
+    """Unlike pytest's own, other users can reach it."""
+    with tempfile.TemporaryDirectory() as name:
+        Path(name).chmod(0o777)
+        yield Path(name)
 
 
 def unpack_tarball(folder):

@@ -5,13 +5,12 @@ import os
 import secrets
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import containers
 import pytest
 from attaching import BRIEFLY, X86_ONLY, Attacher, await_true, expect, is_dormant, tell
-from containers import Container
+from containers import Container, public_folder
 from paths import BUILD
 
 pytestmark = X86_ONLY
@@ -21,14 +20,6 @@ KINDS = ["injected", "off"]
 TOOL = "/opt/cudalat/bin/cudalat"
 PRELOADED = {"LD_PRELOAD": "/opt/cudalat/lib/libcudalat.so"}
 DORMANT = PRELOADED | {"CUDALAT_MODE": "off"}
-
-
-@contextlib.contextmanager
-def public_folder():
-    """Unlike pytest's own, a container's users can reach it."""
-    with tempfile.TemporaryDirectory() as name:
-        Path(name).chmod(0o777)
-        yield Path(name)
 
 
 def skip_without_containers():

@@ -17,7 +17,7 @@ import watching
 from attaching import BRIEFLY, Attacher, expect
 from findings import MARK, Findings
 from paths import BUILD, ROOT
-from test_containers import SERVE, public_folder, tarball  # noqa: F401
+from test_containers import SERVE, tarball  # noqa: F401
 from test_python import installed
 
 JOB = ROOT / "test/elsewhere/marked.py"
@@ -180,7 +180,7 @@ def test_each_bundled_library_is_credited_and_cupti_is_only_an_extra(wheel):
 
 def test_on_glibc_2_28_with_no_other_library(wheel, tarball):  # noqa: F811
     """The tarball's fixture skips this where containers cannot be started."""
-    with public_folder() as folder:
+    with containers.public_folder() as folder:
         user = Attacher(BUILD, folder)
         root = containers.make_root(
             folder / "root", containers.OLD_LIBRARIES, containers.OLD_STANDIN

@@ -7,7 +7,7 @@ import containers
 from attaching import X86_ONLY, Attacher
 from paths import BUILD
 from samples import SENSE, Samples, windows
-from test_containers import public_folder, skip_without_containers
+from test_containers import skip_without_containers
 
 pytestmark = X86_ONLY
 
@@ -21,7 +21,7 @@ PROFILE = {
 
 def test_in_a_container(plain):
     skip_without_containers()
-    with public_folder() as folder:
+    with containers.public_folder() as folder:
         root = containers.make_root(folder / "root", containers.host_libraries(), plain.standin)
         for path in plain.library, plain.standin / "sample-job":
             shutil.copy(path, root / "job")

@@ -1,9 +1,9 @@
 """A job does not notice that it is sampled. Each of these ends badly if it does."""
 
 import pytest
+from containers import public_folder
 from paths import BUILD
 from samples import SENSE, STATE, WAIT, Samples, needs_signal
-from test_containers import public_folder
 from tracing import Tracer, wait_until
 
 

@@ -173,6 +173,20 @@ SCENARIO(daemon)
 		EXPECT(!fstat(files[i], &status) && S_ISREG(status.st_mode) && !status.st_size);
 }
 
+/* BEFORE AFTER: launches as root, and then as nobody. */
+SCENARIO(drops_root)
+{
+	if (numbers[0]) {
+		start_cuda();
+		launch_ticks(NULL, numbers[0]);
+		await_test("ready");
+	}
+	EXPECT(!setuid(65534));
+	if (!numbers[0])
+		start_cuda();
+	launch_bursts(NULL, numbers[1]);
+}
+
 static void tick_per_thread(long count)
 {
 	launch_ticks(CU_STREAM_PER_THREAD, count);

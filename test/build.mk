@@ -12,6 +12,8 @@ $(BUILD)/test/unit/test_drain: $(call objects,libcudalat/base/clock.c libcudalat
 	libcudalat/evidence/text.c libcudalat/evidence/intern.c \
 	$(filter-out %/drain.c,$(wildcard libcudalat/drain/*.c)))
 $(BUILD)/test/unit/test_cupti_buffers: $(call objects,libcudalat/device/cupti/buffers.c)
+$(BUILD)/test/unit/test_estimate: $(call objects,libcudalat/device/events/estimate.c \
+	libcudalat/device/events/kernels.c)
 
 $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_HELPERS) $(TOOL_ARCHIVE) | setup-dev
 	@mkdir -p $(@D)

@@ -57,6 +57,22 @@ def test_kernels_are_timed_while_the_gpu_mostly_idles(plain):
         assert usual == pytest.approx(ns, abs=8 * US)
 
 
+def test_each_grid_of_a_kernel_has_its_own_time(plain):
+    plain.run("job", "two_grids", 3000, **LIGHT)
+    rows = plain.operations()[1500:]
+    assert median(map(duration, rows[::2])) == pytest.approx(10 * US, abs=8 * US)
+    assert median(map(duration, rows[1::2])) == pytest.approx(60 * US, abs=8 * US)
+
+
+def test_a_large_copy_is_measured_and_found_to_hold_up_kernels(plain):
+    plain.run("job", "pageable_snapshots", 100, **LIGHT)
+    kernels, copies = (plain.operations()[first::2] for first in (0, 1))
+    assert {row["name"] for row in copies} == {"memcpy DtoH"}
+    assert median(map(duration, kernels)) == pytest.approx(MS, abs=20 * US)
+    (found,) = (row for row in plain.report()["findings"] if row["cause"] == "serial-copy")
+    assert found["confidence"] == "inferred" and "pinned" in found["advice"]
+
+
 @pytest.mark.parametrize("drift", [0, 80, -80])
 def test_each_graph_is_timed_on_the_hosts_clock(plain, drift):
     plain.run("job", "timed_graphs", 400, STANDIN_DRIFT_PPM=drift, **LIGHT)

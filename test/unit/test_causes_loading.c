@@ -27,6 +27,34 @@ static void lazy_loading(G_GNUC_UNUSED void **state)
 	expect_unexplained(judge(s, LAUNCH(s, .kernel = 4, .delay = 3 * MS), PHASE_DELAY));
 }
 
+/* In mode light, while another stream is busy for 20 ms. */
+static const struct outlier *new_kernel_that_seems_to_run(int64_t ns, bool was_looked_up)
+{
+	struct scenario *s = scenario_warm();
+
+	LAUNCH(s, .stream = STREAM_B, .run = 20 * MS, .work_flags = CUDALAT_OPERATION_ESTIMATED);
+	if (was_looked_up)
+		CALL(s, FUNCTION_LOAD, .call = 2 * US);
+
+	struct acted first =
+		LAUNCH(s, .kernel = 7, .run = ns, .work_flags = CUDALAT_OPERATION_ESTIMATED);
+
+	SYNC(s, CONTEXT);
+	scenario_loop(s, 100);
+	return outlier_of(analyze_one(s), first, PHASE_DELAY);
+}
+
+static void lazy_loading_is_inferred_from_estimates(G_GNUC_UNUSED void **state)
+{
+	const struct outlier *outlier = new_kernel_that_seems_to_run(20 * MS + 400 * US, true);
+
+	expect(outlier, "lazy-loading", INFERRED, "tail");
+	assert_in_range(outlier->parts_ns[PHASE_DELAY], 19 * MS, 20 * MS);
+	assert_null(new_kernel_that_seems_to_run(20 * MS, false));
+	assert_null(new_kernel_that_seems_to_run(10 * MS, true));
+	assert_null(new_kernel_that_seems_to_run(30 * MS, true));
+}
+
 static const struct outlier *before_a_new_kernel(int64_t children_ns)
 {
 	struct scenario *s = scenario_warm();
@@ -61,6 +89,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lazy_loading),
+		cmocka_unit_test(lazy_loading_is_inferred_from_estimates),
 		cmocka_unit_test(jit),
 	};
 

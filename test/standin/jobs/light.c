@@ -163,3 +163,37 @@ SCENARIO(never_ends)
 	LAUNCH(tick, stream, .run_ns = STANDIN_NEVER);
 	await_test("ready");
 }
+
+/* STEPS: each copies 10 MB into pageable memory, behind a kernel of 1 ms. */
+SCENARIO(pageable_snapshots)
+{
+	const size_t bytes = 10000000;
+	void *snapshot = malloc(bytes);
+	CUdeviceptr state;
+	CUstream stream;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	CHECK(cuMemAlloc(&state, bytes));
+	for (long step = 0; step < numbers[0]; step++) {
+		LAUNCH(tick, stream, .run_ns = MS);
+		CHECK(cuMemcpyDtoHAsync(snapshot, state, bytes, stream));
+	}
+	free(snapshot);
+}
+
+/* LAUNCHES: as slow_host, but of one kernel, whose larger grid takes longer. */
+SCENARIO(two_grids)
+{
+	start_cuda();
+	for (long i = 0; i < numbers[0]; i++) {
+		struct standin_kernel kernel = { .run_ns = (i % 2 ? 60 : 10) * US };
+		int64_t due_ns = standin_now() + 100 * US;
+
+		CHECK(cuLaunchKernel(tick, 1 + i % 2, 1, 1, 1, 1, 1, 0, NULL, (void *[]){ &kernel },
+				     NULL));
+		while (standin_now() < due_ns)
+			;
+	}
+	CHECK(cuCtxSynchronize());
+}

@@ -127,10 +127,10 @@ void arguments_read_target(struct raw_call *call, enum api_number number,
 			   const word words[MAX_WORDS])
 {
 	read_handles(call, plans[number], words);
-	if (plans[number].grid == GRID_IN_CONFIG && words[0])
-		read_launch_config(call, (const CUlaunchConfig *)words[0]);
-	else if (plans[number].has_more && strchr(apis[number].arguments, 'n'))
+	if (plans[number].has_more && strchr(apis[number].arguments, 'n'))
 		read_more(call, apis[number].arguments, words);
+	else if (plans[number].grid == GRID_IN_CONFIG && words[0])
+		read_launch_config(call, (const CUlaunchConfig *)words[0]);
 }
 
 uint32_t arguments_blocks(enum api_number number, const word words[MAX_WORDS])

@@ -7,8 +7,8 @@ LIBRARY_SOURCES := $(filter-out libcudalat/provider/%, \
 $(call under,libcudalat): OWN_CFLAGS = -fPIC -fvisibility=hidden -Ilibcudalat -include common/glibc.h
 
 # An ordinary call's path crosses these files, and is inlined into one piece when they are linked.
-$(call objects,$(wildcard $(addprefix libcudalat/,entry/*.c hook/*.c device/cupti/*.c)) libcudalat/base/state.c libcudalat/record/api.c \
-		libcudalat/record/record.c): \
+$(call objects,$(wildcard $(addprefix libcudalat/,entry/*.c hook/*.c device/*/*.c)) \
+		libcudalat/base/state.c libcudalat/record/api.c libcudalat/record/record.c): \
 	OWN_CFLAGS += -flto
 
 # ThreadSanitizer cannot see the sampler's signal, whose handler must so keep out of its runtime.

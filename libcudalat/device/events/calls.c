@@ -222,7 +222,8 @@ static bool classify(const struct raw_call *call, int64_t ns, enum action_kind *
 	}
 }
 
-static void describe_transfer(struct action *action, const struct raw_call *call)
+__attribute__((noinline)) static void describe_transfer(struct action *action,
+							const struct raw_call *call)
 {
 	const struct api *api = &apis[call->api];
 
@@ -277,17 +278,18 @@ static bool pass_on(const struct raw_call *call, const word words[MAX_WORDS], en
 		stamp_free(after);
 		return false;
 	}
-	*action = (struct action){
-		.enter_ns = self.enter_ns,
-		.exit_ns = exit_ns,
-		.context = context,
-		.stream = call->stream,
-		.before = self.before,
-		.after = after,
-		.tid = tid,
-		.kind = kind,
-		.device = owner.device,
-	};
+	/* Member by member, since clearing it first is a slow string instruction. */
+	action->enter_ns = self.enter_ns;
+	action->exit_ns = exit_ns;
+	action->context = context;
+	action->stream = call->stream;
+	action->kernel = action->shape = action->bytes = 0;
+	action->before = self.before;
+	action->after = after;
+	action->tid = tid;
+	action->kind = kind;
+	action->device = owner.device;
+	action->may_overlap = action->may_block = action->has_ended = false;
 	if (kind == ACTION_WORK) {
 		describe_work(action, call, words);
 		call_correlate(correlation_at(position), false);

@@ -32,20 +32,18 @@ static void a_synchronize_tells_the_end_unless_a_poll_saw_it_sooner(void **state
 	assert_int_equal(estimated(work).end_ns, READY + 10 * US);
 }
 
-static void a_stamps_error_moves_the_start_before_the_run_grows(void **state)
+static void the_time_to_wake_is_no_part_of_the_run(void **state)
 {
-	struct work work = { .ready_error_ns = 8 * US,
-			     .awaited_until_ns = READY + 16 * US,
-			     .most_end_ns = READY + 18 * US };
+	struct work work = { .wake_ns = 30 * US,
+			     .awaited_until_ns = READY + 35 * US,
+			     .most_end_ns = READY + 38 * US };
 
 	(void)state;
-	assert_int_equal(estimated(work).start_ns, READY + 6 * US);
-	work.ready_error_ns = 2 * US;
-	assert_int_equal(estimated(work).start_ns, READY + 2 * US);
-	/* A stamp behind it has the same error. */
-	work.is_stamped = true;
-	work.least_end_ns = work.most_end_ns;
-	assert_int_equal(estimated(work).start_ns, READY);
+	assert_int_equal(estimated(work).end_ns, READY + 10 * US);
+	work.wake_ns = 15 * US;
+	assert_int_equal(estimated(work).end_ns, READY + 20 * US);
+	work.awaited_until_ns = READY + 5 * US;
+	assert_int_equal(estimated(work).end_ns, READY + 5 * US);
 }
 
 static void each_shape_has_its_own_usual_time(void **state)
@@ -74,7 +72,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_synchronize_tells_the_end_unless_a_poll_saw_it_sooner),
-		cmocka_unit_test(a_stamps_error_moves_the_start_before_the_run_grows),
+		cmocka_unit_test(the_time_to_wake_is_no_part_of_the_run),
 		cmocka_unit_test(each_shape_has_its_own_usual_time),
 	};
 

@@ -8,8 +8,6 @@
 #define TURN_NS 1000
 /* Polls place an end no more exactly, and a call that waited is then the better witness. */
 #define UNSURE_NS (5 * POLL_NS / 2)
-/* Work that ends this much later than expected did not just run a little long. */
-#define SURPRISE_NS 100000
 
 static bool stretches(const struct work *work, bool only_guessed)
 {
@@ -64,13 +62,11 @@ static int64_t bounded_end(const struct work *work, int64_t most_ns)
 
 	if (!awaited_ns || work->is_stamped || outlasted_work || awaited_ns - end_ns > UNSURE_NS)
 		return end_ns;
-	return has_ended ? awaited_ns : later(awaited_ns, end_ns);
+	end_ns = later(end_ns, awaited_ns - work->wake_ns);
+	return has_ended ? earlier(end_ns, awaited_ns) : end_ns;
 }
 
-/*
- * Changes as little as it can: work that was never timed; or else the last stretch without a pause,
- * and first its start, if that is from a stamp and its end is from the host's clock.
- */
+/* Changes as little as it can: the last stretch without a pause, or work that was never timed. */
 static void fit(struct work *works, size_t count, int64_t free_ns, int64_t most_ns)
 {
 	size_t first = lay_out(works, count, free_ns, 1, false);
@@ -82,9 +78,6 @@ static void fit(struct work *works, size_t count, int64_t free_ns, int64_t most_
 		only_guessed |= works[i].is_guessed && surplus_ns > SURPRISE_NS;
 	if (only_guessed)
 		first = 0;
-	else if (surplus_ns > 0 && last->awaited_until_ns && !last->is_stamped &&
-		 !works[first].action.may_block)
-		works[first].start_ns += earlier(surplus_ns, works[first].ready_error_ns);
 	lay_out(works + first, count - first, works[first].start_ns - TURN_NS,
 		scale_for(works + first, count - first, end_ns, only_guessed), only_guessed);
 	for (size_t i = 0; i < count; i++) {

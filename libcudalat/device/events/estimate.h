@@ -11,15 +11,17 @@
 
 /* How often a stream that has fallen silent is asked whether its work has ended. */
 #define POLL_NS 1000000
+/* Work that ends this much later than expected did not just run a little long. */
+#define SURPRISE_NS 100000
 
 /* A bound of 0 is not known. */
 struct work {
 	struct action action;
 	uint32_t correlation;
-	int64_t ready_ns;	/* it cannot have started sooner */
-	int64_t ready_error_ns; /* if that is from a stamp, how early it may be */
+	int64_t ready_ns; /* it cannot have started sooner */
 	int64_t least_end_ns, most_end_ns;
 	int64_t awaited_until_ns; /* a call that seems to have waited for it returned then */
+	int64_t wake_ns;	  /* such a call may return this long after the end */
 	bool has_stamped_start;	  /* a stamp right before it was read */
 	bool is_stamped;	  /* `most_end_ns` is from a stamp right behind it */
 	bool is_held;		  /* what the stream does after it need not be work */

@@ -65,7 +65,7 @@ static void count_error(int64_t ns)
 	error_count++;
 }
 
-enum reading gpu_clock_read(struct stamp *stamp, int64_t done_ns, struct reached *reached)
+enum reading gpu_clock_read(struct stamp *stamp, int64_t done_ns, int64_t *at_ns)
 {
 	struct gpu_clock *clock = stamp->is_lost ? NULL : clock_of(stamp->context);
 	int64_t asked_ns = now_ns();
@@ -93,9 +93,8 @@ enum reading gpu_clock_read(struct stamp *stamp, int64_t done_ns, struct reached
 	       (done_ns ? done_ns : now_ns()) - clock->last_ns);
 	stamp_free(clock->last);
 	clock->last = stamp;
-	reached->at_ns = clock->last_ns + clock->least_offset_ns;
-	reached->error_ns = clock->most_offset_ns - clock->least_offset_ns;
-	count_error(reached->error_ns);
+	count_error(clock->most_offset_ns - clock->least_offset_ns);
+	*at_ns = clock->last_ns + clock->least_offset_ns;
 	return READING_DONE;
 }
 

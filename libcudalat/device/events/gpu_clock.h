@@ -8,11 +8,6 @@
 
 #include "stamps.h"
 
-/* When the GPU reached a stamp: at `at_ns`, or up to `error_ns` later. */
-struct reached {
-	int64_t at_ns, error_ns;
-};
-
 enum reading {
 	READING_PENDING,
 	READING_DONE,
@@ -20,10 +15,11 @@ enum reading {
 };
 
 /*
- * With access to its context, unless it is lost. `done_ns` is a time by which the GPU is known to
- * have reached it, or 0. Unless it is pending, the stamp is spent.
+ * With access to its context, unless it is lost. `at_ns` is the earliest that the GPU can have
+ * reached it. `done_ns` is a time by which it is known to have, or 0. Unless it is pending, the
+ * stamp is spent.
  */
-enum reading gpu_clock_read(struct stamp *stamp, int64_t done_ns, struct reached *reached);
+enum reading gpu_clock_read(struct stamp *stamp, int64_t done_ns, int64_t *at_ns);
 
 /* Records how early the times may be, if that has changed. */
 void gpu_clocks_record_error(void);

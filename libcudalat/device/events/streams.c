@@ -29,7 +29,7 @@
  */
 #define LAUNCH_NS 3000
 #define WAKE_NS 2500
-#define STAMP_END_NS 2500
+#define STAMP_END_NS 2000
 #define STAMP_START_NS 4500
 /* The GPU is told before the call returns, with about one part in this many of it left. */
 #define LAUNCH_TAIL_PARTS 6
@@ -46,6 +46,7 @@ static struct stream {
 	bool can_be_polled;
 	uintptr_t last_kernel; /* 0 if a wait came after it */
 	int64_t used_ns, free_ns;
+	int64_t wake_ns; /* see note_wake() */
 	/* When the last poll that found it busy returned, and the bound that this replaced. */
 	int64_t polled_ns, bound_before_poll_ns;
 	size_t count;
@@ -105,6 +106,18 @@ static void give_up(struct stream *stream)
 	stream->count = 0;
 }
 
+/*
+ * Learns how much later than WAKE_NS a synchronize may return after a stamp. A thread that sleeps
+ * in it must be woken, and the stamps of a GPU that is never idle are early.
+ */
+static void note_wake(struct stream *stream, const struct work *stamped)
+{
+	int64_t ns = later(stamped->awaited_until_ns - stamped->end_ns, 0);
+
+	if (stamped->awaited_until_ns && ns < SURPRISE_NS)
+		stream->wake_ns = later(ns, (3 * stream->wake_ns + ns) / 4);
+}
+
 /* A time is learnt only where no other work can have taken it. */
 static void give_out(struct stream *stream, struct work *works, size_t count)
 {
@@ -113,11 +126,14 @@ static void give_out(struct stream *stream, struct work *works, size_t count)
 	for (struct work *work = works; work <= last; work++) {
 		work->usual_ns = kernel_usual_ns(work->action.kernel, work->action.shape);
 		work->is_guessed = !work->usual_ns;
+		work->wake_ns = stream->wake_ns;
 		if (work->is_guessed)
 			work->usual_ns =
 				GUESSED_NS + (int64_t)(work->action.bytes / GUESSED_BYTES_PER_NS);
 	}
 	estimate(works, count, stream->free_ns);
+	if (last->is_stamped)
+		note_wake(stream, last);
 	if (last->is_stamped && (count == 1 || last->start_ns == last->ready_ns))
 		kernel_note_run(last->action.kernel, last->action.shape,
 				last->end_ns - last->start_ns);
@@ -183,11 +199,11 @@ static int64_t done_by(const struct stream *stream, const struct work *work)
 	return 0;
 }
 
-/* Gives the stamp's time, or zeros if there is none. False while the GPU has not reached it. */
+/* Gives the stamp's time, or 0 if there is none. False while the GPU has not reached it. */
 static bool read_stamp(const struct stream *stream, const struct work *work, struct stamp **stamp,
-		       struct reached *reached)
+		       int64_t *at_ns)
 {
-	*reached = (struct reached){ 0 };
+	*at_ns = 0;
 	if (!*stamp)
 		return true;
 
@@ -196,7 +212,7 @@ static bool read_stamp(const struct stream *stream, const struct work *work, str
 
 	if (needs_driver && !access_begin(stream->device, stream->context))
 		return false;
-	reading = gpu_clock_read(*stamp, done_by(stream, work), reached);
+	reading = gpu_clock_read(*stamp, done_by(stream, work), at_ns);
 	if (needs_driver)
 		access_end();
 	if (reading != READING_PENDING)
@@ -207,23 +223,17 @@ static bool read_stamp(const struct stream *stream, const struct work *work, str
 /* A stamp that the GPU reached late waited for the work before it, and so tells its end. */
 static bool read_stamp_before(struct stream *stream, struct work *work, struct work *previous)
 {
-	int64_t recorded_ns = work->action.before ? work->action.before->recorded_ns : 0;
-	struct reached stamp;
+	int64_t recorded_ns = work->action.before ? work->action.before->recorded_ns : 0, at_ns;
 
-	if (!read_stamp(stream, work, &work->action.before, &stamp))
+	if (!read_stamp(stream, work, &work->action.before, &at_ns))
 		return false;
-	if (!stamp.at_ns)
+	if (!at_ns)
 		return true;
-
-	int64_t start_ns = plus_lag(work, stamp.at_ns, STAMP_START_NS);
-
 	work->has_stamped_start = true;
-	if (start_ns + stamp.error_ns > work->ready_ns)
-		work->ready_error_ns = earlier(start_ns - work->ready_ns, 0) + stamp.error_ns;
-	work->ready_ns = later(work->ready_ns, start_ns);
+	work->ready_ns = later(work->ready_ns, plus_lag(work, at_ns, STAMP_START_NS));
 	if (previous)
-		bound_end(previous, plus_lag(work, stamp.at_ns, STAMP_END_NS));
-	if (previous && !previous->is_held && stamp.at_ns - recorded_ns > PROMPT_NS)
+		bound_end(previous, plus_lag(work, at_ns, STAMP_END_NS));
+	if (previous && !previous->is_held && at_ns - recorded_ns > PROMPT_NS)
 		previous->least_end_ns = previous->most_end_ns;
 	return true;
 }
@@ -231,16 +241,15 @@ static bool read_stamp_before(struct stream *stream, struct work *work, struct w
 /* If the thread was held up before it set the stamp, the work may have ended long before. */
 static bool read_stamp_after(struct stream *stream, struct work *work)
 {
-	int64_t recorded_ns = work->action.after ? work->action.after->recorded_ns : 0;
-	struct reached stamp;
+	int64_t recorded_ns = work->action.after ? work->action.after->recorded_ns : 0, at_ns;
 
-	if (!read_stamp(stream, work, &work->action.after, &stamp))
+	if (!read_stamp(stream, work, &work->action.after, &at_ns))
 		return false;
-	if (!stamp.at_ns)
+	if (!at_ns)
 		return true;
-	bound_end(work, plus_lag(work, stamp.at_ns, STAMP_END_NS));
+	bound_end(work, plus_lag(work, at_ns, STAMP_END_NS));
 	work->is_stamped =
-		stamp.at_ns - recorded_ns > PROMPT_NS ||
+		at_ns - recorded_ns > PROMPT_NS ||
 		recorded_ns - work->action.exit_ns < (work->action.may_block ? SLOW_NS : PROMPT_NS);
 	if (work->is_stamped)
 		work->least_end_ns = work->most_end_ns;

@@ -265,10 +265,23 @@ static const struct known_code table[] = {
 	PLUMBING(NULL, "<built-in "),
 };
 
+/* On texts this short, the C library's searches take longer to start than this takes to end. */
+static bool begins_with(const char *text, const char *prefix)
+{
+	while (*prefix && *text == *prefix)
+		text++, prefix++;
+	return !*prefix;
+}
+
 /* A relative path may begin with the part itself. */
 static bool has_part(const char *path, const char *part)
 {
-	return path && (strstr(path, part) || g_str_has_prefix(path, part + 1));
+	if (!path || begins_with(path, part + 1))
+		return path;
+	while ((path = strchr(path, '/')))
+		if (begins_with(++path, part + 1))
+			return true;
+	return false;
 }
 
 /* From Python 3.11 on, a method's name has its class before it. */
@@ -277,7 +290,7 @@ static bool has_name(const char *function, const char *name)
 	const char *dot = function ? strrchr(function, '.') : NULL;
 
 	return function &&
-	       (g_str_has_prefix(function, name) || (dot && g_str_has_prefix(dot + 1, name)));
+	       (begins_with(function, name) || (dot && begins_with(dot + 1, name)));
 }
 
 /* One bit for a name's first four characters; none for a shorter name. */

@@ -5,8 +5,6 @@
 #include "record/record.h"
 #include "writer.h"
 
-/* While the writer is behind, a packet fills for this long, so that its queue holds more. */
-#define PACKET_NS (100 * MILLISECOND)
 /* A packet spans at most this, since its 32-bit timestamps wrap after 4.29 s. */
 #define STAMP_NS (4 * SECOND)
 
@@ -39,7 +37,8 @@ static void submit(void)
 
 void chunks_submit(bool at_once)
 {
-	if (at_once || writer_is_idle() || now_ns() - chunks.opened_ns >= PACKET_NS)
+	/* While the writer is behind, packets fill up, so that its queue holds all it can. */
+	if (at_once || writer_is_idle())
 		submit();
 }
 

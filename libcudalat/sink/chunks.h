@@ -17,7 +17,7 @@ bool chunks_want_new(void);
 /* Returns whether earlier chunks of this recording exist. */
 bool chunks_begin_new(void);
 
-/* Hands the packet to the writer if that is idle, if the packet is old, or `at_once`. */
+/* Hands the packet to the writer if that is idle, or `at_once`. */
 void chunks_submit(bool at_once);
 
 /* Before the last events: gives a store that has been failing one more chunk, to say so. */

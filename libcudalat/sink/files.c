@@ -111,7 +111,9 @@ static int make_recording(void)
 		return error;
 	}
 	memcpy(folder, named, sizeof(folder));
-	retention = (struct retention){ .max_bytes = settings.max_size };
+	retention_finish(&retention);
+	retention = (struct retention){ .max_bytes = settings.max_size,
+					.start_thread = guest_thread_start };
 	folder_bound_begin(folder);
 	append_to(path_of(RESERVE_NAME), zeros, sizeof(zeros));
 	return 0;
@@ -139,10 +141,11 @@ static void make_room(uint32_t chunk, size_t bytes)
 	int descriptor;
 
 	retention.max_bytes = folder_bound_follow(retention.bytes + bytes);
-	if (!retention_is_full(&retention, bytes) ||
+	if (!retention_needs_room(&retention, bytes) ||
 	    (descriptor = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return;
-	close_chunk();
+	if (chunk != opened.chunk)
+		close_chunk();
 	retention_make_room(&retention, descriptor, chunk, bytes);
 	close(descriptor);
 }
@@ -199,6 +202,7 @@ static void end(void)
 {
 	close_chunk();
 	free_reserve();
+	retention_finish(&retention);
 	folder_bound_end(retention.bytes);
 }
 

@@ -8,6 +8,7 @@ import pytest
 from attaching import X86_ONLY, Attacher
 from mirror import assert_same_account, cost_of, mirrored, size_of
 from paths import BUILD, ROOT
+from threads import thread_names
 from tracing import MS, wait_until
 from watching import Watch, assert_agrees_with_report, total
 
@@ -98,6 +99,32 @@ def test_a_servers_waits_do_not_evict_its_one_stall(plain, has_marks, mode):
     assert waits["worst_ns"] > 5 * stall["lost_ns"] or stall["lost_ns"] > 6 * MS
     estimate, error = cost_of(bounded, waits)
     assert abs(estimate - cost_of(whole, waits)[0]) < max(waits["cost_ns"] / 10, 2 * error)
+
+
+def test_writing_goes_on_while_thinning_is_stuck(plain):
+    """The excerpts' draft is a pipe, so that opening it hangs as on a busy disk."""
+    launches, stages, bound = 10_000, 50, 16 << 20
+
+    def write_stage():
+        least = size_of(plain.trace) + launches * 20
+        plain.resume(job)
+        plain.await_ready(job)
+        wait_until(lambda: size_of(plain.trace) > least, longest_pause=0.02)
+
+    settings = {"CUDALAT_MAX_SIZE": bound, "CUDALAT_MODE": "calls"}
+    with plain.start("job", "stages", 1, launches, stages, **settings) as job:
+        plain.await_ready(job)
+        draft = wait_until(lambda: next(plain.trace.glob("*/chunk-*"), None)).with_name(".excerpts")
+        os.mkfifo(draft)
+        while "cudalat-thin" not in thread_names(job.pid):
+            write_stage()
+        write_stage()
+        with draft.rename(plain.folder / "pipe").open("rb") as stuck:
+            stuck.read()
+        plain.finish(job)
+    totals = plain.report()["totals"]
+    assert totals["dropped"] == 0 and totals["calls"] >= launches * stages
+    assert size_of(plain.trace) <= bound
 
 
 def test_watch_follows_a_trace_that_is_being_thinned(plain):

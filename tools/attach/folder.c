@@ -12,11 +12,20 @@
 #define MAX_OTHER_BYTES (1u << 20)
 #define TOO_MUCH "it sent more than --max-size allows"
 
+static bool start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+	if (pthread_create(thread, NULL, run, argument))
+		return false;
+	pthread_setname_np(*thread, name);
+	return true;
+}
+
 bool folder_make(struct folder *folder, const char *trace, pid_t pid, uint64_t max_bytes,
 		 struct error *error)
 {
 	*folder = (struct folder){ .descriptor = -1,
-				   .retention.max_bytes = max_bytes ?: SIZE_UNLIMITED };
+				   .retention = { max_bytes ?: SIZE_UNLIMITED,
+						  .start_thread = start_thread } };
 	folder->path = g_strdup_printf("%s/attached-%d-XXXXXX", trace, pid);
 	if (g_mkdir_with_parents(trace, 0700) == 0 && g_mkdtemp(folder->path))
 		folder->descriptor =
@@ -27,6 +36,7 @@ bool folder_make(struct folder *folder, const char *trace, pid_t pid, uint64_t m
 
 void folder_close(struct folder *folder)
 {
+	retention_finish(&folder->retention);
 	if (folder->descriptor >= 0)
 		close(folder->descriptor);
 	g_free(folder->path);

@@ -289,8 +289,7 @@ static bool has_name(const char *function, const char *name)
 {
 	const char *dot = function ? strrchr(function, '.') : NULL;
 
-	return function &&
-	       (begins_with(function, name) || (dot && begins_with(dot + 1, name)));
+	return function && (begins_with(function, name) || (dot && begins_with(dot + 1, name)));
 }
 
 /* One bit for a name's first four characters; none for a shorter name. */

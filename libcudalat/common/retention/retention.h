@@ -6,10 +6,22 @@
 #ifndef COMMON_RETENTION_RETENTION_H
 #define COMMON_RETENTION_RETENTION_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 
 #include "../size.h"
+#include "scan.h"
+
+/* While a thread makes a pass, all but `is_done` is that thread's. */
+struct thinning_pass {
+	int folder;
+	struct chunk_range range;
+	uint64_t excerpts_bytes; /* the most that they may take; afterwards what they do */
+	uint64_t freed_bytes;
+	unsigned stalls; /* how many are likely to fit into the excerpts; 0 if unknown */
+	_Atomic bool is_done;
+};
 
 /* All zeros but for `max_bytes` is an empty one. The bound may change at any time. */
 struct retention {
@@ -17,16 +29,26 @@ struct retention {
 	uint64_t bytes; /* of the chunks and the excerpts */
 	/* Chunks from `thinned` to before `recent` are gone. The two are equal until some are. */
 	uint32_t first, thinned, recent, newest;
-	unsigned stalls; /* how many are likely to fit into the excerpts; 0 if unknown */
+
+	/* If this is NULL or fails, the caller waits for each pass. */
+	bool (*start_thread)(pthread_t *thread, const char *name, void *(*run)(void *),
+			     void *argument);
+	bool is_thinning;
+	pthread_t thread;
+	struct thinning_pass pass;
 };
 
 /* How large a chunk should be. */
 uint64_t retention_chunk_bytes(uint64_t max_bytes);
 
-bool retention_is_full(const struct retention *retention, size_t more_bytes);
+/* If not, there is no need to call retention_make_room(). */
+bool retention_needs_room(const struct retention *retention, size_t more_bytes);
 
 /* Before `bytes` are added to chunk `number`, which stays. `folder` is a descriptor. */
 void retention_make_room(struct retention *retention, int folder, uint32_t number, size_t bytes);
+
+/* Waits for a pass that is under way. Call it before the struct goes, or the folder is read. */
+void retention_finish(struct retention *retention);
 
 /* Chunks come in order, and none is skipped. */
 void retention_add(struct retention *retention, uint32_t number, size_t bytes);

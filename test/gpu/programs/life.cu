@@ -1,5 +1,4 @@
 /* The awkward moments of a process's life. */
-#include <malloc.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -191,12 +190,9 @@ static void replay_until_told(int launches)
 		for (int i = 0; i < 3 + launches; i++)
 			expected = expected * 1664525u + i;
 		CHECK(cudaStreamSynchronize(stream));
-		if (round % 256 == 0) {
-			printf("sample launches=%ld heap=%zu\n", round * launches,
-			       mallinfo2().uordblks);
-			fflush(stdout);
+		/* An attach needs a thread that sleeps. */
+		if (round % 256 == 0)
 			sleep_for(MS);
-		}
 	}
 	CHECK(cudaMemcpy(&checksum, word, sizeof(checksum), cudaMemcpyDeviceToHost));
 	printf("result intact=%d\n", checksum == expected);

@@ -16,7 +16,7 @@
 #define SCHEDSTAT "/proc/thread-self/schedstat"
 
 static int cpu_clock_reads;
-static bool loses_cpu_in_next_reading;
+static bool loses_cpu_in_next_reading, hides_switches;
 
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
@@ -29,6 +29,8 @@ int getrusage(__rusage_who_t who, struct rusage *usage)
 {
 	int result = (int)syscall(SYS_getrusage, who, usage);
 
+	if (hides_switches)
+		usage->ru_nvcsw = usage->ru_nivcsw = 0;
 	if (loses_cpu_in_next_reading) {
 		loses_cpu_in_next_reading = false;
 		usleep(50000);
@@ -125,16 +127,14 @@ static void does_not_guess_without_schedstat(void **state)
 
 static void reads_schedstat_only_after_a_switch(void **state)
 {
-	struct cudalat_thread_time time;
-	int64_t delay_ns = 0;
-
 	(void)state;
 	fake_file(SCHEDSTAT, "9 0 3\n");
+	/* Writing the file may itself sleep. */
+	hides_switches = true;
 	begin();
-	do {
-		fake_file(SCHEDSTAT, "9 %ld 3\n", delay_ns += MS);
-		time = end_interval();
-	} while (time.sleeps || time.preemptions);
+	fake_file(SCHEDSTAT, "9 %lld 3\n", MS);
+	assert_int_equal(end_interval().runnable_ns, 0);
+	hides_switches = false;
 	usleep(50000);
 	/* The rise that went unread shows now. */
 	assert_int_equal(end_interval().runnable_ns, MS);

@@ -23,8 +23,18 @@ $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_HELPERS) $(TOOL_ARCHIVE) |
 .PHONY: test test-programs
 test-programs: all $(UNIT_PROGRAMS)
 
+PYTEST = CUDALAT_BUILD=$(BUILD) $(VENV)/bin/pytest test/unit test/e2e
+# Many tests mostly wait. Those of one file share fixtures, and so stay on one worker.
+SIDE_BY_SIDE := --numprocesses 4 --dist loadfile --no-loadscope-reorder
+
 test: setup-dev
 	$(MAKE) test-programs
 	$(MAKE) test-programs BUILD=$(BUILD)/asan SANITIZE=address,undefined
 	$(MAKE) race-programs BUILD=$(BUILD)/tsan SANITIZE=thread
-	CUDALAT_BUILD=$(BUILD) $(VENV)/bin/pytest test/unit test/e2e $(PYTEST_FLAGS)
+ifdef PYTEST_FLAGS
+	$(PYTEST) $(PYTEST_FLAGS)
+else
+	rm -f $(BUILD)/test/count
+	$(PYTEST) -m 'not alone' $(SIDE_BY_SIDE) --count-to=$(BUILD)/test/count; first=$$?; \
+		$(PYTEST) -m alone --count-from=$(BUILD)/test/count && exit $$first
+endif

@@ -1,6 +1,7 @@
 """Shared fixtures, and the closing count."""
 
 import os
+from pathlib import Path
 
 import pytest
 from paths import BUILD, ROOT
@@ -23,7 +24,22 @@ def shared_traces():
     return folder
 
 
+def pytest_addoption(parser):
+    parser.addoption("--count-to", type=Path, help="write the closing count to this file instead")
+    parser.addoption("--count-from", type=Path, help="add the count that another run wrote there")
+
+
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     stats = config.pluginmanager.get_plugin("terminalreporter").stats
     passed, failed, errors = (len(stats.get(name, [])) for name in ("passed", "failed", "error"))
-    print(f"{passed} passed, {failed + errors} failed")
+    failed += errors
+    if earlier := config.getoption("count_from"):
+        # A run that crashed has written none, and counts as one failure.
+        counts = earlier.read_text().split() if earlier.exists() else (0, 1)
+        passed, failed = passed + int(counts[0]), failed + int(counts[1])
+    if later := config.getoption("count_to"):
+        later.write_text(f"{passed} {failed}\n")
+    else:
+        print(f"{passed} passed, {failed} failed")

@@ -29,10 +29,6 @@ def mirrored(process: Path, copy: Path) -> Iterator[None]:
             (process / name).unlink()
 
 
-def size_of(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-
-
 def identity(finding: dict) -> tuple[str, str]:
     return finding["cause"], "" if finding["cause"] in NOISE else finding["place"]
 

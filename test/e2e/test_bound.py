@@ -6,11 +6,13 @@ import subprocess
 
 import pytest
 from attaching import X86_ONLY, Attacher
-from mirror import assert_same_account, cost_of, mirrored, size_of
+from mirror import assert_same_account, cost_of, mirrored
 from paths import BUILD, ROOT
 from threads import thread_names
-from tracing import MS, wait_until
+from tracing import MS, chunks_in, size_of, wait_until
 from watching import Watch, assert_agrees_with_report, total
+
+pytestmark = pytest.mark.alone
 
 SCALE = int(os.environ.get("CUDALAT_TEST_SCALE", "1"))
 BOUND = SCALE * 4 << 20
@@ -22,7 +24,7 @@ def record_both(tracer, *scenario, **settings):
     whole = tracer.folder / "whole"
     with tracer.start("job", *scenario, CUDALAT_MAX_SIZE=BOUND, **settings) as job:
         tracer.await_ready(job)
-        process = wait_until(lambda: next(tracer.trace.glob("*/chunk-*"), None)).parent
+        process = wait_until(lambda: chunks_in(tracer.trace))[0].parent
         with mirrored(process, whole / process.name):
             tracer.resume(job)
             tracer.finish(job)
@@ -137,7 +139,7 @@ def test_watch_follows_a_trace_that_is_being_thinned(plain):
         plain.await_ready(job)
         early.await_event("started")
         plain.resume(job)
-        wait_until(lambda: list(plain.trace.glob("*/excerpts-*")), longest_pause=0.02)
+        wait_until(lambda: chunks_in(plain.trace, "excerpts-*"), longest_pause=0.02)
         with Watch(plain.tool, plain.trace) as late:
             plain.finish(job)
             pages = [watch.final_metrics(1) for watch in (early, late)]

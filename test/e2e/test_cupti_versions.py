@@ -167,6 +167,7 @@ def test_under_mps_a_new_cupti_is_used(plain):
 
 
 @pytest.mark.parametrize(("same", "cause"), [(1, "gpu-busy"), (0, "unexplained")])
+@pytest.mark.alone
 def test_a_kernel_that_fills_a_green_context_delays_only_work_in_it(tracer, same, cause):
     tracer.run("job", "green", same)
     (late,) = [row for row in delays(tracer.report()) if row["excess_ns"] > 40_000_000]

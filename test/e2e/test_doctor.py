@@ -4,14 +4,13 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from doctor_output import checks, floor
 from lttng_daemons import fake_socket, needs_no_root_daemon
 from paths import BUILD
-from tracing import TIMEOUT, compiler_file, one_line
+from tracing import compiler_file, one_line, wait_until
 
 MACHINE = {"output", "ptrace", "shared memory", "LTTng", "CPU quota", "NUMA"}
 
@@ -66,6 +65,7 @@ def test_without_cupti_the_other_modes_are_measured(plain):
 
 
 @pytest.mark.parametrize("step_ns", [-400_000_000, 400_000_000])
+@pytest.mark.alone
 def test_a_wrong_clock_is_measured(plain, step_ns):
     result = doctor(plain, STANDIN_CUPTI_STEP_AFTER=600, STANDIN_CUPTI_STEP_NS=step_ns)
     clock = checks(result.stdout)["clock"]
@@ -110,13 +110,6 @@ def test_a_broken_driver(tracer, how, finding, remedy):
 def test_a_driver_that_hangs(plain):
     result = doctor(plain, "--timeout", "300ms", **broken(plain, "hang"))
     assert_no_gpu(result, "no answer in 300", "--timeout")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_running(pid):

@@ -30,6 +30,7 @@ def asleep_ns(time):
     return time.end_ns - time.start_ns - time.running_ns - max(time.runnable_ns, 0)
 
 
+@pytest.mark.alone
 def test_sleep(tracer):
     findings, window, time = stall(tracer, "sleeps")
     assert time.sleeps >= 1 and asleep_ns(time) >= 50 * MS
@@ -39,12 +40,14 @@ def test_sleep(tracer):
     assert outlier_in(tracer, window).cause == "host-code" or waited
 
 
+@pytest.mark.alone
 def test_computing(tracer):
     _, window, time = stall(tracer, "computes")
     assert time.running_ns >= 59 * MS
     assert outlier_in(tracer, window).cause == "host-code" or time.runnable_ns > 20 * MS
 
 
+@pytest.mark.alone
 def test_page_faults(tracer):
     _, window, time = stall(tracer, "faults")
     assert time.minor_faults >= 30_000
@@ -52,6 +55,7 @@ def test_page_faults(tracer):
     assert outlier_in(tracer, window).cause == "page-faults" or waited
 
 
+@pytest.mark.alone
 def test_preemption(tracer):
     findings, window, time = stall(tracer, "preempted")
     assert time.preemptions >= 1
@@ -63,6 +67,7 @@ def test_preemption(tracer):
         assert outlier_in(tracer, window).cause == "cpu-preempted"
 
 
+@pytest.mark.alone
 def test_cpu_quota(tracer):
     with cpu_quota() as limited:
         # So tight that it runs out even when the machine is loaded.
@@ -103,6 +108,7 @@ def places(findings, stack):
 
 
 @pytest.mark.parametrize(("size", "least", "most"), [(1 << 20, 0, 20), (64 << 20, 32, 90)])
+@pytest.mark.alone
 def test_some_large_copies_get_a_stack(tracer, size, least, most):
     tracer.run(JOB, "quick_copies", size)
     findings = Findings(tracer)
@@ -135,6 +141,7 @@ int main() {
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.alone
 def test_a_constructor_is_shown_with_its_caller(tracer, level):
     source, program = tracer.folder / "app.cc", tracer.folder / "app"
     source.write_text(CONSTRUCTOR)
@@ -146,6 +153,7 @@ def test_a_constructor_is_shown_with_its_caller(tracer, level):
     assert place.endswith(f"Buffer() app.cc:{inner}, from main() app.cc:{outer}")
 
 
+@pytest.mark.alone
 def test_stacks_name_the_caller(tracer):
     tracer.run(JOB, "slow_calls", 4)
     findings = Findings(tracer)
@@ -167,6 +175,7 @@ def plugins(tracer):
     shutil.copy(tracer.standin / "plugin-4096.so", tracer.folder / "second.so")
 
 
+@pytest.mark.alone
 def test_a_module_outlives_dlclose_and_chdir(tracer, plugins):
     tracer.run(JOB, "plugins")
     findings = Findings(tracer)
@@ -175,6 +184,7 @@ def test_a_module_outlives_dlclose_and_chdir(tracer, plugins):
     assert findings.all("module", path=str((tracer.folder / "first.so").resolve()))
 
 
+@pytest.mark.alone
 def test_a_replaced_module_is_never_taken_for_the_old_one(tracer, plugins):
     addresses = tracer.run(JOB, "plugins", 1).stdout.split()
     findings = Findings(tracer)
@@ -184,6 +194,7 @@ def test_a_replaced_module_is_never_taken_for_the_old_one(tracer, plugins):
         assert not second and "unloaded a library" in findings.obstacle(SENSE.stacks)
 
 
+@pytest.mark.alone
 def test_libunwind_is_dropped_with_its_descriptors(tracer):
     tracer.run(JOB, "reuses_descriptors")
     findings = Findings(tracer)
@@ -197,6 +208,7 @@ def test_libunwind_never_takes_a_standard_descriptor(tracer):
     assert "standard input" in Findings(tracer).obstacle(SENSE.stacks)
 
 
+@pytest.mark.alone
 def test_a_child_forked_beside_stacks_can_load_libraries(tracer, plugins):
     if tracer.untraced:
         pytest.skip("ASan's own allocator can hang in the child of a threaded process")
@@ -205,6 +217,7 @@ def test_a_child_forked_beside_stacks_can_load_libraries(tracer, plugins):
     assert any(Findings(tracer).launch_stacks(MS))
 
 
+@pytest.mark.alone
 def test_time_off_the_cpu_in_the_tracer_is_accounted_for(plain):
     preload = f"{plain.preload} {plain.standin / 'slow-walk.so'}"
     job = plain.run(JOB, "slow_calls", 3, LD_PRELOAD=preload)
@@ -303,6 +316,7 @@ def test_nccl_collectives(tracer):
     assert len(findings.all("mark", kind=MARK.push)) == len(findings.all("mark", kind=MARK.pop))
 
 
+@pytest.mark.alone
 def test_marks_name_the_step(tracer):
     tracer.run(JOB, "steps", LD_PRELOAD=tracer.untraced)
     assert not tracer.trace.exists()

@@ -8,8 +8,8 @@ import signal
 import time
 from pathlib import Path
 
-from mirror import size_of
-from tracing import wait_until
+import pytest
+from tracing import chunks_in, size_of, wait_until
 
 MB = 1 << 20
 # About 1 MB.
@@ -157,6 +157,7 @@ def test_a_process_that_may_still_run_keeps_its_recording(plain):
         assert [folder.exists() for folder in folders] == [True, False, True, False]
 
 
+@pytest.mark.alone
 def test_ranks_that_run_together_share_it_and_none_is_removed(plain):
     settings = {"CUDALAT_MAX_FOLDER_SIZE": "20M", "CUDALAT_MAX_SIZE": "64M"}
     with contextlib.ExitStack() as stack:
@@ -166,7 +167,7 @@ def test_ranks_that_run_together_share_it_and_none_is_removed(plain):
         ]
         for job in ranks:
             plain.await_ready(job)
-        wait_until(lambda: len(list(plain.trace.glob("*/chunk-00000000"))) == 4)
+        wait_until(lambda: len(chunks_in(plain.trace, "chunk-00000000")) == 4)
         # One after the other, so that some have ended while others still grow.
         for job in ranks:
             plain.finish(job)

@@ -32,6 +32,7 @@ def test_a_launch_that_is_written_after_later_ones_still_gets_its_work(tracer):
     tracer.assert_complete(operations=12)
 
 
+@pytest.mark.alone
 def test_queue_is_signed(tracer):
     tracer.run("job", "early")
     (row,) = tracer.operations()
@@ -39,6 +40,7 @@ def test_queue_is_signed(tracer):
     assert tracer.events().one("operation")["queue_ns"] == row["queue_ns"]
 
 
+@pytest.mark.alone
 def test_waiting_for_earlier_work_is_no_delay(tracer):
     injected = 50 * MS
     tracer.run("job", "order", injected)
@@ -83,6 +85,7 @@ def test_graphs_give_the_same_results_and_capture_is_no_loss(tracer, graphs, eac
     assert apis == {"cuGraphLaunch": 100 * each, "cuLaunchKernel": 1}
 
 
+@pytest.mark.alone
 def test_one_late_launch_among_100_000_is_found_in_128_bytes_each(plain):
     plain.run("job", "late", 60_000, 39_998, 175 * US)
     plain.assert_complete(operations=100_000)

@@ -7,6 +7,8 @@ import pytest
 from attaching import tell
 from tracing import MS, US, Tracer
 
+pytestmark = pytest.mark.alone
+
 LIGHT = {"CUDALAT_MODE": "light", "STANDIN_STRICT": 1}
 
 

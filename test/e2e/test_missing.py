@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from findings import Findings
 from paths import ROOT
-from tracing import one_line, wait_until
+from tracing import chunks_in, one_line, wait_until
 
 JOB = "evidence-job"
 
@@ -169,8 +169,8 @@ for _ in range(200):
 def test_an_empty_trace_of_a_killed_job_says_so(plain, left):
     script = "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); input()"
     with plain.start(sys.executable, "-c", script):
-        wait_until(lambda: [c for c in plain.trace.glob("*/chunk-*") if c.stat().st_size], 0.02)
-    (chunk,) = plain.trace.glob("*/chunk-*")
+        wait_until(lambda: [c for c in chunks_in(plain.trace) if c.stat().st_size], 0.02)
+    (chunk,) = chunks_in(plain.trace)
     if left == "no chunk":
         chunk.unlink()
     elif left == "an empty chunk":

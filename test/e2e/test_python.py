@@ -1,5 +1,6 @@
 """Collections and source lines, in every Python whose frames the library reads."""
 
+import fcntl
 import functools
 import shutil
 import subprocess
@@ -19,10 +20,13 @@ VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.13t", "3.14t"]
 def installed(version):
     prefix = ROOT / f".deps/python-{version}"
     program = prefix / "bin/python"
-    if not program.exists() and shutil.which("micromamba"):
-        command = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
-        package = "python-freethreading" if version.endswith("t") else "python"
-        subprocess.run([*command, f"{package}={version.rstrip('t')}"])
+    # A test that runs beside this one may be installing it.
+    with (ROOT / ".deps/python.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not program.exists() and shutil.which("micromamba"):
+            command = ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"]
+            package = "python-freethreading" if version.endswith("t") else "python"
+            subprocess.run([*command, f"{package}={version.rstrip('t')}"])
     return program if program.exists() else None
 
 
@@ -36,6 +40,7 @@ def python(request, tmp_path):
     return tracer, lambda scenario: tracer.run(program, SCRIPT, scenario)
 
 
+@pytest.mark.alone
 def test_lines(python, request):
     tracer, run = python
     if "system" in request.node.name and sys.version_info >= (3, 15):
@@ -68,6 +73,7 @@ def test_a_python_whose_lines_cannot_be_read_is_named(plain):
 
 
 @pytest.mark.parametrize("scenario", ["collects", "collects_beside_a_blocked_main_thread"])
+@pytest.mark.alone
 def test_collections(python, scenario):
     tracer, run = python
     window = window_of(run(scenario))

@@ -12,7 +12,7 @@ import pytest
 import reading
 from paths import ROOT
 from reading import read, refusal
-from tracing import losses
+from tracing import chunks_in, losses
 
 # Never to be written again: they stand for the traces that users keep.
 FORMAT_1 = ROOT / "test/read/format-1"
@@ -57,7 +57,7 @@ def pids(build, *paths, **options):
 def test_babeltrace2_agrees_event_for_event(tracer):
     tracer.run("job", "ticks", 4000, 3, CUDALAT_MAX_SIZE="4M")
     ours = read_as_babeltrace2_does(tracer.build, tracer.trace)
-    assert len(list(tracer.trace.glob("*/chunk-*"))) > 1
+    assert len(chunks_in(tracer.trace)) > 1
     assert len(ours.of("operation")) == 12000 and not ours.of("loss")
 
 
@@ -84,6 +84,7 @@ def test_recording_in_each_format_still_opens_whole(build, sample, events, calls
     assert (late["phase"], late["delay_ns"] // 10**6) == ("delay", 5)
 
 
+@pytest.mark.alone
 def test_a_launch_takes_at_most_64_bytes(plain):
     plain.run("job", "ticks", 100_000, 2)
     plain.assert_complete(operations=200_000)
@@ -155,7 +156,7 @@ def test_metadata_may_be_lost_but_not_newer(tracer):
     assert "trace format 3 is newer than this cudalat" in refusal(tracer.build, tracer.trace)
     metadata.unlink()
     assert pids(tracer.build, tracer.trace) == [job.pid]
-    (chunk,) = tracer.trace.glob("*/chunk-*")
+    (chunk,) = chunks_in(tracer.trace)
     assert "give its folder" in refusal(tracer.build, chunk)
 
 

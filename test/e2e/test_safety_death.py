@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from tracing import SECOND, losses, wait_until
+from tracing import SECOND, chunks_in, losses, wait_until
 
 KILLS = int(os.environ.get("CUDALAT_TEST_KILLS", 20))
 OWN_STATUS = 7
@@ -15,7 +15,7 @@ OWN_STATUS = 7
 
 def await_chunk(tracer, number):
     name = f"chunk-{number:08}"
-    wait_until(lambda: any(path.name >= name for path in tracer.trace.glob("*/chunk-*")), 0.02)
+    wait_until(lambda: any(path.name >= name for path in chunks_in(tracer.trace)), 0.02)
 
 
 def test_kills_at_random_moments_leave_readable_traces(plain):
@@ -68,7 +68,7 @@ def test_a_sudden_death_loses_at_most_a_second_and_counts_what_cupti_held(plain,
 
 def test_what_cupti_held_is_counted_if_the_last_write_was_cut_short(plain):
     plain.run("job", "die", int(signal.SIGKILL), status=-signal.SIGKILL)
-    with max(plain.trace.glob("*/chunk-*")).open("r+b") as chunk:
+    with max(chunks_in(plain.trace)).open("r+b") as chunk:
         chunk.truncate(chunk.seek(-5, os.SEEK_END))
     report = plain.report()
     assert "could not be read" in plain.text()

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from attaching import BRIEFLY, expect
 from paths import BUILD
-from tracing import MS, SECOND, Tracer, one_line, resident_bytes
+from tracing import MS, SECOND, Tracer, chunks_in, one_line, resident_bytes
 
 # Nobody's, so that no other process counts against its limit on threads.
 UNUSED_ID = 54321
@@ -112,7 +112,7 @@ def test_a_hung_disk_does_not_hang_a_detach(attacher):
         with attacher.attached(job.pid, "--mode", "calls", "--no-report") as tool:
             # Opening a pipe hangs as on a dead server.
             os.mkfifo(own / "pipe")
-            (own / "pipe").rename(max(own.glob("*/chunk-*")))
+            (own / "pipe").rename(max(chunks_in(own)))
             time.sleep(1.5)
         assert "its own trace does not answer" in tool.result.stderr
         assert (
@@ -141,6 +141,7 @@ def test_calls_that_stop_waiting_for_a_slow_start_are_recorded(plain):
     assert plain.report()["totals"]["paired"] == 100
 
 
+@pytest.mark.alone
 def test_death_by_signal_loses_at_most_the_last_20_ms(plain):
     """A busy machine may hold up the writer, so most runs decide."""
     whole = 0

@@ -27,6 +27,7 @@ def long_stalls(report):
 
 
 @pytest.mark.parametrize("pause_ns", [0, 10 * MS], ids=["alone", "beside a second thread"])
+@pytest.mark.alone
 def test_early_stalls_and_whole_run_figures_outlive_the_overwriting(plain, pause_ns):
     command = ("job", "early_stalls", 20_000, 900_000, pause_ns)
     with plain.start(*command, CUDALAT_MAX_SIZE="8M") as job:
@@ -49,6 +50,7 @@ def test_early_stalls_and_whole_run_figures_outlive_the_overwriting(plain, pause
     assert "overwritten" in text and "in what the trace kept" in text
 
 
+@pytest.mark.alone
 def test_early_stalls_outlive_the_overwriting_in_mode_calls(plain):
     plain.run("job", "early_stalls", 20_000, 800_000, CUDALAT_MAX_SIZE="4M", CUDALAT_MODE="calls")
     report = plain.report()

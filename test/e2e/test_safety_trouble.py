@@ -9,6 +9,7 @@ from tracing import (
     SECOND,
     US,
     blind_spots,
+    chunks_in,
     delays,
     losses,
     one_line,
@@ -40,6 +41,7 @@ def assert_lossy(tracer):
     return text
 
 
+@pytest.mark.alone
 def test_a_full_disk(tracer):
     job = run_on_tmpfs(tracer, "size=1m", "ticks", 60_000)
     assert "No space left on device" in one_line(job.stderr)
@@ -70,7 +72,7 @@ def test_recording_resumes_when_the_folder_can_be_written_again(plain):
     with plain.start("job", "pause", 1000, 2000) as job:
         assert "Not a directory" in job.stderr.readline()
         plain.trace.unlink()
-        wait_until(lambda: any(plain.trace.glob("*/chunk-*")))
+        wait_until(lambda: chunks_in(plain.trace))
         plain.finish(job)
     assert plain.report()["totals"]["paired"] == 3000
     assert len(plain.operations()) >= 2000
@@ -82,7 +84,7 @@ def test_recording_resumes_when_the_folder_was_removed(plain):
         plain.await_paired(1000)
         plain.trace.rename(plain.folder / "cleared")
         plain.resume(job)
-        wait_until(lambda: any(plain.trace.glob("*/chunk-*")))
+        wait_until(lambda: chunks_in(plain.trace))
         plain.finish(job)
     assert plain.report()["totals"]["paired"] == 2000
 
@@ -91,7 +93,7 @@ def stall_disk(tracer, job, launches):
     """After the first stage, the next chunk is a pipe. Opening it hangs as on a dead server."""
     tracer.await_ready(job)
     tracer.await_paired(launches)
-    last = max(tracer.trace.glob("*/chunk-*"))
+    last = max(chunks_in(tracer.trace))
     pipe = last.with_name(f"chunk-{int(last.name.removeprefix('chunk-')) + 1:08}")
     os.mkfifo(pipe)
     return pipe
@@ -106,6 +108,7 @@ def test_a_stalled_disk_blocks_neither_the_job_nor_its_exit(plain):
     assert "cut short" in assert_lossy(plain)
 
 
+@pytest.mark.alone
 def test_what_a_slow_disk_could_not_take_is_counted(plain):
     with plain.start("job", "stages", 1, 200_000, 2, CUDALAT_MAX_SIZE="64M") as job:
         pipe = stall_disk(plain, job, 200_000)
@@ -165,6 +168,7 @@ def test_zero_times_are_counted_and_kept_out_of_the_figures(tracer):
 
 
 @pytest.mark.parametrize("step_ns", [-SECOND, -5 * MS, 500 * US, 5 * MS, 3600 * SECOND])
+@pytest.mark.alone
 def test_a_step_in_the_devices_times_is_counted_and_is_no_delay(plain, step_ns):
     plain.run("job", "steps", 500, STANDIN_CUPTI_STEP_AFTER=200, STANDIN_CUPTI_STEP_NS=step_ns)
     report = plain.report()
@@ -173,6 +177,7 @@ def test_a_step_in_the_devices_times_is_counted_and_is_no_delay(plain, step_ns):
     assert len(delays(report)) <= 300 - report["totals"]["bad_timestamps"]
 
 
+@pytest.mark.alone
 def test_a_drift_in_the_devices_times_is_counted(plain):
     plain.run("job", "steps", 500, STANDIN_CUPTI_DRIFT_PPM=50_000)
     report = plain.report()
@@ -189,6 +194,7 @@ def timed(report):
 
 
 @pytest.mark.parametrize("clock", ["monotonic", "realtime"])
+@pytest.mark.alone
 def test_a_step_of_the_wall_clock_makes_no_outlier(plain, clock):
     step = plain.folder / "step"
     settings = {"STEP_FILE": step, "STEP_NS": 60 * SECOND, "CUDALAT_CLOCK": clock}
@@ -206,6 +212,7 @@ def test_a_step_of_the_wall_clock_makes_no_outlier(plain, clock):
     assert (report["totals"]["bad_timestamps"] > 10) == (clock == "realtime")
 
 
+@pytest.mark.alone
 def test_a_slow_request_for_a_buffer_is_blamed_on_the_tracer(tracer):
     settings = {"STANDIN_CUPTI_SLOW_REQUEST": 3, "STANDIN_CUPTI_SLOW_REQUEST_NS": 300 * MS}
     tracer.run("job", "ticks", 12_000, **settings)

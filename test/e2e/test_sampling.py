@@ -14,6 +14,8 @@ from test_python import VERSIONS, installed
 from threads import thread_names
 from tracing import MS, Tracer, wait_until
 
+pytestmark = pytest.mark.alone
+
 SCRIPT = ROOT / "test/sample/stalls.py"
 ROOTS = ("plant", "scenario_every_stall", "main", "_start")
 # These may or may not be inlined.

@@ -4,12 +4,13 @@ import os
 import shutil
 
 import containers
+import pytest
 from attaching import X86_ONLY, Attacher
 from paths import BUILD
 from samples import SENSE, Samples, windows
 from test_containers import skip_without_containers
 
-pytestmark = X86_ONLY
+pytestmark = [X86_ONLY, pytest.mark.alone]
 
 # What Docker's default profile refuses or has refused, of the calls that a profiler might make.
 REFUSED = "ptrace process_vm_readv perf_event_open bpf kcmp pidfd_getfd unshare setns userfaultfd"

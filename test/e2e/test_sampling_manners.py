@@ -30,6 +30,7 @@ def signalled(found):
         "changes_group",
     ],
 )
+@pytest.mark.alone
 def test_the_signal_goes_unnoticed(plain, command):
     found = sampled(plain, command)
     needs_signal(found)
@@ -41,6 +42,7 @@ def test_a_job_that_execs_while_a_timer_is_set(plain):
     assert len(list(plain.trace.iterdir())) == 13
 
 
+@pytest.mark.alone
 def test_a_thread_that_blocks_all_signals_gets_none(plain):
     found = sampled(plain, "blocks_all_signals")
     needs_signal(found)
@@ -48,18 +50,21 @@ def test_a_thread_that_blocks_all_signals_gets_none(plain):
     assert "incomplete running threads' stacks: a thread blocks all signals" in plain.text()
 
 
+@pytest.mark.alone
 def test_a_thread_with_a_small_stack_gets_none(plain):
     found = sampled(plain, "fills_a_small_stack")
     assert found.all("sample", state=STATE.running) and not signalled(found)
 
 
 @pytest.mark.parametrize("when", range(4), ids=["first", "inherited", "one thread", "all threads"])
+@pytest.mark.alone
 def test_a_seccomp_filter_that_kills_for_timers(plain, when):
     found = sampled(plain, "forbids_timers", when)
     assert found.all("sample", wait=WAIT.time)
     assert when == 2 or "seccomp" in found.obstacle(SENSE.running_stacks)
 
 
+@pytest.mark.alone
 def test_a_kernel_whose_timers_fire_inside_system_calls(plain):
     preload = f"{plain.standin}/eager-timers.so {plain.preload}"
     found = sampled(plain, "reads_zeros_and_sleeps", LD_PRELOAD=preload)

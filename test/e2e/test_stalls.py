@@ -8,6 +8,8 @@ from paths import ROOT
 from samples import SENSE, Samples
 from tracing import MS
 
+pytestmark = pytest.mark.alone
+
 SCRIPT = ROOT / "test/sample/jobs.py"
 SPAN_FORK = 9
 

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 from profiles import loop, save, three_stalls
+from tracing import chunks_in
 
 WIDTHS = [20, 32, 40, 60, 80, 100, 140]
 TEMPLATE = "void fill<" + ", ".join(f"Pair<Tile<{i}, Row<float>>, int>" for i in range(150)) + ">()"
@@ -74,7 +75,7 @@ def test_what_is_known_of_an_unexplained_stall_is_shown(tracer):
 
 def test_what_makes_the_answer_doubtful_stays_on_the_screen(plain):
     plain.run("job", "ticks", 100)
-    (chunk,) = plain.trace.glob("*/chunk-*")
+    (chunk,) = chunks_in(plain.trace)
     chunk.write_bytes(chunk.read_bytes()[:-10])
     warnings = plain.report()["warnings"]
     assert warnings

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 from profiles import PID, STREAM, TID, loop, save, three_stalls
+from tracing import chunks_in
 
 CUPTI_INSTRUMENTATION = 2 << 16
 DOUBT = "tracing itself can account for half"
@@ -183,7 +184,7 @@ def test_a_limit_under_the_usual_threshold_lowers_it(tracer):
 def test_no_outliers_is_said_only_of_a_whole_trace(plain):
     plain.run("job", "ticks", 100)
     assert "no outliers" in plain.text("--threshold", "1h")
-    (chunk,) = plain.trace.glob("*/chunk-*")
+    (chunk,) = chunks_in(plain.trace)
     chunk.write_bytes(chunk.read_bytes()[:-10])
     text = plain.text("--threshold", "1h")
     assert "no outliers" not in text

@@ -40,6 +40,7 @@ def tmux(tmp_path):
     server("kill-server")
 
 
+@pytest.mark.alone
 def test_rows_stalls_and_keys(tracer, tmux):
     tracer.trace.mkdir()
     tmux.start(tracer.tool, "top", "--hang", "2s", "--over", "290ms", tracer.trace)

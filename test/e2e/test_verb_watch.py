@@ -97,6 +97,7 @@ def test_a_job_with_nothing_to_do_does_not_hang_but_a_stopped_one_does(plain):
         assert not watch.find("hang", rank=0) and not watch.find("ended", rank=0)
 
 
+@pytest.mark.alone
 def test_a_slow_start_is_no_hang(plain):
     plain.trace.mkdir()
     with Watch(plain.tool, "--hang", "1s", plain.trace) as watch:
@@ -203,6 +204,7 @@ def test_a_port_that_is_taken(tracer):
         assert "in use" in tracer.cudalat("watch", "--listen", place, ".", status=2).stderr
 
 
+@pytest.mark.alone
 def test_attach_tells_of_a_stall_while_it_records(attacher):
     with attacher.start(*STEERED, **attacher.settings("off")) as job:
         expect(job, "ready")

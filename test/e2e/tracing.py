@@ -46,6 +46,21 @@ def wait_until(condition, longest_pause=0.3):
     return value
 
 
+def chunks_in(trace, pattern="chunk-*"):
+    """In order. It keeps out of hidden folders, which a job may be about to rename."""
+    return sorted(trace.glob(f"[!.]*/{pattern}"))
+
+
+def size_of(folder):
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            # A running job removes old chunks.
+            with contextlib.suppress(FileNotFoundError):
+                total += os.path.getsize(os.path.join(parent, name))
+    return total
+
+
 def resident_bytes(pid):
     """Leaves out the buffers that CUPTI fills, which are also left out of core dumps."""
     mappings = Path(f"/proc/{pid}/smaps").read_text()
@@ -215,9 +230,4 @@ class Tracer:
         return counts
 
     def trace_bytes(self):
-        total = 0
-        for path in self.trace.rglob("*"):
-            # A running job removes old chunks.
-            with contextlib.suppress(FileNotFoundError):
-                total += path.stat().st_size if path.is_file() else 0
-        return total
+        return size_of(self.trace)

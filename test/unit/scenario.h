@@ -141,6 +141,13 @@ const struct outlier *worst(const struct analysis *analysis);
 const struct outlier *outlier_of(const struct analysis *analysis, struct acted acted,
 				 enum phase phase);
 
+/* The plain build checks every seed. The sanitized one, which is five times slower, a fifth. */
+#ifdef __SANITIZE_ADDRESS__
+#define SEEDS_OF(count) ((count) / 5)
+#else
+#define SEEDS_OF(count) (count)
+#endif
+
 #define assert_near(value, expected, slack) \
 	assert_true(ABS((int64_t)(value) - (int64_t)(expected)) <= (slack))
 

@@ -7,7 +7,7 @@
 
 #include "scenario.h"
 
-#define SEEDS 60
+#define SEEDS SEEDS_OF(60)
 #define MAX_PROCESSES 4
 
 /* Traces that grow, and the analyzer that follows them. */

@@ -3,7 +3,7 @@
 
 #include "scenario.h"
 
-#define SEEDS 60
+#define SEEDS SEEDS_OF(60)
 
 static void expect_balanced(const struct analysis *analysis)
 {

@@ -211,6 +211,8 @@ enum cudalat_sample_flag {
 	/* Running, and just back from the system call that its innermost native frame made. */
 	CUDALAT_SAMPLE_IN_KERNEL = 1 << 5,
 	CUDALAT_SAMPLE_COLLECTING = 1 << 6, /* some thread was in Python's garbage collector */
+	/* Its gap was under a millisecond old, and so was sampled only by chance. */
+	CUDALAT_SAMPLE_EARLY = 1 << 7,
 };
 
 enum cudalat_mark_kind {
@@ -402,6 +404,8 @@ enum cudalat_stall_kind {
  * sample of that stall or else `since_ns`. The time after the last sample has none. A thread that
  * is idle for good is still sampled now and then, until it ends or the recording does. Any other
  * thread is sampled only inside a call. A synchronize is sampled only from 200 ms on.
+ *
+ * A younger gap may get one sample by chance, flagged EARLY. It counts as no previous sample.
  *
  * `role` is an enum cudalat_sample_role. In ROLE_STALLED, `victim` is `tid`. A sample in another
  * role directly follows the victim's, and has its `since_ns`, `start_ns` and `at_ns`; its other

@@ -62,8 +62,8 @@ static void note_mark(struct strata *strata, const struct cudalat_mark *mark)
 /* A thread that sleeps stays in one place, while one that runs has a new stack each time. */
 static void note_sample(struct since_launch *since, const struct cudalat_sample *sample)
 {
-	if (sample->role != CUDALAT_ROLE_STALLED || sample->flags & CUDALAT_SAMPLE_IN_CALL ||
-	    !sample->wait)
+	if (sample->role != CUDALAT_ROLE_STALLED || !sample->wait ||
+	    sample->flags & (CUDALAT_SAMPLE_IN_CALL | CUDALAT_SAMPLE_EARLY))
 		return;
 	since->sampled_tid = sample->tid;
 	since->sampled_stack = sample->stack;

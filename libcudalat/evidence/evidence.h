@@ -9,6 +9,8 @@
 
 /* A thread's time between two calls is slow from this length on. */
 #define SLOW_NS 50000
+/* From this length on it is sure of its evidence, and sampled for as long as it lasts. */
+#define LONG_GAP_NS 1000000
 /* A thread's counters are read again at its first call this long after the last reading. */
 #define STALE_NS 1000000
 
@@ -30,8 +32,9 @@ void evidence_device(const struct cudalat_device *device, const char *pci_bus_id
 /*
  * On a job's thread, outside the driver. Reads the thread's counters and, if `slow`, records a
  * thread_time since the last reading. The first reading of a recording also describes the thread.
+ * Returns whether it was preempted since the last one.
  */
-void evidence_read_thread(int64_t now, bool slow);
+bool evidence_read_thread(int64_t now, bool slow);
 
 /* Makes every thread's next reading its first. */
 void threads_start(void);

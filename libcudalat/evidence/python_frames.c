@@ -12,18 +12,16 @@
 #include "python.h"
 #include "python_layout.h"
 #include "python_lines.h"
+#include "stack.h"
 #include "text.h"
 
 /* Owners from this one on are the interpreter and the C stack. */
 #define FIRST_INTERNAL_OWNER 3
 /* From 3.14 on, a frame's pointer to its code has a tag in these bits. */
 #define TAG_BITS 3
-/* Enough for the frames that are kept, with the interpreter's own between them. */
-#define MAX_LINKS 80
 #define MAX_TABLE_BYTES (4U << 20)
 #define MAX_TRIES 3
-/* Of a stack that is too deep, so many links from its outer end are kept, if it ends this soon. */
-#define OUTER_LINKS 8
+/* A deeper stack's outer end is not sought. */
 #define MAX_WALKED_LINKS 1024
 
 struct gate python_gate;
@@ -31,11 +29,6 @@ struct gate python_gate;
 struct reader {
 	const struct python_layout *layout;
 	read_function *read;
-};
-
-struct link {
-	uintptr_t frame, code; /* `code` is 0 in the interpreter's own */
-	long offset;	       /* into the bytecode */
 };
 
 static uintptr_t word_at(struct reader reader, uintptr_t object, long offset)
@@ -106,7 +99,8 @@ static long bytecode_offset(struct reader reader, uintptr_t frame, uintptr_t cod
 }
 
 /* Innermost first. Returns how many, or -1 if the chain leads to something that is no frame. */
-static int read_links_from(struct reader reader, uintptr_t frame, struct link *links, int most)
+static int read_links_from(struct reader reader, uintptr_t frame, struct python_link *links,
+			   int most)
 {
 	const struct python_offsets *at = &reader.layout->at;
 	int count = 0;
@@ -118,17 +112,18 @@ static int read_links_from(struct reader reader, uintptr_t frame, struct link *l
 		if (at->owner != NO_FIELD && !reader.read(&owner, frame + at->owner, sizeof(owner)))
 			return -1;
 		if (owner >= FIRST_INTERNAL_OWNER)
-			links[count++] = (struct link){ frame, 0, 0 };
-		else if (has_type(reader, code, reader.layout->code_type))
+			links[count++] = (struct python_link){ frame, 0, 0 };
+		else if (code)
 			links[count++] =
-				(struct link){ frame, code, bytecode_offset(reader, frame, code) };
+				(struct python_link){ frame, code,
+						      bytecode_offset(reader, frame, code) };
 		else
 			return -1;
 	}
 	return count;
 }
 
-static int read_links(struct reader reader, uintptr_t thread, struct link links[MAX_LINKS])
+static int read_links(struct reader reader, uintptr_t thread, struct python_link links[MAX_LINKS])
 {
 	const struct python_offsets *at = &reader.layout->at;
 	uintptr_t frame = word_at(reader, thread, at->thread_frame);
@@ -139,7 +134,7 @@ static int read_links(struct reader reader, uintptr_t thread, struct link links[
 }
 
 /* False for a frame that is at no line, or whose code has been freed. */
-static bool describe(struct reader reader, const struct link *link, struct python_frame *out)
+static bool describe(struct reader reader, const struct python_link *link, struct python_frame *out)
 {
 	const struct python_layout *layout = reader.layout;
 	uintptr_t lines = word_at(reader, link->code, layout->at.lines);
@@ -159,20 +154,25 @@ static bool describe(struct reader reader, const struct link *link, struct pytho
 	       keep_string(reader, word_at(reader, link->code, layout->at.file), &out->file);
 }
 
-static uint32_t describe_all(struct reader reader, const struct link *links, int count,
+static uint32_t describe_all(struct reader reader, const struct python_link *links, int count,
 			     struct python_frame *frames, uint32_t most)
 {
 	uint32_t depth = 0;
 
-	for (int i = 0; i < count && depth < most; i++)
-		depth += links[i].code && describe(reader, &links[i], &frames[depth]);
+	for (int i = 0; i < count && depth < most; i++) {
+		if (!links[i].code)
+			continue;
+		if (!has_type(reader, links[i].code, reader.layout->code_type))
+			return 0;
+		depth += describe(reader, &links[i], &frames[depth]);
+	}
 	return depth;
 }
 
 uint32_t python_frames(struct python_frame *frames, uint32_t most)
 {
 	struct reader reader = { python_layout, read_directly };
-	struct link links[MAX_LINKS];
+	struct python_link links[MAX_LINKS];
 	uint32_t depth = 0;
 
 	if (!reader.layout || !gate_enter(&python_gate))
@@ -186,7 +186,8 @@ uint32_t python_frames(struct python_frame *frames, uint32_t most)
 }
 
 /* Whether both begin with one frame, whose callers have not moved. Each may be cut off. */
-static bool are_alike(const struct link *a, int a_count, const struct link *b, int b_count)
+static bool are_alike(const struct python_link *a, int a_count, const struct python_link *b,
+		      int b_count)
 {
 	for (int i = 0; i < a_count && i < b_count; i++)
 		if (a[i].frame != b[i].frame || a[i].code != b[i].code ||
@@ -196,7 +197,8 @@ static bool are_alike(const struct link *a, int a_count, const struct link *b, i
 }
 
 /* The first of `a` from which on the two agree, or -1. */
-static int first_steady_link(const struct link *a, int a_count, const struct link *b, int b_count)
+static int first_steady_link(const struct python_link *a, int a_count, const struct python_link *b,
+			     int b_count)
 {
 	for (int i = 0; i < a_count; i++)
 		for (int j = 0; j < b_count; j++)
@@ -206,7 +208,7 @@ static int first_steady_link(const struct link *a, int a_count, const struct lin
 }
 
 /* The outermost links, innermost first. Returns how many, or 0 if the end was not found. */
-static int read_outer_links(struct reader reader, uintptr_t frame, struct link *links)
+static int read_outer_links(struct reader reader, uintptr_t frame, struct python_link *links)
 {
 	uintptr_t last[OUTER_LINKS];
 	int walked = 0;
@@ -220,42 +222,53 @@ static int read_outer_links(struct reader reader, uintptr_t frame, struct link *
 	return read_links_from(reader, last[walked % OUTER_LINKS], links, OUTER_LINKS);
 }
 
-/* The job's own code is often outermost, as under an import. "..." marks what is left out. */
-static uint32_t describe_both_ends(struct reader reader, const struct link *links, int count,
-				   struct python_frame *frames, uint32_t most)
+static int count_with_code(const struct python_links *links)
 {
-	uint32_t depth = describe_all(reader, links, count, frames, most), kept;
-	struct link outer[OUTER_LINKS];
-	int outer_count = 0;
+	int count = 0;
 
-	if (most > 2 * OUTER_LINKS && depth == most)
-		outer_count = read_outer_links(reader, links->frame, outer);
-	if (outer_count <= 0)
-		return depth;
-	kept = most - OUTER_LINKS - 1;
-	frames[kept++] = (struct python_frame){ .function = text_keep("...") };
-	return kept + describe_all(reader, outer, outer_count, frames + kept, OUTER_LINKS);
+	for (int i = 0; i < links->count; i++)
+		count += links->inner[i].code != 0;
+	return count;
 }
 
-uint32_t python_peek_frames(uintptr_t thread, bool is_running, struct python_frame *frames,
-			    uint32_t most)
+bool python_peek_links(uintptr_t thread, bool is_running, struct python_links *links)
 {
 	struct reader reader = { python_layout, peek };
-	struct link links[MAX_LINKS], again[MAX_LINKS];
+	struct python_link again[MAX_LINKS];
 
+	links->count = links->outer_count = 0;
 	for (int try = 0; thread && try < MAX_TRIES; try++) {
-		int count = read_links(reader, thread, links), first = 0;
+		int count = read_links(reader, thread, links->inner), first = 0;
 
 		if (!count)
 			break;
 		if (is_running) {
 			peek_forget();
-			first = first_steady_link(links, count, again,
+			first = first_steady_link(links->inner, count, again,
 						  read_links(reader, thread, again));
 		}
-		if (first >= 0)
-			return describe_both_ends(reader, links + first, count - first, frames,
-						  most);
+		if (count < 0 || first < 0)
+			continue;
+		links->count = count - first;
+		memmove(links->inner, links->inner + first, links->count * sizeof(*again));
+		break;
 	}
-	return 0;
+	if (count_with_code(links) >= PYTHON_DEPTH)
+		links->outer_count = read_outer_links(reader, links->inner->frame, links->outer);
+	return count_with_code(links);
+}
+
+/* The job's own code is often outermost, as under an import. "..." marks what is left out. */
+uint32_t python_describe_links(const struct python_links *links, struct python_frame *frames,
+			       uint32_t most)
+{
+	struct reader reader = { python_layout, peek };
+	uint32_t depth = describe_all(reader, links->inner, links->count, frames, most), kept;
+
+	if (most <= 2 * OUTER_LINKS || depth < most || links->outer_count <= 0)
+		return depth;
+	kept = most - OUTER_LINKS - 1;
+	frames[kept++] = (struct python_frame){ .function = text_keep("...") };
+	return kept +
+	       describe_all(reader, links->outer, links->outer_count, frames + kept, OUTER_LINKS);
 }

@@ -12,6 +12,7 @@
 #include "base/quick_clock.h"
 #include "base/stack_room.h"
 #include "base/state.h"
+#include "budget.h"
 #include "evidence/evidence.h"
 #include "hold.h"
 #include "partition.h"
@@ -20,18 +21,10 @@
 #include "record/record.h"
 #include "sample/sampler.h"
 
-/* Evidence for stalls under a millisecond may take one part in 300 of a thread's working time. */
-#define EVIDENCE_SHARE 300
-#define EVIDENCE_BURST_NS (10 * MILLISECOND)
-/* Being preempted while taking it, or warming a cache, must not blind us for long. */
-#define LARGEST_CHARGE_NS (4 * SLOW_NS)
 /* A shorter call is no outlier by default, and evidence would only lengthen the job's tail. */
 #define SLOW_CALL_NS (2 * SLOW_NS)
-/* A copy to or from the host of this size holds up its stream for about the default threshold. */
-#define LARGE_COPY_BYTES (4 << 20)
-/* Of the large copies of one size, the first so many get a stack, and then one in so many. */
-#define COPY_STACKS 64
-#define COPY_SIZES 13
+/* For so long after a preemption, the thread counts as competing for its CPU. */
+#define CROWDED_NS (20 * MILLISECOND)
 
 struct thread_calls {
 	struct raw_call driver;	 /* the driver call under way */
@@ -43,8 +36,8 @@ struct thread_calls {
 	int64_t last_exit_ns;
 	int64_t notable_call_ns; /* 0 until the thread has launched work, and then SLOW_CALL_NS */
 	int64_t next_reading_ns; /* the thread's counters are stale from then on */
-	int64_t evidence_debt_ns, earned_until_ns;
-	uint8_t large_copies[COPY_SIZES]; /* counted by a hash of their size */
+	int64_t crowded_until_ns;
+	struct budget budget;
 };
 
 static THREAD_LOCAL struct thread_calls calls;
@@ -88,33 +81,21 @@ static int64_t slow_path_end(struct slow_path slow_path, int64_t start_ns)
 	return end_ns;
 }
 
-/* A longer stall may overdraw the budget further, so that many short ones leave it some. */
-static bool deserves_evidence(int64_t stall_ns)
-{
-	return stall_ns >= SLOW_NS &&
-	       (stall_ns >= MILLISECOND || calls.evidence_debt_ns < EVIDENCE_BURST_NS + stall_ns);
-}
-
-/* Only work earns it. Otherwise a server would save up while idle, and spend it on a request. */
-static void earn_evidence(int64_t now)
-{
-	int64_t earned_ns = earlier(now - calls.earned_until_ns, 2 * STALE_NS) / EVIDENCE_SHARE;
-
-	calls.evidence_debt_ns = later(calls.evidence_debt_ns - earned_ns, 0);
-	calls.earned_until_ns = now;
-}
-
-static void charge_evidence(int64_t ns)
-{
-	calls.evidence_debt_ns = earlier(calls.evidence_debt_ns + earlier(ns, LARGEST_CHARGE_NS),
-					 EVIDENCE_BURST_NS + MILLISECOND);
-}
-
 static void read_thread(int64_t now, bool slow)
 {
 	sampler_wake();
-	evidence_read_thread(now, slow);
+	if (evidence_read_thread(now, slow))
+		calls.crowded_until_ns = now + CROWDED_NS;
 	calls.next_reading_ns = now + STALE_NS;
+}
+
+/* The sampler then looks more often, which is free only if the thread has a CPU to itself. */
+static void tell_of_short_gap(struct ring *ring, int64_t gap_ns, int64_t now)
+{
+	if (now < calls.crowded_until_ns)
+		atomic_store_explicit(&ring->short_gap_ns, 0, memory_order_relaxed);
+	else if (gap_ns >= SLOW_CALL_NS && gap_ns < LONG_GAP_NS)
+		atomic_store_explicit(&ring->short_gap_ns, now, memory_order_relaxed);
 }
 
 /* The stack is taken at the call's exit, so as not to delay the launch. Returns the time. */
@@ -122,18 +103,20 @@ COLD static int64_t note_gap(int64_t now)
 {
 	struct slow_path slow_path = slow_path_begin();
 	bool known = calls.session == session_number;
+	int64_t gap_ns = now - calls.last_exit_ns;
 
 	calls.session = session_number;
-	earn_evidence(now);
-	calls.wants_stack = known && deserves_evidence(now - calls.last_exit_ns);
+	budget_earn(&calls.budget, now);
+	calls.wants_stack = known && budget_allows_stall(&calls.budget, gap_ns);
 	if (calls.wants_stack || !known || now >= calls.next_reading_ns)
 		read_thread(now, calls.wants_stack);
-	ring_own();
+	if (ring_own())
+		tell_of_short_gap(this_thread.ring, gap_ns, now);
 
 	int64_t end_ns = slow_path_end(slow_path, now);
 
 	if (calls.wants_stack)
-		charge_evidence(end_ns - now);
+		budget_charge(&calls.budget, end_ns - now);
 	return end_ns;
 }
 
@@ -217,7 +200,7 @@ COLD static void note_slow_call(const struct raw_call *call)
 	int64_t now = now_ns();
 	struct slow_path slow_path = slow_path_begin();
 	int64_t call_ns = call->exit_ns - call->enter_ns;
-	bool slow = call_ns >= SLOW_CALL_NS && deserves_evidence(call_ns);
+	bool slow = call_ns >= SLOW_CALL_NS && budget_allows_stall(&calls.budget, call_ns);
 
 	if (slow)
 		read_thread(now, true);
@@ -229,20 +212,8 @@ COLD static void note_slow_call(const struct raw_call *call)
 	}
 	calls.last_exit_ns = slow_path_end(slow_path, now);
 	if (slow || calls.wants_stack)
-		charge_evidence(calls.last_exit_ns - now);
+		budget_charge(&calls.budget, calls.last_exit_ns - now);
 	calls.wants_stack = false;
-}
-
-/* The call is quick, so nothing else would show where a copy that holds up kernels comes from. */
-static bool copy_deserves_stack(const struct raw_call *call)
-{
-	if (call->bytes < LARGE_COPY_BYTES || apis[call->api].call_class != CUDALAT_CLASS_COPY)
-		return false;
-
-	uint8_t *count = &calls.large_copies[call->bytes % COPY_SIZES];
-
-	*count = *count + 1 < 2 * COPY_STACKS ? *count + 1 : COPY_STACKS;
-	return *count <= COPY_STACKS && calls.evidence_debt_ns < EVIDENCE_BURST_NS;
 }
 
 COLD static void note_call(const struct raw_call *call)
@@ -252,7 +223,7 @@ COLD static void note_call(const struct raw_call *call)
 		this_thread.ring->has_launched = true;
 		calls.notable_call_ns = SLOW_CALL_NS;
 	}
-	calls.wants_stack |= copy_deserves_stack(call);
+	calls.wants_stack |= budget_allows_copy(&calls.budget, call);
 	if (call->exit_ns - call->enter_ns >= SLOW_CALL_NS || calls.wants_stack)
 		note_slow_call(call);
 }

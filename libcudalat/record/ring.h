@@ -112,6 +112,8 @@ struct ring {
 	_Atomic uint16_t open_api; /* and which it is */
 	_Atomic bool has_launched;
 	_Atomic int64_t closed_ns; /* when the last call returned */
+	/* When a gap under LONG_GAP_NS last ended; 0 while the thread competes for its CPU. */
+	_Atomic int64_t short_gap_ns;
 	_Atomic uint64_t lost[CUDALAT_LOSS_OUTPUT];
 
 	/* The reader's. */

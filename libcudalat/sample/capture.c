@@ -8,7 +8,6 @@
 #include "base/settings.h"
 #include "borrowed_signal.h"
 #include "record/record.h"
-#include "record/ring.h"
 #include "signal_safety.h"
 #include "task.h"
 
@@ -43,7 +42,8 @@ struct capture {
 	struct stack_bounds bounds;
 
 	/* The handler's, until the state is DONE. */
-	int64_t at_ns, since_ns;
+	int64_t at_ns;
+	struct position position;
 	bool was_in_kernel;
 	struct registers registers;
 	struct stack_copy copy;
@@ -97,7 +97,9 @@ static void on_timer(int value, const ucontext_t *context)
 		return;
 	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
 	capture->at_ns = now.tv_sec * SECOND + now.tv_nsec;
-	capture->since_ns = ring ? ring->open_ns ?: ring->closed_ns : 0;
+	capture->position = ring ? position_of(ring) : (struct position){ 0 };
+	/* Our own work around a call is no part of the gap. */
+	capture->position.is_in_call |= this_thread.busy;
 	read_registers(&context->uc_mcontext, capture);
 	copy_stack(capture);
 	capture->state = armed - ARMED + DONE;
@@ -181,9 +183,9 @@ int64_t capture_time(const struct capture *capture)
 	return capture->state % PHASES == DONE ? capture->at_ns : 0;
 }
 
-int64_t capture_since(const struct capture *capture)
+struct position capture_position(const struct capture *capture)
 {
-	return capture->since_ns;
+	return capture->position;
 }
 
 void capture_unwind(const struct capture *capture, struct native_stack *stack)

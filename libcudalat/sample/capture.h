@@ -9,6 +9,7 @@
 #define SAMPLE_CAPTURE_H
 
 #include "base/bell.h"
+#include "position.h"
 #include "unwind.h"
 
 struct capture;
@@ -22,8 +23,8 @@ struct capture *capture_request(int32_t tid);
 
 /* When it came; 0 if it has not, and cannot be unwound yet. */
 int64_t capture_time(const struct capture *capture);
-/* When the thread had last entered or left a CUDA call, as it came. */
-int64_t capture_since(const struct capture *capture);
+/* The thread's, as it came. */
+struct position capture_position(const struct capture *capture);
 void capture_unwind(const struct capture *capture, struct native_stack *stack);
 
 /* Whether it came or not. Takes NULL too. */

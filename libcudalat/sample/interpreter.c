@@ -85,8 +85,7 @@ unsigned interpreter_threads(int32_t *tids, unsigned most)
 	return thread ? 0 : count;
 }
 
-uint32_t interpreter_frames(int32_t tid, bool is_running, struct python_frame *frames,
-			    uint32_t most)
+bool interpreter_links(int32_t tid, bool is_running, struct python_links *links)
 {
 	/* The launching thread is often the oldest, and so the last in the list. */
 	static struct hint {
@@ -96,20 +95,30 @@ uint32_t interpreter_frames(int32_t tid, bool is_running, struct python_frame *f
 	const struct python_layout *layout = python_layout;
 	uintptr_t main = interpreter(layout), thread;
 	struct hint *hint = &hints[(uint32_t)tid % HINTS];
-	uint32_t depth = 0;
 
+	links->count = links->outer_count = 0;
 	if (!main)
-		return 0;
-	if (hint->tid == tid && id_of(hint->thread) == tid)
-		depth = python_peek_frames(hint->thread, is_running, frames, most);
+		return false;
+	if (hint->tid == tid && id_of(hint->thread) == tid &&
+	    python_peek_links(hint->thread, is_running, links))
+		return true;
 	/* A thread can have several states, such as that of one which it is starting. */
-	thread = depth ? 0 : peek_word(main + layout->at.threads);
-	for (int i = 0; thread && !depth && i < MAX_THREADS; i++) {
-		if (id_of(thread) == tid) {
-			depth = python_peek_frames(thread, is_running, frames, most);
+	thread = peek_word(main + layout->at.threads);
+	for (int i = 0; thread && i < MAX_THREADS; i++) {
+		if (id_of(thread) == tid && python_peek_links(thread, is_running, links)) {
 			*hint = (struct hint){ tid, thread };
+			return true;
 		}
 		thread = peek_word(thread + layout->at.next_thread);
 	}
-	return depth;
+	return false;
+}
+
+uint32_t interpreter_frames(int32_t tid, bool is_running, struct python_frame *frames,
+			    uint32_t most)
+{
+	struct python_links links;
+
+	interpreter_links(tid, is_running, &links);
+	return python_describe_links(&links, frames, most);
 }

@@ -19,6 +19,9 @@ int32_t gil_holder(void);
 /* The threads that Python knows. Returns how many, or 0 if there are more than `most`. */
 unsigned interpreter_threads(int32_t *tids, unsigned most);
 
+/* False for a thread that runs no Python. */
+bool interpreter_links(int32_t tid, bool is_running, struct python_links *links);
+
 /* Innermost first; none for a thread that runs no Python. Returns how many. */
 uint32_t interpreter_frames(int32_t tid, bool is_running, struct python_frame *frames,
 			    uint32_t most);

@@ -11,6 +11,7 @@
 #include "signal_safety.h"
 
 #define MAX_TRIES 3
+#define COPY_PART_BYTES 256
 #define KEPT_STACKS 4096
 #define NATIVE_FRAME_BYTES 26
 #define PYTHON_FRAME_BYTES 100
@@ -39,17 +40,28 @@ bool probe_still_holds(const struct probe *probe)
 	return probe->cpu_ns >= 0 && task_cpu_ns(probe->tid) == probe->cpu_ns;
 }
 
-static void take_running(struct probe *probe)
+static void read_running(struct probe *probe, struct raw_stacks *stacks)
 {
 	probe->state = CUDALAT_THREAD_RUNNING;
 	probe->native.flags = CUDALAT_SAMPLE_CUT;
 	if (probe->role != CUDALAT_ROLE_STALLED)
 		read_state(probe);
-	probe->python_depth = interpreter_frames(probe->tid, true, probe->python, PYTHON_DEPTH);
+	interpreter_links(probe->tid, true, &stacks->python);
+}
+
+/* In small parts, so as to stop where the stack ends. */
+static void copy_stack(struct raw_stacks *stacks)
+{
+	size_t at = 0;
+
+	while (at < sizeof(stacks->copy) &&
+	       peek(stacks->copy + at, stacks->registers.sp + at, COPY_PART_BYTES))
+		at += COPY_PART_BYTES;
+	stacks->copied_bytes = at;
 }
 
 /* Reading a running thread's clock can end its time slice, so only a sleeping one's is read. */
-static bool take_sleeping(struct probe *probe)
+static bool read_sleeping(struct probe *probe, struct raw_stacks *stacks)
 {
 	struct task task;
 
@@ -59,42 +71,72 @@ static bool take_sleeping(struct probe *probe)
 	read_state(probe);
 	wait_describe(&task, &probe->wait);
 	signal_note_wait(&probe->wait);
-	unwind((struct registers){ task.pc, task.sp, 0, 0 }, NULL, &probe->native);
-	probe->python_depth = interpreter_frames(probe->tid, false, probe->python, PYTHON_DEPTH);
+	stacks->registers = (struct registers){ task.pc, task.sp, 0, 0 };
+	copy_stack(stacks);
+	interpreter_links(probe->tid, false, &stacks->python);
 	return probe_still_holds(probe);
 }
 
-static bool read_thread(struct probe *probe, int32_t tid, enum cudalat_sample_role role)
+static bool read_thread(struct probe *probe, int32_t tid, enum cudalat_sample_role role,
+			struct raw_stacks *stacks)
 {
 	struct task task;
 
 	for (int try = 0; try < MAX_TRIES && task_read(tid, &task); try++) {
 		peek_forget();
 		/* One that has been woken, but waits for a CPU, has not run either. */
-		if (!task.is_running && probe->tid == tid && probe_still_holds(probe)) {
+		stacks->is_new = task.is_running || probe->tid != tid || !probe_still_holds(probe);
+		if (!stacks->is_new) {
 			probe->role = role;
 			wait_renew_owner(tid, &probe->wait);
 			return true;
 		}
 		*probe = (struct probe){ .tid = tid, .role = role, .cpu_ns = -1 };
 		if (task.is_running) {
-			take_running(probe);
+			read_running(probe, stacks);
 			return true;
 		}
-		if (take_sleeping(probe))
+		if (read_sleeping(probe, stacks))
 			return true;
 		probe->tid = 0;
 	}
 	return false;
 }
 
-bool probe_take(struct probe *probe, int32_t tid, enum cudalat_sample_role role)
+bool probe_read(struct probe *probe, int32_t tid, enum cudalat_sample_role role,
+		struct raw_stacks *stacks)
 {
-	if (!read_thread(probe, tid, role)) {
+	if (!read_thread(probe, tid, role, stacks)) {
 		probe->tid = 0;
 		return false;
 	}
 	probe->flags = gil_holder() == tid ? CUDALAT_SAMPLE_HOLDS_GIL : 0;
+	return true;
+}
+
+void probe_describe(struct probe *probe, const struct raw_stacks *stacks)
+{
+	if (!stacks->is_new)
+		return;
+	probe->python_depth = python_describe_links(&stacks->python, probe->python, PYTHON_DEPTH);
+	if (probe->state == CUDALAT_THREAD_RUNNING)
+		return;
+	/* The stack itself goes deeper than its copy, but is right only while the thread sleeps. */
+	unwind(stacks->registers, NULL, &probe->native);
+	if (!probe_still_holds(probe))
+		unwind(stacks->registers,
+		       &(struct stack_copy){ stacks->registers.sp, stacks->copied_bytes,
+					     stacks->copy },
+		       &probe->native);
+}
+
+bool probe_take(struct probe *probe, int32_t tid, enum cudalat_sample_role role)
+{
+	struct raw_stacks stacks;
+
+	if (!probe_read(probe, tid, role, &stacks))
+		return false;
+	probe_describe(probe, &stacks);
 	return true;
 }
 

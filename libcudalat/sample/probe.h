@@ -18,11 +18,25 @@ struct probe {
 	struct python_frame python[PYTHON_DEPTH];
 };
 
+/* What the thread's stacks held. It is taken quickly, since the thread may soon go on. */
+struct raw_stacks {
+	bool is_new; /* otherwise the probe has them already */
+	struct registers registers;
+	size_t copied_bytes;
+	char copy[16 << 10];
+	struct python_links python;
+};
+
 /*
  * If `probe` is an earlier one of a thread that has not run since, this is quick. A running thread
  * gets only Python frames. False if the thread has ended, or woke up each time that it was read.
  */
 bool probe_take(struct probe *probe, int32_t tid, enum cudalat_sample_role role);
+
+/* The same in two steps. The thread may go on after the first. */
+bool probe_read(struct probe *probe, int32_t tid, enum cudalat_sample_role role,
+		struct raw_stacks *stacks);
+void probe_describe(struct probe *probe, const struct raw_stacks *stacks);
 
 /* Whether a thread that was asleep has not run since. */
 bool probe_still_holds(const struct probe *probe);

@@ -5,10 +5,12 @@
 #include <sys/mman.h>
 
 #include "base/settings.h"
+#include "evidence/evidence.h"
 #include "evidence/peek.h"
 #include "evidence/worker.h"
 #include "interpreter.h"
 #include "record/record.h"
+#include "short_gaps.h"
 #include "stall.h"
 #include "stop.h"
 
@@ -18,7 +20,7 @@
 #endif
 
 #define LOOK_NS (2 * MILLISECOND / SAMPLER_HASTE)
-#define FIRST_SAMPLE_NS (MILLISECOND / SAMPLER_HASTE)
+#define FIRST_SAMPLE_NS (LONG_GAP_NS / SAMPLER_HASTE)
 /* A synchronize waits for the GPU, which is no stall unless it hangs. */
 #define FIRST_SYNCHRONIZE_SAMPLE_NS (200 * MILLISECOND)
 #define STEADY_PERIOD_NS (25 * MILLISECOND)
@@ -32,38 +34,41 @@
 
 /* Beyond one part in 25 of a CPU, samples grow rarer. A byte of trace counts as time too. */
 #define CPU_SHARE 25
+/* Extra looks for short gaps have a limit of their own, and must not make stalls' samples rarer. */
+#define CPU_SHARE_WITH_EXTRA_LOOKS 7
 #define BURST_NS (10 * MILLISECOND)
 #define BYTE_NS 100
+
+struct watched {
+	struct stall stall;
+	struct short_gaps short_gaps;
+};
 
 struct sampler {
 	int64_t began_ns;
 	int64_t debt_ns, charged_ns, charged_cpu_ns;
 	size_t new_bytes;
+	bool has_extra_looks;
 	int64_t checked_ns;
 	const char *obstacle;
-	struct stall *stalls[MAX_RINGS];
+	struct watched *threads[MAX_RINGS];
 };
 
 static struct bell bell;
 static atomic_bool is_idle;
 
-static int64_t at_least(int64_t value, int64_t least)
-{
-	return value > least ? value : least;
-}
-
 /* A quarter of the stall's age, then steady, and after some seconds a 64th of it. */
 static int64_t period_at(int64_t age_ns)
 {
-	int64_t period_ns = at_least(earlier(age_ns / 4, STEADY_PERIOD_NS), age_ns / 64);
+	int64_t period_ns = later(earlier(age_ns / 4, STEADY_PERIOD_NS), age_ns / 64);
 
-	return at_least(period_ns / SAMPLER_HASTE, FIRST_SAMPLE_NS);
+	return later(period_ns / SAMPLER_HASTE, FIRST_SAMPLE_NS);
 }
 
 /* A stall's first sample tells most, so a debt delays it least. */
 static int64_t due_ns(const struct sampler *sampler, const struct stall *stall)
 {
-	int64_t since_ns = at_least(stall->position.since_ns, sampler->began_ns);
+	int64_t since_ns = later(stall->position.since_ns, sampler->began_ns);
 	int64_t stretch = SAMPLER_HASTE > 1 ? 0 : sampler->debt_ns / BURST_NS;
 
 	if (stall->sampled_ns)
@@ -78,18 +83,19 @@ static int64_t due_ns(const struct sampler *sampler, const struct stall *stall)
 static void charge(struct sampler *sampler)
 {
 	int64_t now = now_ns(), cpu_ns = task_cpu_ns(thread_id());
+	int share = sampler->has_extra_looks ? CPU_SHARE_WITH_EXTRA_LOOKS : CPU_SHARE;
 
-	sampler->debt_ns +=
-		cpu_ns - sampler->charged_cpu_ns - (now - sampler->charged_ns) / CPU_SHARE;
-	sampler->debt_ns = at_least(sampler->debt_ns, 0) + (int64_t)sampler->new_bytes * BYTE_NS;
+	sampler->debt_ns += cpu_ns - sampler->charged_cpu_ns - (now - sampler->charged_ns) / share;
+	sampler->debt_ns = later(sampler->debt_ns, 0) + (int64_t)sampler->new_bytes * BYTE_NS;
 	sampler->charged_ns = now;
 	sampler->charged_cpu_ns = cpu_ns;
 	sampler->new_bytes = 0;
 }
 
 /* Returns when this thread is to be looked at again. */
-static int64_t look_at(struct sampler *sampler, struct stall *stall, const struct ring *ring)
+static int64_t look_at(struct sampler *sampler, struct watched *thread, const struct ring *ring)
 {
+	struct stall *stall = &thread->stall;
 	int64_t now;
 
 	stall_collect(stall, ring);
@@ -97,6 +103,7 @@ static int64_t look_at(struct sampler *sampler, struct stall *stall, const struc
 	now = now_ns();
 	if (stall->position.since_ns && now >= due_ns(sampler, stall))
 		stall_sample(stall, ring);
+	short_gaps_look(&thread->short_gaps, ring);
 	sampler->new_bytes += stall->new_bytes;
 	stall->new_bytes = 0;
 	if (!stall->position.since_ns)
@@ -124,10 +131,10 @@ static int64_t look(struct sampler *sampler)
 	const struct ring *ring;
 
 	for (unsigned i = 0; (ring = ring_at(i)); i++) {
-		if (!sampler->stalls[i] && position_of(ring).since_ns)
-			sampler->stalls[i] = guest_map(sizeof(struct stall), false);
-		if (sampler->stalls[i])
-			next_ns = earlier(next_ns, look_at(sampler, sampler->stalls[i], ring));
+		if (!sampler->threads[i] && position_of(ring).since_ns)
+			sampler->threads[i] = guest_map(sizeof(struct watched), false);
+		if (sampler->threads[i])
+			next_ns = earlier(next_ns, look_at(sampler, sampler->threads[i], ring));
 	}
 	if (now_ns() - sampler->checked_ns >= ACCESS_CHECK_NS)
 		check_access(sampler);
@@ -136,7 +143,11 @@ static int64_t look(struct sampler *sampler)
 		peek_close();
 	if (sampler->new_bytes || now_ns() - sampler->charged_ns >= BURST_NS)
 		charge(sampler);
-	return next_ns;
+
+	int64_t extra_ns = short_gaps_next_look();
+
+	sampler->has_extra_looks = extra_ns < INT64_MAX;
+	return earlier(next_ns, extra_ns);
 }
 
 static void watch(struct sampler *sampler, struct worker *worker)
@@ -187,10 +198,11 @@ static void run(struct worker *worker)
 	watch(&sampler, worker);
 
 	for (unsigned i = 0; i < MAX_RINGS; i++) {
-		if (!sampler.stalls[i])
+		if (!sampler.threads[i])
 			continue;
-		stall_follow(sampler.stalls[i], (struct position){ 0 });
-		munmap(sampler.stalls[i], sizeof(struct stall));
+		stall_follow(&sampler.threads[i]->stall, (struct position){ 0 });
+		short_gaps_stop(&sampler.threads[i]->short_gaps);
+		munmap(sampler.threads[i], sizeof(struct watched));
 	}
 	memset(&sampler, 0, sizeof(sampler));
 	captures_stop();

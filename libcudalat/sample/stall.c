@@ -6,29 +6,10 @@
 #include "bystanders.h"
 #include "evidence/peek.h"
 #include "interpreter.h"
-#include "record/api.h"
 
 /* Python's frames are read after the native ones. Any later, they must be as they were before. */
 #define MAX_SKEW_NS 500000
 #define LONGEST_TICK_NS (10 * MILLISECOND)
-
-struct position position_of(const struct ring *ring)
-{
-	int64_t open_ns = ring->open_ns;
-	unsigned api = ring->open_api; /* as an index, gcc would not load it atomically */
-	struct position position = { .tid = ring->tid, .is_in_call = open_ns };
-
-	if (ring->state != RING_TAKEN)
-		return position;
-	position.is_synchronizing = open_ns && class_synchronizes(apis[api].call_class);
-	position.since_ns = open_ns ?: ring->has_launched ? ring->closed_ns : 0;
-	return position;
-}
-
-static bool is_same(struct position a, struct position b)
-{
-	return a.tid == b.tid && a.since_ns == b.since_ns && a.is_in_call == b.is_in_call;
-}
 
 static void record_held(struct stall *stall)
 {
@@ -47,7 +28,7 @@ static void end_capture(struct stall *stall)
 
 void stall_follow(struct stall *stall, struct position position)
 {
-	if (is_same(stall->position, position))
+	if (position_is_same(stall->position, position))
 		return;
 	record_held(stall);
 	end_capture(stall);
@@ -65,8 +46,7 @@ static unsigned take_chain(struct stall *stall)
 	while (tid && count < MAX_CHAIN && probe_take(&stall->chain[count], tid, role)) {
 		const struct wait *wait = &stall->chain[count++].wait;
 
-		role = wait->kind == CUDALAT_WAIT_GIL ? CUDALAT_ROLE_GIL_HOLDER
-						      : CUDALAT_ROLE_LOCK_OWNER;
+		role = wait_owner_role(wait);
 		tid = wait->owner;
 		/* A deadlock. */
 		for (unsigned i = 0; i < count; i++)
@@ -164,7 +144,7 @@ void stall_sample(struct stall *stall, const struct ring *ring)
 
 	stall->sampled_ns = sample.at_ns;
 	if (may_extend_held(stall)) {
-		if (is_same(position_of(ring), position))
+		if (position_is_same(position_of(ring), position))
 			stall->held.at_ns = sample.at_ns;
 		return;
 	}
@@ -174,7 +154,7 @@ void stall_sample(struct stall *stall, const struct ring *ring)
 		sample.flags |= CUDALAT_SAMPLE_COLLECTING;
 	stall->has_caller = count && take_caller(stall);
 	has_bystanders = count == 1 && take_bystanders(stall, sample.at_ns);
-	if (!count || !is_same(position_of(ring), position)) {
+	if (!count || !position_is_same(position_of(ring), position)) {
 		end_capture(stall);
 		return;
 	}
@@ -220,11 +200,11 @@ void stall_collect(struct stall *stall, const struct ring *ring)
 	belong_together = (depth && now_ns() - captured_ns < MAX_SKEW_NS) ||
 			  (depth == last->python_depth &&
 			   !memcmp(python, last->python, depth * sizeof(*python)));
-	is_within =
-		stall->held_count == 1 && capture_since(stall->capture) == stall->position.since_ns;
+	is_within = stall->held_count == 1 &&
+		    position_is_same(capture_position(stall->capture), stall->position);
 	capture_unwind(stall->capture, &native);
 	end_capture(stall);
-	if (is_same(position_of(ring), stall->position) &&
+	if (position_is_same(position_of(ring), stall->position) &&
 	    (stall->held_count == 1 || still_holds_up(stall)) && belong_together) {
 		last->native = native;
 		last->python_depth = depth;

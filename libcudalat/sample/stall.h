@@ -3,18 +3,11 @@
 #define SAMPLE_STALL_H
 
 #include "capture.h"
+#include "position.h"
 #include "probe.h"
-#include "record/ring.h"
 
 /* The victim, and up to three threads that each hold up the one before. */
 #define MAX_CHAIN 4
-
-/* What a ring says of its thread. `since_ns` is 0 if there is nothing to sample. */
-struct position {
-	int32_t tid;
-	bool is_in_call, is_synchronizing;
-	int64_t since_ns;
-};
 
 /* Zeroed at first. */
 struct stall {
@@ -31,8 +24,6 @@ struct stall {
 	struct capture *capture;
 	int32_t captured_tid;
 };
-
-struct position position_of(const struct ring *ring);
 
 /* Ends the one before, if this is another. */
 void stall_follow(struct stall *stall, struct position position);

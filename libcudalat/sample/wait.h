@@ -19,4 +19,9 @@ void wait_describe(const struct task *task, struct wait *wait);
 /* Owners change while the thread sleeps on. */
 void wait_renew_owner(int32_t tid, struct wait *wait);
 
+static inline enum cudalat_sample_role wait_owner_role(const struct wait *wait)
+{
+	return wait->kind == CUDALAT_WAIT_GIL ? CUDALAT_ROLE_GIL_HOLDER : CUDALAT_ROLE_LOCK_OWNER;
+}
+
 #endif

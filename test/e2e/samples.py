@@ -20,7 +20,7 @@ STATE = numbered("unknown running sleeping uninterruptible stopped")
 WAIT = numbered(
     "none other time gil mutex futex thread child file file_lock pipe socket terminal gpu"
 )
-FLAG = SimpleNamespace(in_call=1, timed=2, holds_gil=4, cut=8, searched=16, in_kernel=32)
+FLAG = SimpleNamespace(in_call=1, timed=2, holds_gil=4, cut=8, searched=16, in_kernel=32, early=128)
 
 
 @functools.cache
@@ -61,7 +61,9 @@ class Samples(Findings):
             self.stacks[frame.event, frame.stack][frame.depth] = frame
 
     def during(self, window, role=ROLE.stalled):
-        return [s for s in self.samples if s.role == role and window[0] < s.at_ns < window[1]]
+        """Those of stalls. An early one may be of the code that leads up to a stall."""
+        late = (s for s in self.samples if not s.flags & FLAG.early)
+        return [s for s in late if s.role == role and window[0] < s.at_ns < window[1]]
 
     def native(self, sample):
         """The job's own functions, innermost first."""

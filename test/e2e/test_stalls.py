@@ -51,6 +51,25 @@ def test_two_faults_in_one_gap_are_two_findings(tracer):
         assert sum(row["cost_ns"] for row in report["findings"] if place in row["place"]) > 90 * MS
 
 
+@pytest.mark.parametrize(
+    ("command", "places"),
+    [
+        ((sys.executable, SCRIPT, "has_short_gaps"), ("spin()", at("# the smaller part"))),
+        (("sample-job", "short_gaps"), ("spin()", "pause_for()")),
+    ],
+    ids=["python", "native"],
+)
+def test_gaps_under_a_millisecond_are_divided_among_their_lines(plain, command, places):
+    plain.run(*command)
+    if reason := Samples(plain).obstacle(SENSE.running_stacks):
+        pytest.skip(reason)
+    rows = findings(plain.report(), "host-code")
+    whole = sum(row["cost_ns"] for row in rows)
+    costs = [sum(row["cost_ns"] for row in rows if place in row["place"]) for place in places]
+    assert min(costs) > 0
+    assert sum(costs) > 0.7 * whole
+
+
 def test_explain_shows_the_samples(plain):
     worst = findings(record(plain, "locks"), "lock")[0]["worst"]
     text = plain.cudalat("explain", worst, plain.trace).stdout

@@ -85,6 +85,18 @@ def has_two_faults():
     loop(both)
 
 
+def has_short_gaps():
+    def spin(seconds):
+        end = time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            pass
+
+    for _ in range(2500):
+        steps(1)
+        spin(0.0005)  # the larger part
+        time.sleep(0.0001)  # the smaller part
+
+
 def recurses_in_a_library():
     names = {"time": time, "STALL_S": STALL_S}
     source = "def descend(n): descend(n - 1) if n else time.sleep(STALL_S)"

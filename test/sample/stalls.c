@@ -314,6 +314,17 @@ SCENARIO(short_stalls)
 	}
 }
 
+SCENARIO(short_gaps)
+{
+	start(0);
+	for (int step = 0; step < 2500; step++) {
+		launch_ticks(NULL, 1);
+		for (long until_ns = wall_ns() + 400 * US; wall_ns() < until_ns;)
+			spin(5000);
+		pause_for(300 * US);
+	}
+}
+
 FRAME static void reports_progress(void *is_slow)
 {
 	if (is_slow)

@@ -1,5 +1,7 @@
 #include "long_phase.h"
 
+#include "model/stretches.h"
+
 /* An action has two places for each phase, and then those behind copies. */
 #define COPY_PLACES (2 * PHASE_COUNT + 1)
 
@@ -137,10 +139,14 @@ struct candidate *report_phase(struct detector *detector, const struct launch *l
 		    ns > 2 * phase->usual_ns &&
 		    place_count_usual(place, phase->usual_ns, weight_of_stall(phase->kept)))
 			ns -= phase->usual_ns;
-		repeats = place_count(place,
-				      (struct gap){ ns, launch->call->exit_ns, step_count(detector),
-						    phase->kept ? phase->kept->weight : 0 },
-				      phase->is_outlier);
+
+		struct gap gap = { ns, launch->call->exit_ns, step_count(detector),
+				   phase->kept ? phase->kept->weight : 0,
+				   phase->phase == PHASE_GAP &&
+					   has_early_sample(detector->order->model,
+							    phase->during) };
+
+		repeats = place_count(place, gap, phase->is_outlier);
 	}
 	if (ns ? !repeats : !phase->is_outlier || !overlap(phase->during, window.start, window.end))
 		return NULL;

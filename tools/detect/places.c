@@ -13,6 +13,8 @@
 #define MAX_REPEATS 256
 /* So few of these fit into a run that all are judged. */
 #define ALWAYS_JUDGED_NS (8 * MS)
+/* Most longer gaps have samples. */
+#define SURELY_SAMPLED_NS (2 * MS)
 
 #define SHORTEST_PAUSE_NS MS
 #define MIN_PAUSES 8
@@ -114,6 +116,9 @@ struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier
 
 	size->count++;
 	count_step(place, gap);
+	/* One instant must not speak for a whole run of gaps; see summary/unsampled.h. */
+	if (gap.has_early_sample && gap.ns < SURELY_SAMPLED_NS)
+		return g_new0(struct repeats, 1);
 	if (is_outlier || gap.weight || is_judged(size, gap.ns)) {
 		if (repeats)
 			repeats->link = NULL;

@@ -45,8 +45,9 @@ struct gap {
 	int64_t ns;
 	int64_t call_ns; /* when the call of its phase returned */
 	uint64_t step;
-	uint64_t weight; /* in an excerpt, for how many it stands, each in a step of its own; else 0
-			  */
+	/* In an excerpt, for how many it stands, each in a step of its own; else 0. */
+	uint64_t weight;
+	bool has_early_sample;
 };
 
 void places_init(struct places *places);
@@ -55,8 +56,9 @@ void places_clear(struct places *places);
 struct place *places_get(struct places *places, uint64_t id);
 
 /*
- * Counts a gap. If it is to be judged, as outliers and those in excerpts always are, returns where
- * its repeats will be summed, which the caller releases with repeats_free() before the place goes.
+ * Counts a gap. If it is to be judged, as outliers, those in excerpts and short ones with a sample
+ * always are, returns where its repeats will be summed, which the caller releases with
+ * repeats_free() before the place goes.
  */
 struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier);
 /* Leaves the usual part of a long gap to the sample for gaps of that length. False if none is. */

@@ -310,6 +310,16 @@ GArray *stretches_within(struct model *model, const struct thread_span *time)
 	return time->in_call ? NULL : from_places(model, time->tid, &time->pieces);
 }
 
+bool has_early_sample(const struct model *model, struct interval during)
+{
+	struct log_cursor cursor = log_search(&model->evidence.samples, during.start, during.end);
+
+	for (const struct thread_sample *sample; (sample = log_next(&cursor));)
+		if (sample->flags & CUDALAT_SAMPLE_EARLY && sample->at_ns < during.end)
+			return true;
+	return false;
+}
+
 static bool waits_on_futex_at(const struct thread_sample *sample, int64_t ns)
 {
 	return sample->role == CUDALAT_ROLE_STALLED && sample->wait == CUDALAT_WAIT_FUTEX &&

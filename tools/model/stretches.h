@@ -36,6 +36,9 @@ struct thread_span {
 /* In order of time. NULL if the trace has none, which is cheap to find. */
 GArray *stretches_within(struct model *model, const struct thread_span *time);
 
+/* Whether any thread was sampled by chance in that time. */
+bool has_early_sample(const struct model *model, struct interval during);
+
 /* A stretch of no length for one sample of any thread. */
 struct stretch stretch_of(struct model *model, const struct thread_sample *sample);
 

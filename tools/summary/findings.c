@@ -1,16 +1,11 @@
 /* Merges the sums into findings by account, cause and place, and gives each its words. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "model/place.h"
 #include "parts.h"
+#include "unsampled.h"
 #include "util/units.h"
-
-/* A gap without samples is like sampled ones at its place within so many doublings. */
-#define ALIKE_DOUBLINGS 2
-/* One sampled gap speaks for no more of those that samples missed. */
-#define MOST_UNSAMPLED 50
 
 /* An origin that costs less than one part in this many of its finding does not explain the rest. */
 #define ORIGIN_PARTS 20
@@ -30,8 +25,8 @@ struct merger {
 	GHashTable *numbers;   /* from what tells a finding apart to its index, plus 1 */
 	GHashTable *listed;    /* from an original outlier to the analysis's copy */
 	GHashTable *own_stack; /* from a place to its costliest outlier with a stack of its own */
-	GHashTable *sampled;   /* from a place to a GSList of its sums that samples have placed */
-	GHashTable *spots;     /* of the findings that have samples, by their index and a place */
+	GHashTable *homes; /* from a sum that stands for itself to its finding's index, plus 1 */
+	GHashTable *spots; /* of the findings that have samples, by their index and a place */
 };
 
 const char *keep_text(struct analysis *analysis, char *text)
@@ -174,32 +169,6 @@ static void describe_cause(struct merger *merger, struct finding *finding, const
 	finding_set_place(analysis, merger->summary, finding, stack_of(merger, sum), otherwise);
 }
 
-/* Unlike the mean length, it is not moved by a few long instances. */
-static double usual_size(const struct sum *sum)
-{
-	return sum->sizes / (double)sum->count;
-}
-
-/* Samples miss some short gaps. Those belong with the sampled ones that they are like. */
-static const struct sum *sampled_like(const struct merger *merger, const struct sum *sum)
-{
-	const struct sum *like = sum;
-
-	if (sum->samples || sum->of_many_places || !cause_has(sum->worst->cause, TRAIT_REMAINDER))
-		return sum;
-	for (const GSList *link = g_hash_table_lookup(merger->sampled, sum->place); link;
-	     link = link->next) {
-		const struct sum *other = link->data;
-
-		if (other->kind == sum->kind && (other->slept || !sum->slept) &&
-		    other->count * MOST_UNSAMPLED >= sum->count &&
-		    fabs(usual_size(other) - usual_size(sum)) < ALIKE_DOUBLINGS &&
-		    (like == sum || other->cost_ns > like->cost_ns))
-			like = other;
-	}
-	return like;
-}
-
 static void add_to_spot(struct merger *merger, size_t finding, const char *place,
 			const struct sum *sum)
 {
@@ -229,18 +198,38 @@ static void add_steps(struct finding *finding, const struct process *process, st
 	finding->steps = MAX(finding->steps, steps.count);
 }
 
+static struct finding *finding_at(const struct merger *merger, size_t number)
+{
+	return &g_array_index(merger->findings, struct finding, number - 1);
+}
+
+/* Adds those of the sum's `whole` equal parts that lie between `from` and `to`. */
+static void add_portion(struct finding *finding, const struct sum *sum, uint64_t from, uint64_t to,
+			uint64_t whole)
+{
+	finding->count += portion_of((int64_t)sum->count, from, to, whole);
+	accumulate(&finding->cost_ns, portion_of(sum->cost_ns, from, to, whole));
+	accumulate(&finding->idle_ns, portion_of(sum->idle_ns, from, to, whole));
+	for (size_t i = 0; sum->shares && i < sum->shares->len; i++) {
+		struct gpu_share share = g_array_index(sum->shares, struct gpu_share, i);
+
+		share.ns = portion_of(share.ns, from, to, whole);
+		shares_add(&finding->shares, share);
+	}
+	add_steps(finding, sum->worst->process, sum->steps);
+}
+
 /* The sums come with the worst instance first, which so describes its finding. */
 static void merge(struct merger *merger, const struct sum *sum)
 {
-	const struct sum *like = sampled_like(merger, sum);
-	const struct outlier *worst = like->worst;
+	const struct outlier *worst = sum->worst;
 	g_autofree char *place =
-		place_text(merger->summary->model->symbols, worst->process, stack_of(merger, like))
-			?: place_without_stack(like);
+		place_text(merger->summary->model->symbols, worst->process, stack_of(merger, sum))
+			?: place_without_stack(sum);
 	const char *subject = depends_on_place(worst) ? place : worst->subject;
 	/* However samples show it, waiting at one place is one finding. */
 	char *key = g_strdup_printf(
-		"%c %d %d %s", '0' + sum->kind, like->samples ? !!like->waiting : like->waiting,
+		"%c %d %d %s", '0' + sum->kind, sum->samples ? !!sum->waiting : sum->waiting,
 		worst->cause,
 		subject && !cause_has(worst->cause, TRAIT_SPANS_PLACES) ? subject : "");
 	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(merger->numbers, key));
@@ -252,23 +241,71 @@ static void merge(struct merger *merger, const struct sum *sum)
 
 		first.key = keep_text(merger->analysis, g_strdup(key + 1));
 		describe_worst(merger, &first, sum);
-		describe_cause(merger, &first, like);
+		describe_cause(merger, &first, sum);
 		number = g_array_append_val(merger->findings, first)->len;
 	}
 	g_hash_table_insert(merger->numbers, key, GSIZE_TO_POINTER(number));
+	g_hash_table_insert(merger->homes, (void *)sum, GSIZE_TO_POINTER(number));
 	if (sum->samples || stack_owner(merger, sum)->is_origin)
 		add_to_spot(merger, number - 1, place, sum);
 
-	struct finding *finding = &g_array_index(merger->findings, struct finding, number - 1);
+	struct finding *finding = finding_at(merger, number);
 
 	finding->samples += sum->samples;
-	finding->by_thread_place &= like->thread_place || like->os_call;
-	finding->count += sum->count;
-	accumulate(&finding->cost_ns, sum->cost_ns);
-	accumulate(&finding->idle_ns, sum->idle_ns);
+	finding->by_thread_place &= sum->thread_place || sum->os_call;
 	estimates_merge(&finding->estimates, sum->estimates);
-	shares_merge(&finding->shares, sum->shares);
-	add_steps(finding, sum->worst->process, sum->steps);
+	add_portion(finding, sum, 0, 1, 1);
+}
+
+/* The finding that gets most also gets what cannot be divided: the worst instance, and the error.
+ */
+static void divide(struct merger *merger, const struct sum *sum, const GPtrArray *likes)
+{
+	g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
+	uint64_t whole = 0, given = 0, most = 0;
+	struct finding *first = NULL;
+
+	for (size_t i = 0; i < likes->len; i++)
+		whole += ((const struct sum *)likes->pdata[i])->samples;
+	for (size_t i = 0; i < likes->len; i++) {
+		const struct sum *like = likes->pdata[i];
+		void *number = g_hash_table_lookup(merger->homes, like);
+		struct finding *finding = finding_at(merger, GPOINTER_TO_SIZE(number));
+		gsize samples =
+			GPOINTER_TO_SIZE(g_hash_table_lookup(votes, number)) + like->samples;
+
+		g_hash_table_insert(votes, number, GSIZE_TO_POINTER(samples));
+		add_portion(finding, sum, given, given + like->samples, whole);
+		given += like->samples;
+		if (samples > most) {
+			most = samples;
+			first = finding;
+		}
+	}
+	if (!first)
+		return;
+	first->samples += sum->samples;
+	estimates_merge(&first->estimates, sum->estimates);
+	if (sum->worst_ns > first->worst_ns)
+		describe_worst(merger, first, sum);
+}
+
+static void merge_all(struct merger *merger, const GList *sums)
+{
+	g_autoptr(GHashTable) sampled = sampled_by_place(sums);
+
+	for (const GList *link = sums; link; link = link->next) {
+		g_autoptr(GPtrArray) likes = sampled_like(sampled, link->data);
+
+		if (!likes)
+			merge(merger, link->data);
+	}
+	for (const GList *link = sums; link; link = link->next) {
+		g_autoptr(GPtrArray) likes = sampled_like(sampled, link->data);
+
+		if (likes)
+			divide(merger, link->data, likes);
+	}
 }
 
 /*
@@ -313,8 +350,9 @@ static void join_recurring(void *key, void *number, void *pointer)
 	if (!found || !finding_is_part_of(stall, &all[found - 1]))
 		return;
 
-	/* The earlier of the two has the worse instance. */
-	struct finding *kept = MIN(stall, &all[found - 1]), *gone = MAX(stall, &all[found - 1]);
+	struct finding *recurring = &all[found - 1];
+	struct finding *kept = stall->worst_ns > recurring->worst_ns ? stall : recurring;
+	struct finding *gone = kept == stall ? recurring : stall;
 
 	kept->kind = ACCOUNT_RECURRING;
 	finding_absorb(kept, gone);
@@ -365,20 +403,10 @@ static void move_to_costliest_spots(struct merger *merger)
 	g_free(moved);
 }
 
-static void index_by_place(struct merger *merger, const struct sum *sum)
+static bool has_own_stack(const struct sum *sum)
 {
-	void *place = (void *)sum->place;
-	GSList *sampled = g_hash_table_lookup(merger->sampled, place);
-
-	if (sum->worst->stack && !sum->worst->stack_of_first_launch &&
-	    !sum->worst->stack_of_earlier_call && !(sum->samples && sum->thread_place))
-		g_hash_table_insert(merger->own_stack, place, sum->worst);
-	/* A preemption, say, shows nothing of what the other gaps at its place are. */
-	if (!sum->samples || !(sum->thread_place || sum->os_call) ||
-	    !cause_has(sum->worst->cause, TRAIT_PROGRAMS_OWN | TRAIT_HELD_BY_OTHERS))
-		return;
-	g_hash_table_steal(merger->sampled, place);
-	g_hash_table_insert(merger->sampled, place, g_slist_prepend(sampled, (void *)sum));
+	return sum->place && sum->worst->stack && !sum->worst->stack_of_first_launch &&
+	       !sum->worst->stack_of_earlier_call && !(sum->samples && sum->thread_place);
 }
 
 GArray *findings_merge(struct analysis *analysis, const struct summary *summary,
@@ -389,23 +417,24 @@ GArray *findings_merge(struct analysis *analysis, const struct summary *summary,
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) own_stack = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) sampled =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free);
+	g_autoptr(GHashTable) homes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) spots =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	struct merger merger = {
 		analysis, summary, g_array_new(FALSE, TRUE, sizeof(struct finding)),
 		numbers,  listed,  own_stack,
-		sampled,  spots
+		homes,	  spots
 	};
 
 	for (size_t i = 0; i < analysis->outlier_count; i++)
 		g_hash_table_insert(listed, analysis->originals->pdata[i], analysis->outliers[i]);
-	for (const GList *link = g_list_last(sums); link; link = link->prev)
-		if (((const struct sum *)link->data)->place)
-			index_by_place(&merger, link->data);
-	for (const GList *link = sums; link; link = link->next)
-		merge(&merger, link->data);
+	for (const GList *link = g_list_last(sums); link; link = link->prev) {
+		const struct sum *sum = link->data;
+
+		if (has_own_stack(sum))
+			g_hash_table_insert(own_stack, (void *)sum->place, sum->worst);
+	}
+	merge_all(&merger, sums);
 	move_to_costliest_spots(&merger);
 	g_hash_table_foreach(numbers, join_recurring, &merger);
 	for (size_t i = merger.findings->len; i--;)

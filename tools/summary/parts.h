@@ -56,7 +56,7 @@ const struct step_series *steps_of_loop(const struct process_summary *process,
 void statuses_summarize(struct analysis *analysis, const struct summary *summary,
 			const struct accounts *accounts, int64_t due_ns);
 
-/* An array of struct finding, in the order of their worst instances. */
+/* An array of struct finding. */
 GArray *findings_merge(struct analysis *analysis, const struct summary *summary,
 		       const struct accounts *accounts);
 /* The finding's process must be set. `stack` may be NULL. */

@@ -11,8 +11,9 @@ bool lacks_place(const struct stall_context *context, struct verdict *verdict)
 	if (context->process->imported)
 		CANNOT_SEE(verdict, "the trace does not say where the thread was during the gap");
 	else if (!lacks_capability(context, CUDALAT_CAPABILITY_SAMPLES, verdict))
-		CANNOT_SEE(verdict, "no sample speaks for this stall: they begin once a thread has "
-				    "made no call for about a millisecond");
+		CANNOT_SEE(verdict,
+			   "no sample speaks for this stall: one of under a few milliseconds is "
+			   "sampled only by chance");
 	return true;
 }
 

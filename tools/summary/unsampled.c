@@ -1,0 +1,92 @@
+#include "unsampled.h"
+
+#include <math.h>
+
+/* A gap without samples is like sampled ones at its place within so many doublings. */
+#define ALIKE_DOUBLINGS 2
+/* Fewer samples than this speak for only so many gaps each. */
+#define ENOUGH_SAMPLES 8
+#define MOST_UNSAMPLED 50
+
+/* Native code that runs gives its stack only at a tick, so a sample may have none. */
+static bool is_placed(const struct sum *sum)
+{
+	return sum->samples && (sum->thread_place || sum->os_call);
+}
+
+/* Unlike the mean length, it is not moved by a few long instances. */
+static double usual_size(const struct sum *sum)
+{
+	return sum->sizes / (double)sum->count;
+}
+
+static bool is_like(const struct sum *sum, const struct sum *sampled)
+{
+	/* Counters can show that a thread slept, but only a sample that it did not. */
+	if (sum->slept != sampled->slept && (sum->slept || sum->samples))
+		return false;
+	return sampled->kind == sum->kind && (is_placed(sampled) || !sum->samples) &&
+	       fabs(usual_size(sampled) - usual_size(sum)) < ALIKE_DOUBLINGS;
+}
+
+GPtrArray *sampled_like(GHashTable *by_place, const struct sum *sum)
+{
+	const GPtrArray *sampled = g_hash_table_lookup(by_place, sum->place);
+	uint64_t samples = 0, gaps = 0;
+
+	if (!sampled || is_placed(sum) || sum->of_many_places ||
+	    !cause_has(sum->worst->cause, TRAIT_REMAINDER))
+		return NULL;
+
+	GPtrArray *likes = g_ptr_array_new();
+
+	for (size_t i = 0; i < sampled->len; i++) {
+		const struct sum *other = sampled->pdata[i];
+
+		if (!is_like(sum, other))
+			continue;
+		g_ptr_array_add(likes, (void *)other);
+		samples += other->samples;
+		gaps += other->count;
+	}
+	if (samples < ENOUGH_SAMPLES && gaps * MOST_UNSAMPLED < MAX(sum->count, 1))
+		g_clear_pointer(&likes, g_ptr_array_unref);
+	return likes;
+}
+
+static void add(GHashTable *by_place, const struct sum *sum)
+{
+	GPtrArray *sampled = g_hash_table_lookup(by_place, sum->place);
+
+	/* A preemption, say, shows nothing of what the other gaps at its place are. */
+	if (!sum->place || !cause_has(sum->worst->cause, TRAIT_PROGRAMS_OWN | TRAIT_HELD_BY_OTHERS))
+		return;
+	if (!sampled)
+		g_hash_table_insert(by_place, (void *)sum->place, sampled = g_ptr_array_new());
+	g_ptr_array_add(sampled, (void *)sum);
+}
+
+GHashTable *sampled_by_place(const GList *sums)
+{
+	GHashTable *by_place =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+
+	for (const GList *link = sums; link; link = link->next)
+		if (is_placed(link->data))
+			add(by_place, link->data);
+	/* Where no stack could be had, the time that the thread ran is not to be given to its
+	 * sleeps. */
+	for (const GList *link = sums; link; link = link->next) {
+		const struct sum *sum = link->data;
+		g_autoptr(GPtrArray) likes = sum->samples ? sampled_like(by_place, sum) : NULL;
+
+		if (sum->samples && !is_placed(sum) && !likes)
+			add(by_place, sum);
+	}
+	return by_place;
+}
+
+int64_t portion_of(int64_t amount, uint64_t from, uint64_t to, uint64_t whole)
+{
+	return (int64_t)((__int128)amount * to / whole - (__int128)amount * from / whole);
+}

@@ -405,7 +405,7 @@ enum cudalat_stall_kind {
  * is idle for good is still sampled now and then, until it ends or the recording does. Any other
  * thread is sampled only inside a call. A synchronize is sampled only from 200 ms on.
  *
- * A younger gap may get one sample by chance, flagged EARLY. It counts as no previous sample.
+ * A younger gap may get samples by chance, flagged EARLY. None counts as a previous sample.
  *
  * `role` is an enum cudalat_sample_role. In ROLE_STALLED, `victim` is `tid`. A sample in another
  * role directly follows the victim's, and has its `since_ns`, `start_ns` and `at_ns`; its other

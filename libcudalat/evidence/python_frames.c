@@ -98,6 +98,12 @@ static long bytecode_offset(struct reader reader, uintptr_t frame, uintptr_t cod
 	return (long)(word_at(reader, frame, at->position) - bytecode);
 }
 
+/* A peek at each code object takes too long here, and is made when it is described. */
+static bool may_be_code(struct reader reader, uintptr_t code)
+{
+	return reader.read == peek ? code != 0 : has_type(reader, code, reader.layout->code_type);
+}
+
 /* Innermost first. Returns how many, or -1 if the chain leads to something that is no frame. */
 static int read_links_from(struct reader reader, uintptr_t frame, struct python_link *links,
 			   int most)
@@ -113,7 +119,7 @@ static int read_links_from(struct reader reader, uintptr_t frame, struct python_
 			return -1;
 		if (owner >= FIRST_INTERNAL_OWNER)
 			links[count++] = (struct python_link){ frame, 0, 0 };
-		else if (code)
+		else if (may_be_code(reader, code))
 			links[count++] =
 				(struct python_link){ frame, code,
 						      bytecode_offset(reader, frame, code) };

@@ -89,9 +89,11 @@ static void read_thread(int64_t now, bool slow)
 	calls.next_reading_ns = now + STALE_NS;
 }
 
-/* The sampler then looks more often, which is free only if the thread has a CPU to itself. */
-static void tell_of_short_gap(struct ring *ring, int64_t gap_ns, int64_t now)
+static void tell_sampler(struct ring *ring, int64_t gap_ns, int64_t now)
 {
+	atomic_store_explicit(&ring->stack_pointer, (uintptr_t)__builtin_frame_address(0),
+			      memory_order_relaxed);
+	/* It looks more often for short gaps, which is free only if this thread has its own CPU. */
 	if (now < calls.crowded_until_ns)
 		atomic_store_explicit(&ring->short_gap_ns, 0, memory_order_relaxed);
 	else if (gap_ns >= SLOW_CALL_NS && gap_ns < LONG_GAP_NS)
@@ -111,7 +113,7 @@ COLD static int64_t note_gap(int64_t now)
 	if (calls.wants_stack || !known || now >= calls.next_reading_ns)
 		read_thread(now, calls.wants_stack);
 	if (ring_own())
-		tell_of_short_gap(this_thread.ring, gap_ns, now);
+		tell_sampler(this_thread.ring, gap_ns, now);
 
 	int64_t end_ns = slow_path_end(slow_path, now);
 

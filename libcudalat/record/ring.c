@@ -98,6 +98,7 @@ static void sign(struct ring *ring)
 {
 	struct raw_thread *record = ring_reserve(ring, sizeof(*record));
 
+	ring->stack_pointer = 0;
 	ring->tid = record->tid = thread_id();
 	ring_commit(ring, &record->header, RAW_THREAD, sizeof(*record));
 }

@@ -114,6 +114,7 @@ struct ring {
 	_Atomic int64_t closed_ns; /* when the last call returned */
 	/* When a gap under LONG_GAP_NS last ended; 0 while the thread competes for its CPU. */
 	_Atomic int64_t short_gap_ns;
+	_Atomic uintptr_t stack_pointer; /* at a recent call, or 0 */
 	_Atomic uint64_t lost[CUDALAT_LOSS_OUTPUT];
 
 	/* The reader's. */

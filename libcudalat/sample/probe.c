@@ -11,7 +11,6 @@
 #include "signal_safety.h"
 
 #define MAX_TRIES 3
-#define COPY_PART_BYTES 256
 #define KEPT_STACKS 4096
 #define NATIVE_FRAME_BYTES 26
 #define PYTHON_FRAME_BYTES 100
@@ -49,17 +48,6 @@ static void read_running(struct probe *probe, struct raw_stacks *stacks)
 	interpreter_links(probe->tid, true, &stacks->python);
 }
 
-/* In small parts, so as to stop where the stack ends. */
-static void copy_stack(struct raw_stacks *stacks)
-{
-	size_t at = 0;
-
-	while (at < sizeof(stacks->copy) &&
-	       peek(stacks->copy + at, stacks->registers.sp + at, COPY_PART_BYTES))
-		at += COPY_PART_BYTES;
-	stacks->copied_bytes = at;
-}
-
 /* Reading a running thread's clock can end its time slice, so only a sleeping one's is read. */
 static bool read_sleeping(struct probe *probe, struct raw_stacks *stacks)
 {
@@ -71,8 +59,8 @@ static bool read_sleeping(struct probe *probe, struct raw_stacks *stacks)
 	read_state(probe);
 	wait_describe(&task, &probe->wait);
 	signal_note_wait(&probe->wait);
+	signal_note_stack(probe->tid, task.sp);
 	stacks->registers = (struct registers){ task.pc, task.sp, 0, 0 };
-	copy_stack(stacks);
 	interpreter_links(probe->tid, false, &stacks->python);
 	return probe_still_holds(probe);
 }
@@ -116,18 +104,16 @@ bool probe_read(struct probe *probe, int32_t tid, enum cudalat_sample_role role,
 
 void probe_describe(struct probe *probe, const struct raw_stacks *stacks)
 {
+	struct task task;
+
 	if (!stacks->is_new)
 		return;
+	if (probe->state != CUDALAT_THREAD_RUNNING) {
+		unwind(stacks->registers, NULL, &probe->native);
+		if (!task_read(probe->tid, &task) || task.is_running || !probe_still_holds(probe))
+			probe->native = (struct native_stack){ .flags = CUDALAT_SAMPLE_CUT };
+	}
 	probe->python_depth = python_describe_links(&stacks->python, probe->python, PYTHON_DEPTH);
-	if (probe->state == CUDALAT_THREAD_RUNNING)
-		return;
-	/* The stack itself goes deeper than its copy, but is right only while the thread sleeps. */
-	unwind(stacks->registers, NULL, &probe->native);
-	if (!probe_still_holds(probe))
-		unwind(stacks->registers,
-		       &(struct stack_copy){ stacks->registers.sp, stacks->copied_bytes,
-					     stacks->copy },
-		       &probe->native);
 }
 
 bool probe_take(struct probe *probe, int32_t tid, enum cudalat_sample_role role)

@@ -18,12 +18,10 @@ struct probe {
 	struct python_frame python[PYTHON_DEPTH];
 };
 
-/* What the thread's stacks held. It is taken quickly, since the thread may soon go on. */
+/* What a probe's stacks are made from. It is read quickly, since the thread may soon go on. */
 struct raw_stacks {
 	bool is_new; /* otherwise the probe has them already */
 	struct registers registers;
-	size_t copied_bytes;
-	char copy[16 << 10];
 	struct python_links python;
 };
 
@@ -33,7 +31,7 @@ struct raw_stacks {
  */
 bool probe_take(struct probe *probe, int32_t tid, enum cudalat_sample_role role);
 
-/* The same in two steps. The thread may go on after the first. */
+/* The same in two steps. If the thread goes on after the first, it gets only Python frames. */
 bool probe_read(struct probe *probe, int32_t tid, enum cudalat_sample_role role,
 		struct raw_stacks *stacks);
 void probe_describe(struct probe *probe, const struct raw_stacks *stacks);

@@ -11,6 +11,7 @@
 #include "interpreter.h"
 #include "record/record.h"
 #include "short_gaps.h"
+#include "signal_safety.h"
 #include "stall.h"
 #include "stop.h"
 
@@ -100,6 +101,12 @@ static int64_t look_at(struct sampler *sampler, struct watched *thread, const st
 
 	stall_collect(stall, ring);
 	stall_follow(stall, position_of(ring));
+
+	uintptr_t stack_pointer = ring->stack_pointer;
+
+	/* The ring may have passed to another thread meanwhile. */
+	if (stall->position.since_ns && ring->tid == stall->position.tid)
+		signal_note_stack(stall->position.tid, stack_pointer);
 	now = now_ns();
 	if (stall->position.since_ns && now >= due_ns(sampler, stall))
 		stall_sample(stall, ring);
@@ -195,6 +202,7 @@ static void run(struct worker *worker)
 	record_capability(CUDALAT_CAPABILITY_GIL, gil_obstacle());
 	sampler.began_ns = now_ns();
 	captures_start(&bell);
+	short_gaps_start(SAMPLER_HASTE);
 	watch(&sampler, worker);
 
 	for (unsigned i = 0; i < MAX_RINGS; i++) {

@@ -5,6 +5,10 @@
 #include "evidence/peek.h"
 
 #define SEEK_NS (100 * MILLISECOND)
+/* What makes a signal safe can change, so it is asked again this often. */
+#define REQUEST_NS (4 * MILLISECOND)
+/* The other captures are for stalls. */
+#define MOST_SEEKS 2
 
 /* So much at once, and then one for each `every_ns`. */
 struct allowance {
@@ -16,13 +20,24 @@ struct allowance {
  * A long run has gaps enough for a few samples a second. A short one has not, so at first it gets
  * more, and extra looks while its threads have such gaps.
  */
-static struct allowance samples = { 2000, 40 * MILLISECOND, 0 };
-static struct allowance extra_looks = { 50000, 40 * MILLISECOND, 0 };
+#define FIRST_SAMPLES 2000
+#define FIRST_EXTRA_LOOKS 50000
+#define EARNING_NS (40 * MILLISECOND)
 #define EXTRA_LOOK_NS 150000
 #define RECENT_NS (500 * MILLISECOND)
+/* A new stack counts as one more sample for each so many bytes of trace. */
+#define SAMPLE_BYTES 1000
 
+static struct allowance samples, extra_looks;
+static unsigned seeking;
 /* Of the threads looked at since the last short_gaps_next_look(). */
 static int64_t last_gap_ns;
+
+void short_gaps_start(int haste)
+{
+	samples = (struct allowance){ FIRST_SAMPLES, EARNING_NS / haste, 0 };
+	extra_looks = (struct allowance){ FIRST_EXTRA_LOOKS, EARNING_NS, 0 };
+}
 
 static int64_t left_of(const struct allowance *allowance, int64_t now)
 {
@@ -49,6 +64,18 @@ static struct cudalat_sample sample_at(struct position position, int64_t at_ns)
 					.flags = CUDALAT_SAMPLE_EARLY };
 }
 
+static void record(const struct probe *probe, const struct cudalat_sample *sample)
+{
+	samples.paid_ns += (int64_t)(probe_record(probe, sample) / SAMPLE_BYTES) * samples.every_ns;
+}
+
+static void request(struct short_gaps *gaps, int64_t now)
+{
+	gaps->capture = capture_request(gaps->victim.tid);
+	gaps->requested_ns = now;
+	seeking += gaps->capture != NULL;
+}
+
 /*
  * Native code that runs gives its stack only at a tick, and by then its gap has ended. So ticks are
  * taken until one falls in a like gap, which is sampled in its place. The thread gets no other such
@@ -57,28 +84,36 @@ static struct cudalat_sample sample_at(struct position position, int64_t at_ns)
 static void seek(struct short_gaps *gaps, int64_t now)
 {
 	int64_t captured_ns = capture_time(gaps->capture);
-	struct position position;
-	bool is_found;
+	bool is_found =
+		captured_ns && is_in_short_gap(capture_position(gaps->capture), captured_ns);
 
-	if (!captured_ns) {
-		if (now >= gaps->seek_until_ns)
-			short_gaps_stop(gaps);
+	if (!captured_ns && now - gaps->requested_ns < REQUEST_NS)
 		return;
-	}
-	position = capture_position(gaps->capture);
-	is_found = is_in_short_gap(position, captured_ns);
 	if (is_found) {
-		struct cudalat_sample sample = sample_at(position, captured_ns);
+		struct cudalat_sample sample =
+			sample_at(capture_position(gaps->capture), captured_ns);
 
 		peek_forget();
 		capture_unwind(gaps->capture, &gaps->victim.native);
-		probe_record(&gaps->victim, &sample);
+		record(&gaps->victim, &sample);
+	} else if (captured_ns) {
+		spend(&samples, now);
 	}
 	short_gaps_stop(gaps);
-	if (is_found || now >= gaps->seek_until_ns)
-		return;
-	spend(&samples, now);
-	gaps->capture = capture_request(gaps->victim.tid);
+	if (!is_found && now < gaps->seek_until_ns)
+		request(gaps, now);
+	gaps->seeks += !gaps->capture;
+	gaps->finds += is_found;
+}
+
+/* Not every seek finds a gap. To keep the draw fair, as large a share of the sleeps is left out. */
+static bool keeps_sleep(struct short_gaps *gaps)
+{
+	gaps->credit += gaps->finds + 1;
+	if (gaps->credit <= gaps->seeks)
+		return false;
+	gaps->credit -= gaps->seeks + 1;
+	return true;
 }
 
 /* False unless it still has what the victim waits for, once it has been read. */
@@ -108,16 +143,20 @@ static void take(struct short_gaps *gaps, const struct ring *ring, struct positi
 		sample.flags |= CUDALAT_SAMPLE_COLLECTING;
 	probe_describe(&gaps->victim, &victims);
 	spend(&samples, now);
-	if (gaps->victim.state == CUDALAT_THREAD_RUNNING && !gaps->victim.python_depth) {
-		gaps->capture = capture_request(position.tid);
+	if (!gaps->victim.python_depth && gaps->victim.state == CUDALAT_THREAD_RUNNING) {
 		gaps->seek_until_ns = now + SEEK_NS;
-	}
-	if (gaps->capture)
+		request(gaps, now);
+		/* If it can get no signal, the sample still says that it ran. */
+		if (gaps->capture)
+			return;
+	} else if (!gaps->victim.python_depth &&
+		   (!gaps->victim.native.depth || !keeps_sleep(gaps))) {
 		return;
-	probe_record(&gaps->victim, &sample);
+	}
+	record(&gaps->victim, &sample);
 	if (has_holder) {
 		probe_describe(&gaps->holder, &holders);
-		probe_record(&gaps->holder, &sample);
+		record(&gaps->holder, &sample);
 	}
 }
 
@@ -129,7 +168,8 @@ void short_gaps_look(struct short_gaps *gaps, const struct ring *ring)
 	last_gap_ns = later(last_gap_ns, ring->short_gap_ns);
 	if (gaps->capture) {
 		seek(gaps, now);
-	} else if (is_in_short_gap(position, now) && left_of(&samples, now) > 0) {
+	} else if (is_in_short_gap(position, now) && left_of(&samples, now) > 0 &&
+		   seeking < MOST_SEEKS) {
 		/* One that was read but never described must not pass for an earlier sample. */
 		gaps->victim.tid = gaps->holder.tid = 0;
 		take(gaps, ring, position, now);
@@ -150,6 +190,7 @@ int64_t short_gaps_next_look(void)
 
 void short_gaps_stop(struct short_gaps *gaps)
 {
+	seeking -= gaps->capture != NULL;
 	capture_end(gaps->capture);
 	gaps->capture = NULL;
 }

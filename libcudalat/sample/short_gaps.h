@@ -14,8 +14,12 @@ struct short_gaps {
 
 	/* While native code that was found running is being sought; see short_gaps.c. */
 	struct capture *capture;
-	int64_t seek_until_ns;
+	int64_t seek_until_ns, requested_ns;
+	uint64_t seeks, finds, credit;
 };
+
+/* For each recording. It earns samples `haste` times as fast as usual. */
+void short_gaps_start(int haste);
 
 /* At each look. */
 void short_gaps_look(struct short_gaps *gaps, const struct ring *ring);

@@ -30,6 +30,7 @@ static struct thread {
 	unsigned refusals; /* in a row */
 	int64_t mapped_ns;
 	struct stack_bounds bounds; /* `low` is 0 if there is too little room */
+	struct stack_bounds seen;   /* its lowest and highest stack pointers; zeros at first */
 } threads[KEPT_THREADS];
 
 static bool has_io_uring;
@@ -46,6 +47,22 @@ static struct thread *thread_of(int32_t tid)
 void signal_avoid(int32_t tid)
 {
 	thread_of(tid)->is_avoided = true;
+}
+
+void signal_note_stack(int32_t tid, uintptr_t stack_pointer)
+{
+	struct stack_bounds *seen = &thread_of(tid)->seen;
+
+	if (stack_pointer && (!seen->low || stack_pointer < seen->low))
+		seen->low = stack_pointer;
+	if (stack_pointer > seen->high)
+		seen->high = stack_pointer;
+}
+
+static bool keeps_to_its_stack(const struct thread *thread)
+{
+	return !thread->seen.low ||
+	       (thread->seen.low >= thread->bounds.low && thread->seen.high < thread->bounds.high);
 }
 
 /* A ring need not show among the mappings. */
@@ -142,7 +159,8 @@ bool signal_is_safe_for(int32_t tid, struct stack_bounds *bounds)
 	if (is_safe)
 		find_bounds(thread);
 	/* The mask last, as it is the quickest to change. */
-	is_safe = is_safe && !has_io_uring && thread->bounds.low && takes_it_now(tid);
+	is_safe = is_safe && !has_io_uring && thread->bounds.low && keeps_to_its_stack(thread) &&
+		  takes_it_now(tid);
 	thread->refusals = is_safe ? 0 : thread->refusals + 1;
 	if (thread->refusals == USUAL_REFUSALS)
 		omission_note(has_io_uring ? &io_uring : &unfit);

@@ -21,6 +21,9 @@ bool signal_is_safe_for(int32_t tid, struct stack_bounds *bounds);
 /* That thread gets it no more. */
 void signal_avoid(int32_t tid);
 
+/* Where a thread was seen. One that leaves its own stack, as for a coroutine, gets none. */
+void signal_note_stack(int32_t tid, uintptr_t stack_pointer);
+
 /* For each sleeping thread that is sampled. */
 void signal_note_wait(const struct wait *wait);
 

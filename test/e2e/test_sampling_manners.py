@@ -51,8 +51,9 @@ def test_a_thread_that_blocks_all_signals_gets_none(plain):
 
 
 @pytest.mark.alone
-def test_a_thread_with_a_small_stack_gets_none(plain):
-    found = sampled(plain, "fills_a_small_stack")
+@pytest.mark.parametrize("command", ["fills_a_small_stack", "fills_a_coroutines_stack"])
+def test_a_thread_with_a_small_stack_gets_none(plain, command):
+    found = sampled(plain, command)
     assert found.all("sample", state=STATE.running) and not signalled(found)
 
 

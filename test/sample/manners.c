@@ -148,6 +148,33 @@ SCENARIO(fills_a_small_stack)
 	pthread_join(thread, NULL);
 }
 
+static void launch_and_fill_stack(void)
+{
+	pause_for(MS / 5);
+	launch_ticks(NULL, 3);
+	compute_at_stack_end();
+}
+
+SCENARIO(fills_a_coroutines_stack)
+{
+	enum {
+		GUARD_BYTES = 64 << 10,
+		STACK_BYTES = 128 << 10
+	};
+	char *guard = mmap(NULL, GUARD_BYTES + STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+			   -1, 0);
+	static ucontext_t coroutine, back;
+
+	start_sampled_cuda();
+	stack_end = guard + GUARD_BYTES;
+	EXPECT(!mprotect(stack_end, STACK_BYTES, PROT_READ | PROT_WRITE));
+	getcontext(&coroutine);
+	coroutine.uc_stack = (stack_t){ .ss_sp = stack_end, .ss_size = STACK_BYTES };
+	coroutine.uc_link = &back;
+	makecontext(&coroutine, launch_and_fill_stack, 0);
+	EXPECT(!swapcontext(&back, &coroutine));
+}
+
 static void handle_on_alternate_stack(int number, int protection)
 {
 	stack_t stack = { .ss_size = 64 << 10 };

@@ -52,6 +52,13 @@ void pass_time(struct scenario *s, int64_t ns, const instant seen)
 	s->now += ns;
 }
 
+void pass_briefly(struct scenario *s, int64_t ns, uint32_t stack)
+{
+	take(s, (struct cudalat_sample){ .stack = stack, .flags = CUDALAT_SAMPLE_EARLY },
+	     MAIN_THREAD, (struct interval){ s->now, s->now + ns / 2 });
+	s->now += ns;
+}
+
 struct acted step(struct scenario *s)
 {
 	struct acted acted = LAUNCH(s, .run = MS);

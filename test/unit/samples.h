@@ -22,6 +22,9 @@ void pass_time(struct scenario *s, int64_t ns, const instant seen);
 	.wait = CUDALAT_WAIT_##WHAT, .system_call = (call), .stack = (where)
 #define OTHER(ROLE, thread) .role = CUDALAT_ROLE_##ROLE, .tid = (thread)
 
+/* The same for a short gap, in the middle of which it happens to be found running in `stack`. */
+void pass_briefly(struct scenario *s, int64_t ns, uint32_t stack);
+
 /* A launch and a synchronize. */
 struct acted step(struct scenario *s);
 /* So many, of 1 ms each. */

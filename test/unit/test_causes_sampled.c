@@ -304,6 +304,49 @@ static void gaps_that_samples_missed_join_those_like_them(G_GNUC_UNUSED void **s
 	assert_int_equal(count, 1);
 }
 
+static void short_gaps_are_divided_as_their_samples_are(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t logs = python_stack(s, "log job.py:5"), checks = python_stack(s, "check job.py:9");
+	size_t count;
+
+	for (int i = 0; i < 2400; i++) {
+		if (i % 100)
+			s->now += 400 * US;
+		else
+			pass_briefly(s, 400 * US, i % 400 ? logs : checks);
+		step(s);
+	}
+
+	const struct finding *findings = findings_of(s, &count);
+
+	expect_finding(&findings[0], ACCOUNT_RECURRING, "host-code", 720 * MS, "log() job.py:5");
+	expect_finding(&findings[1], ACCOUNT_RECURRING, "host-code", 240 * MS, "check() job.py:9");
+	assert_int_equal(count, 2);
+	assert_int_equal(findings[0].count + findings[1].count, 2400);
+	assert_int_equal(findings[0].samples + findings[1].samples, 24);
+	assert_true(findings[1].steps <= findings[1].count);
+}
+
+static void longer_gaps_get_no_more_for_having_more_samples(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t logs = python_stack(s, "log job.py:5"), checks = python_stack(s, "check job.py:9");
+	size_t count;
+
+	for (int i = 1; i <= 2000; i++) {
+		if (i % 10 == 0)
+			PASS(s, 1500 * US, { .stack = checks });
+		else if (i % 100 == 1)
+			pass_briefly(s, 500 * US, logs);
+		else
+			s->now += 500 * US;
+		step(s);
+	}
+	expect_finding(findings_of(s, &count), ACCOUNT_RECURRING, "host-code", 900 * MS,
+		       "log() job.py:5");
+}
+
 static void one_long_gap_does_not_part_them(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping();
@@ -524,6 +567,8 @@ int main(void)
 		cmocka_unit_test(one_gap_is_divided_among_what_filled_it),
 		cmocka_unit_test(lines_of_a_helper_are_one_finding_and_the_loops_own_are_not),
 		cmocka_unit_test(gaps_that_samples_missed_join_those_like_them),
+		cmocka_unit_test(short_gaps_are_divided_as_their_samples_are),
+		cmocka_unit_test(longer_gaps_get_no_more_for_having_more_samples),
 		cmocka_unit_test(one_long_gap_does_not_part_them),
 		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
 		cmocka_unit_test(a_thread_without_python_has_its_callers_line),

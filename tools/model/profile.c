@@ -38,18 +38,22 @@ static void add_to_rows(GArray *rows, const struct stretch *stretch)
 const struct profile *profile_new(const GArray *stretches)
 {
 	g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct profile_row));
+	uint32_t early_samples = 0;
 	int64_t ns = 0;
 
 	for (size_t i = 0; i < stretches->len; i++) {
-		add_to_rows(rows, &g_array_index(stretches, struct stretch, i));
-		ns += g_array_index(stretches, struct stretch, i).ns;
+		const struct stretch *stretch = &g_array_index(stretches, struct stretch, i);
+
+		add_to_rows(rows, stretch);
+		ns += stretch->ns;
+		early_samples += !!(stretch->sample->flags & CUDALAT_SAMPLE_EARLY);
 	}
 	g_array_sort(rows, compare_lengths);
 
 	size_t count = MIN(rows->len, MAX_ROWS);
 	struct profile *profile = g_rc_box_alloc(sizeof(*profile) + count * sizeof(*profile->rows));
 
-	*profile = (struct profile){ stretches->len, ns, count };
+	*profile = (struct profile){ stretches->len, ns, early_samples, count };
 	for (size_t i = 0; i < count; i++) {
 		profile->rows[i] = g_array_index(rows, struct profile_row, i);
 		stack_ref(profile->rows[i].python);

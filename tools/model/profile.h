@@ -31,6 +31,7 @@ struct profile_row {
 struct profile {
 	uint32_t samples; /* these two include what has no row */
 	int64_t ns;
+	uint32_t early_samples; /* see CUDALAT_SAMPLE_EARLY */
 	size_t count;
 	struct profile_row rows[]; /* the longest first */
 };

@@ -259,17 +259,17 @@ static void merge(struct merger *merger, const struct sum *sum)
 
 /* The finding that gets most also gets what cannot be divided: the worst instance, and the error.
  */
-static void divide(struct merger *merger, const struct sum *sum, const GPtrArray *likes)
+static void divide(struct merger *merger, const struct sum *sum, const GArray *likes)
 {
 	g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
 	uint64_t whole = 0, given = 0, most = 0;
 	struct finding *first = NULL;
 
 	for (size_t i = 0; i < likes->len; i++)
-		whole += ((const struct sum *)likes->pdata[i])->samples;
+		whole += g_array_index(likes, struct like, i).samples;
 	for (size_t i = 0; i < likes->len; i++) {
-		const struct sum *like = likes->pdata[i];
-		void *number = g_hash_table_lookup(merger->homes, like);
+		const struct like *like = &g_array_index(likes, struct like, i);
+		void *number = g_hash_table_lookup(merger->homes, like->sum);
 		struct finding *finding = finding_at(merger, GPOINTER_TO_SIZE(number));
 		gsize samples =
 			GPOINTER_TO_SIZE(g_hash_table_lookup(votes, number)) + like->samples;
@@ -295,13 +295,13 @@ static void merge_all(struct merger *merger, const GList *sums)
 	g_autoptr(GHashTable) sampled = sampled_by_place(sums);
 
 	for (const GList *link = sums; link; link = link->next) {
-		g_autoptr(GPtrArray) likes = sampled_like(sampled, link->data);
+		g_autoptr(GArray) likes = sampled_like(sampled, link->data);
 
 		if (!likes)
 			merge(merger, link->data);
 	}
 	for (const GList *link = sums; link; link = link->next) {
-		g_autoptr(GPtrArray) likes = sampled_like(sampled, link->data);
+		g_autoptr(GArray) likes = sampled_like(sampled, link->data);
 
 		if (likes)
 			divide(merger, link->data, likes);

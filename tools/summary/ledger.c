@@ -202,7 +202,8 @@ static void finish(struct analysis *analysis, struct finding *finding)
 			   (finding->kind == ACCOUNT_LAUNCH_BOUND &&
 			    finding->cost_ns > analysis->ledger.span_ns / LAUNCH_BOUND_PARTS);
 	finding->of_steps = finding->kind == ACCOUNT_WARM_UP ? 0 : analysis->loop.steady_steps;
-	finding->steps = MIN(finding->steps, finding->of_steps);
+	/* A finding that has a portion of some gaps has been given the steps of all. */
+	finding->steps = MIN(finding->steps, MIN(finding->of_steps, finding->count));
 }
 
 /* Thinning keeps stalls, so these are counted only outside a thinned stretch. */

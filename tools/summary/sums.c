@@ -117,7 +117,10 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 	step_set_unite(&sum->steps, stall->kept ? (struct step_set){ .count = stall->kept->weight }
 						: step_set_of(stall->step_count));
 	step_set_unite(&sum->steps, repeats->steps);
-	sum->samples += context->place.profile ? context->place.profile->samples : 0;
+	if (context->place.profile) {
+		sum->samples += context->place.profile->samples;
+		sum->early_samples += context->place.profile->early_samples;
+	}
 	sum->count += weight_of_stall(stall->kept) + repeats->count;
 	sum->sizes += (double)weight_of_stall(stall->kept) * g_bit_storage(cost_ns) +
 		      (double)repeats->count * g_bit_storage(repeats->ns / MAX(repeats->count, 1));

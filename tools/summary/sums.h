@@ -20,7 +20,7 @@ struct sum {
 	int64_t worst_step;
 	const struct stack *thread_place; /* where its thread was, or NULL */
 	const char *os_call;		  /* and in which call to the OS, or NULL */
-	uint64_t samples;
+	uint64_t samples, early_samples;
 	double sizes;	   /* the sum of its instances' binary logarithms */
 	bool slept;	   /* its worst instance did, mostly */
 	GArray *shares;	   /* of `idle_ns`, for entries `by_gpu`; or NULL */

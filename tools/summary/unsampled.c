@@ -20,38 +20,52 @@ static double usual_size(const struct sum *sum)
 	return sum->sizes / (double)sum->count;
 }
 
-static bool is_like(const struct sum *sum, const struct sum *sampled)
+/* Early samples are rarer than the others, so the two kinds are never weighed together. */
+static uint64_t weight_of(const struct sum *sampled, const struct sum *sum, bool by_early)
 {
-	/* Counters can show that a thread slept, but only a sample that it did not. */
-	if (sum->slept != sampled->slept && (sum->slept || sum->samples))
-		return false;
-	return sampled->kind == sum->kind && (is_placed(sampled) || !sum->samples) &&
-	       fabs(usual_size(sampled) - usual_size(sum)) < ALIKE_DOUBLINGS;
+	if (sampled->kind != sum->kind ||
+	    fabs(usual_size(sampled) - usual_size(sum)) >= ALIKE_DOUBLINGS)
+		return 0;
+	/* Its own samples show that it ran, and lack only a stack. */
+	if (sum->samples && (sampled->slept != sum->slept || !is_placed(sampled)))
+		return 0;
+	if (by_early)
+		return sampled->early_samples;
+	return sum->slept && !sampled->slept ? 0 : sampled->samples;
 }
 
-GPtrArray *sampled_like(GHashTable *by_place, const struct sum *sum)
+static GArray *find_likes(const GPtrArray *sampled, const struct sum *sum, bool by_early)
+{
+	GArray *likes = g_array_new(FALSE, FALSE, sizeof(struct like));
+	uint64_t samples = 0, gaps = 0;
+
+	for (size_t i = 0; i < sampled->len; i++) {
+		struct like like = { sampled->pdata[i],
+				     weight_of(sampled->pdata[i], sum, by_early) };
+
+		if (!like.samples)
+			continue;
+		g_array_append_val(likes, like);
+		samples += like.samples;
+		gaps += like.sum->count;
+	}
+	if (samples < ENOUGH_SAMPLES && gaps * MOST_UNSAMPLED < MAX(sum->count, 1))
+		g_clear_pointer(&likes, g_array_unref);
+	return likes;
+}
+
+GArray *sampled_like(GHashTable *by_place, const struct sum *sum)
 {
 	const GPtrArray *sampled = g_hash_table_lookup(by_place, sum->place);
-	uint64_t samples = 0, gaps = 0;
 
 	if (!sampled || is_placed(sum) || sum->of_many_places ||
 	    !cause_has(sum->worst->cause, TRAIT_REMAINDER))
 		return NULL;
 
-	GPtrArray *likes = g_ptr_array_new();
+	bool is_short = usual_size(sum) <= g_bit_storage(MS);
 
-	for (size_t i = 0; i < sampled->len; i++) {
-		const struct sum *other = sampled->pdata[i];
-
-		if (!is_like(sum, other))
-			continue;
-		g_ptr_array_add(likes, (void *)other);
-		samples += other->samples;
-		gaps += other->count;
-	}
-	if (samples < ENOUGH_SAMPLES && gaps * MOST_UNSAMPLED < MAX(sum->count, 1))
-		g_clear_pointer(&likes, g_ptr_array_unref);
-	return likes;
+	return (is_short ? find_likes(sampled, sum, true) : NULL)
+		       ?: find_likes(sampled, sum, false);
 }
 
 static void add(GHashTable *by_place, const struct sum *sum)
@@ -78,7 +92,7 @@ GHashTable *sampled_by_place(const GList *sums)
 	 * sleeps. */
 	for (const GList *link = sums; link; link = link->next) {
 		const struct sum *sum = link->data;
-		g_autoptr(GPtrArray) likes = sum->samples ? sampled_like(by_place, sum) : NULL;
+		g_autoptr(GArray) likes = sum->samples ? sampled_like(by_place, sum) : NULL;
 
 		if (sum->samples && !is_placed(sum) && !likes)
 			add(by_place, sum);

@@ -10,8 +10,14 @@
 /* From a place to a GPtrArray of its sums that speak for others. `sums` are of struct sum. */
 GHashTable *sampled_by_place(const GList *sums);
 
-/* The sampled sums among which this one is to be divided, or NULL if it stands for itself. */
-GPtrArray *sampled_like(GHashTable *by_place, const struct sum *sum);
+/* A sampled sum, and its weight among those that are like another. */
+struct like {
+	const struct sum *sum;
+	uint64_t samples;
+};
+
+/* Of struct like: those among which this sum is to be divided. NULL if it stands for itself. */
+GArray *sampled_like(GHashTable *by_place, const struct sum *sum);
 
 /* That between `from` and `to` of `whole` equal parts. Parts that follow each other add up exactly.
  */

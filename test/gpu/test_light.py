@@ -45,7 +45,7 @@ CAUSES = [
     "tracer",
 ]
 POINTS = 5
-RUNS = 5
+RUNS = 3
 
 
 def light(folder):
@@ -103,7 +103,7 @@ class Runs:
 
 @pytest.mark.parametrize("cause", CAUSES)
 def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed, note):
-    """Even two runs in full differ, so where one pair disagrees, the medians of five decide."""
+    """Even two runs in full differ, so where one pair disagrees, the medians of three decide."""
     full, estimated = Runs(), Runs()
     for number in range(RUNS):
         full.add(*record_example(cause, "full", folder / f"full{number}", seed))

@@ -27,7 +27,8 @@ void step_series_restart(struct step_series *series)
 	histogram_clear(&series->blocks);
 	g_array_set_size(series->first, 0);
 	g_array_set_size(series->slowest, 0);
-	series->since_steady = series->least_slow = 0;
+	heap_clear(&series->by_length);
+	series->since_steady = 0;
 	series->total_ns = 0;
 	series->launches = series->measured = 0;
 }
@@ -45,17 +46,15 @@ void step_series_free(struct step_series *series)
 
 static void keep_if_slow(struct step_series *series, const struct step_record *step)
 {
-	struct step_record *all = (struct step_record *)series->slowest->data;
+	struct heap *by_length = &series->by_length;
 
 	if (series->slowest->len < MAX_SLOWEST) {
-		all = (struct step_record *)g_array_append_vals(series->slowest, step, 1)->data;
-		if (length(step->during) < length(all[series->least_slow].during))
-			series->least_slow = series->slowest->len - 1;
-	} else if (length(step->during) > length(all[series->least_slow].during)) {
-		all[series->least_slow] = *step;
-		for (size_t i = 0; i < MAX_SLOWEST; i++)
-			if (length(all[i].during) < length(all[series->least_slow].during))
-				series->least_slow = i;
+		heap_push(by_length, length(step->during), series->slowest->len);
+		g_array_append_vals(series->slowest, step, 1);
+	} else if (length(step->during) > by_length->items[0].key) {
+		g_array_index(series->slowest, struct step_record, by_length->items[0].index) =
+			*step;
+		heap_update(by_length, length(step->during));
 	}
 }
 

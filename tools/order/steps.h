@@ -3,6 +3,7 @@
 #define ORDER_STEPS_H
 
 #include "model/process.h"
+#include "util/heap.h"
 #include "util/histogram.h"
 #include "util/usage.h"
 
@@ -55,7 +56,7 @@ struct step_series {
 	struct histogram duration, busy, collective, operations, blocks;
 	GArray *first;	 /* of struct interval: any that prove to be warm-up are among these */
 	GArray *slowest; /* of struct step_record, in no order */
-	size_t least_slow;
+	struct heap by_length; /* of their indexes */
 	struct usage usage;
 };
 

@@ -43,9 +43,10 @@ static GArray *take_samples(const struct aligner *aligner, const struct rank *ra
 			    uint64_t communicator, uint64_t stride)
 {
 	GArray *samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	struct collective_block block;
 	struct track_reader reader;
 
-	track_reader_init(&reader, rank->track, aligner->ranks->spill);
+	track_reader_init(&reader, rank->track, aligner->ranks->spill, &block);
 	for (const struct collective *it;
 	     samples->len < MAX_SAMPLES && (it = track_reader_next(&reader));) {
 		const struct sample sample = { it->sequence, aligned_time(rank, it->end_ns),

@@ -230,26 +230,25 @@ void collective_log_add_any(struct collective_log *log, const struct process *pr
 	}
 }
 
-void track_reader_init(struct track_reader *reader, const struct track *track, struct spill *spill)
+void track_reader_init(struct track_reader *reader, const struct track *track, struct spill *spill,
+		       struct collective_block *block)
 {
-	reader->track = track;
-	reader->spill = spill;
-	reader->taken = 0;
-	reader->block.next = track->first_block;
+	*reader =
+		(struct track_reader){ track, spill, 0, track->blocks * BLOCK_COLLECTIVES, block };
+	block->next = track->first_block;
 }
 
 const struct collective *track_reader_next(struct track_reader *reader)
 {
 	const struct track *track = reader->track;
-	uint64_t spilled = track->blocks * BLOCK_COLLECTIVES;
 
 	/* What cannot be read back stays unmatched. */
-	if (reader->taken < spilled && reader->taken % BLOCK_COLLECTIVES == 0 &&
-	    !spill_read(reader->spill, reader->block.next, &reader->block))
-		reader->taken = spilled;
-	if (reader->taken < spilled)
-		return &reader->block.items[reader->taken++ % BLOCK_COLLECTIVES];
+	if (reader->taken < reader->spilled && reader->taken % BLOCK_COLLECTIVES == 0 &&
+	    !spill_read(reader->spill, reader->block->next, reader->block))
+		reader->taken = reader->spilled;
+	if (reader->taken < reader->spilled)
+		return &reader->block->items[reader->taken++ % BLOCK_COLLECTIVES];
 	if (reader->taken == track->count)
 		return NULL;
-	return &g_array_index(track->tail, struct collective, reader->taken++ - spilled);
+	return &g_array_index(track->tail, struct collective, reader->taken++ - reader->spilled);
 }

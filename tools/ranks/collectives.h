@@ -114,11 +114,13 @@ static inline void collective_log_add(struct collective_log *log, const struct p
 struct track_reader {
 	const struct track *track;
 	struct spill *spill;
-	uint64_t taken;
-	struct collective_block block;
+	uint64_t taken, spilled;
+	struct collective_block *block;
 };
 
-void track_reader_init(struct track_reader *reader, const struct track *track, struct spill *spill);
+/* It reads into `block`, which is apart so that many readers take few pages. */
+void track_reader_init(struct track_reader *reader, const struct track *track, struct spill *spill,
+		       struct collective_block *block);
 /* Valid until the next call. NULL at the end. */
 const struct collective *track_reader_next(struct track_reader *reader);
 

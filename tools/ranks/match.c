@@ -1,6 +1,7 @@
 /* Reads all ranks' collectives side by side, in order of their end, and says which are one. */
 #include "ranks.h"
 #include "util/heap.h"
+#include "util/prefetch.h"
 
 /* Matched by their ends, kernels end within this and a tenth of the exchange itself. */
 #define ENDS_APART_NS (20 * US)
@@ -15,7 +16,8 @@ struct cursor {
 	struct track_reader reader;
 	const struct collective *next;
 	int64_t ends_ns[RECENT_ENDS];
-	uint64_t last_match;
+	struct rank *rank;
+	int64_t offset_ns; /* from its process's clock to the aligned one */
 };
 
 /* Kernels that seem to be one collective. */
@@ -28,7 +30,7 @@ struct match {
 
 struct matcher {
 	const struct ranks *ranks;
-	struct cursor *cursors;
+	uint64_t *last_matches; /* by rank */
 	GHashTable *by_number, *by_end;
 	GQueue open; /* the oldest first */
 	size_t open_arrivals;
@@ -68,10 +70,10 @@ static void close_match(struct matcher *matcher, struct match *match)
 
 	matcher->matches++;
 	for (size_t i = 0; i < count; i++) {
-		struct cursor *cursor = &matcher->cursors[all[i].rank->index];
+		uint64_t *last_match = &matcher->last_matches[all[i].rank->index];
 
-		is_sure &= cursor->last_match != matcher->matches && may_be_one(all, &all[i]);
-		cursor->last_match = matcher->matches;
+		is_sure &= *last_match != matcher->matches && may_be_one(all, &all[i]);
+		*last_match = matcher->matches;
 	}
 	g_hash_table_remove(all->kernel.numbered ? matcher->by_number : matcher->by_end, match);
 	g_queue_unlink(&matcher->open, &match->link);
@@ -141,11 +143,34 @@ static void add_arrival(struct matcher *matcher, struct arrival *arrival)
 	join(matcher, matcher->by_end, key, arrival);
 }
 
-static struct arrival take_arrival(struct cursor *cursor, struct rank *rank)
+static int64_t aligned(const struct cursor *cursor, int64_t ns)
+{
+	return clamp_time(ns + cursor->offset_ns);
+}
+
+/*
+ * The state of thousands of ranks outgrows the cache. The heap's upper levels hold those whose turn
+ * comes soon: fetch the cursors of the third, and what those of the second point to.
+ */
+static void prefetch_next(const struct heap *heap, const struct cursor *cursors)
+{
+	for (size_t i = 1; i < MIN(heap->count, 7); i++) {
+		const struct cursor *cursor = &cursors[heap->items[i].index];
+
+		if (i > 2) {
+			prefetch_bytes(cursor, sizeof(*cursor));
+			continue;
+		}
+		prefetch_bytes(cursor->next, 2 * sizeof(*cursor->next));
+		__builtin_prefetch(&cursor->rank->index);
+	}
+}
+
+static struct arrival take_arrival(struct cursor *cursor)
 {
 	const struct collective *kernel = cursor->next;
-	struct arrival arrival = { *kernel, rank, aligned_time(rank, kernel->start_ns),
-				   aligned_time(rank, kernel->end_ns), 0 };
+	struct arrival arrival = { *kernel, cursor->rank, aligned(cursor, kernel->start_ns),
+				   aligned(cursor, kernel->end_ns), 0 };
 	int64_t *oldest_ns = &cursor->ends_ns[cursor->reader.taken % RECENT_ENDS];
 
 	arrival.since_ns = MIN(*oldest_ns, kernel->start_ns);
@@ -163,33 +188,38 @@ void ranks_match(const struct ranks *ranks,
 	g_autoptr(GHashTable) by_number = g_hash_table_new(hash_match, is_same_match);
 	g_autoptr(GHashTable) by_end = g_hash_table_new(hash_match, is_same_match);
 	g_autofree struct cursor *cursors = g_new0(struct cursor, ranks->all->len);
-	struct matcher matcher = { ranks,  cursors,	 by_number,
+	g_autofree struct collective_block *blocks =
+		g_new(struct collective_block, ranks->all->len);
+	uint64_t *last_matches = g_new0(uint64_t, ranks->all->len);
+	struct matcher matcher = { ranks,  last_matches, by_number,
 				   by_end, .take = take, .context = context };
 	size_t most_open = MAX(OPEN_FOR_EACH_RANK * ranks->all->len, LEAST_OPEN);
 	struct heap heap = { 0 };
 
 	for (size_t i = 0; i < ranks->all->len; i++) {
-		const struct rank *rank = ranks->all->pdata[i];
+		struct rank *rank = cursors[i].rank = ranks->all->pdata[i];
 
-		track_reader_init(&cursors[i].reader, rank->track, ranks->spill);
+		cursors[i].offset_ns = aligned_offset(rank);
+		track_reader_init(&cursors[i].reader, rank->track, ranks->spill, &blocks[i]);
 		cursors[i].next = track_reader_next(&cursors[i].reader);
 		if (cursors[i].next)
 			heap_push(&heap, aligned_time(rank, cursors[i].next->end_ns), i);
 	}
 	while (heap.count) {
 		struct cursor *cursor = &cursors[heap.items[0].index];
-		struct rank *rank = ranks->all->pdata[heap.items[0].index];
-		struct arrival arrival = take_arrival(cursor, rank);
+		struct arrival arrival = take_arrival(cursor);
 
+		prefetch_next(&heap, cursors);
 		add_arrival(&matcher, &arrival);
 		while (matcher.open_arrivals > most_open)
 			close_match(&matcher, matcher.open.head->data);
 		if (cursor->next)
-			heap_update(&heap, aligned_time(rank, cursor->next->end_ns));
+			heap_update(&heap, aligned(cursor, cursor->next->end_ns));
 		else
 			heap_pop(&heap);
 	}
 	while (matcher.open.head)
 		close_match(&matcher, matcher.open.head->data);
 	heap_clear(&heap);
+	g_free(last_matches);
 }

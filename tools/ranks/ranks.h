@@ -57,9 +57,15 @@ void late_group_of_ranks(struct late_group *group, const GPtrArray *ranks);
 void late_group_of_waits(struct late_group *group, struct outlier *const outliers[], size_t count,
 			 const GPtrArray *stalls);
 
+static inline int64_t aligned_offset(const struct rank *rank)
+{
+	return CLAMP(rank->row.process->job_offset_ns + rank->row.clock_shift_ns, -END_OF_TIME,
+		     END_OF_TIME);
+}
+
 static inline int64_t aligned_time(const struct rank *rank, int64_t ns)
 {
-	return clamp_time(job_time(rank->row.process, ns) + rank->row.clock_shift_ns);
+	return clamp_time(ns + aligned_offset(rank));
 }
 
 #endif

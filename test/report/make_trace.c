@@ -65,6 +65,8 @@ static void define(struct trace_writer *writer, const struct job *job, int rank)
 		TRACE_WRITE(writer, KERNEL, kernel, .id = id,
 			    .name = id == KERNELS ? "ncclDevKernel_AllReduce" : name);
 	}
+	/* The library's first packet is as small, and a report reads it to learn the host. */
+	trace_writer_end_packet(writer);
 }
 
 static void flush(struct rank *rank, uint8_t last)

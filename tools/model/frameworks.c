@@ -292,27 +292,39 @@ static bool has_name(const char *function, const char *name)
 	return function && (begins_with(function, name) || (dot && begins_with(dot + 1, name)));
 }
 
-/* One bit for a name's first four characters; none for a shorter name. */
-static uint64_t prefix_bit(const char *name)
+#define FILTER_BITS 10
+
+/* A Bloom filter of how the names in a path begin, which spares searching it for most rows. */
+struct filter {
+	uint64_t words[(1 << FILTER_BITS) / 64];
+};
+
+/* By a name's first four characters; 0 for a shorter one. */
+static unsigned int bit_of(const char *name)
 {
 	uint32_t prefix;
 
 	if (!name[0] || !name[1] || !name[2] || !name[3])
 		return 0;
 	memcpy(&prefix, name, sizeof(prefix));
-	return UINT64_C(1) << (prefix * 0x9e3779b1U >> 26);
+	return prefix * 0x9e3779b1U >> (32 - FILTER_BITS);
 }
 
-/* A Bloom filter of the names in a path, which spares searching it for most rows. */
-static uint64_t prefix_bits(const char *path)
+static void filter_add(struct filter *filter, const char *path)
 {
-	uint64_t bits = 0;
-
 	for (const char *name = path; name && *name; name += *name == '/') {
-		bits |= prefix_bit(name);
+		unsigned int bit = bit_of(name);
+
+		filter->words[bit / 64] |= UINT64_C(1) << bit % 64;
 		name = strchrnul(name, '/');
 	}
-	return bits;
+}
+
+static bool filter_may_have(const struct filter *filter, const char *part)
+{
+	unsigned int bit = bit_of(part + 1);
+
+	return !bit || filter->words[bit / 64] >> bit % 64 & 1;
 }
 
 static const struct known_code *start_of(enum activity activity)
@@ -333,11 +345,13 @@ static const struct known_code *start_of(enum activity activity)
 static const struct known_code *first_row(const struct frame *frame, enum activity first,
 					  enum activity last)
 {
-	uint64_t bits = prefix_bits(frame->file) | prefix_bits(frame->module);
+	struct filter filter = { 0 };
 
+	filter_add(&filter, frame->file);
+	filter_add(&filter, frame->module);
 	for (const struct known_code *row = start_of(first);
 	     row < table + G_N_ELEMENTS(table) && row->activity <= last; row++) {
-		if (row->path && prefix_bit(row->path + 1) & ~bits)
+		if (row->path && !filter_may_have(&filter, row->path))
 			continue;
 		if ((!row->name || has_name(frame->function, row->name)) &&
 		    (!row->path || has_part(frame->file, row->path) ||

@@ -129,8 +129,32 @@ static size_t winning_frames(const struct ballot *ballot, int64_t least_ns, stru
 	return count;
 }
 
+/* Whether all have the same frames, and enough time for those to win. */
+static bool is_unanimous(const struct ballot *ballot, int64_t whole_ns)
+{
+	const struct frame *first = NULL, *frames;
+	int64_t ns = 0;
+
+	for (size_t voter = 0; voter < ballot->stretches->len; voter++) {
+		frames_of(ballot, voter, &frames);
+		if (voter && frames != first)
+			return false;
+		first = frames;
+		accumulate(&ns, voter_at(ballot, voter)->ns);
+	}
+	return ns > whole_ns / 2;
+}
+
 static size_t vote(struct ballot ballot, int64_t whole_ns, struct frame **winners)
 {
+	if (is_unanimous(&ballot, whole_ns)) {
+		const struct frame *frames;
+		size_t count = frames_of(&ballot, 0, &frames);
+
+		*winners = g_memdup2(frames, count * sizeof(*frames));
+		return count;
+	}
+
 	g_autoptr(GHashTable) tallies = g_hash_table_new_full(hash_tally, same_tally, g_free, NULL);
 
 	ballot.tallies = tallies;

@@ -14,7 +14,7 @@
 #define CHECK_NS (500 * MILLISECOND)
 /* An idle job still moves its watermark, so that a live reader can judge its last stall. */
 #define HEARTBEAT_NS (500 * MILLISECOND)
-/* A round that is shorter cannot have cost a job's thread an outlier. */
+/* A shorter round cannot have kept a job's thread off its CPU long enough for an outlier. */
 #define NOTABLE_ROUND_NS 50000
 
 struct drain {

@@ -16,7 +16,7 @@ void overdue_note_time(struct overdue *overdue, int64_t at_ns)
 	if (end_ns == overdue->judged_end_ns || at_ns < end_ns)
 		return;
 	overdue->judged_end_ns = end_ns;
-	/* It is later than `end_ns` if the next flush has just ended. */
+	/* If another flush has just ended, this start is that one's, and later than `end_ns`. */
 	start_ns = overdue->backlog->flush_start_ns;
 	if (overdue->last_exit_ns < start_ns && start_ns <= end_ns &&
 	    launches_have_all_ended(overdue->launches)) {

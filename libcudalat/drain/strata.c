@@ -7,7 +7,10 @@ enum thread_state {
 	STATE_RUNNING,
 	STATE_RUNNABLE,
 	STATE_ASLEEP,
-	/* It slept, and waited for a CPU for 3, 4 or 5 eighths: the verdict may go either way. */
+	/*
+	 * The thread slept, and also waited for a CPU for about half of the time. This state and
+	 * the next two are for 3, 4 and 5 eighths, between which the tool's verdict may change.
+	 */
 	STATE_MIXED,
 };
 #define STATE_BITS 7
@@ -30,7 +33,7 @@ static void note_reading(struct strata *strata, const struct cudalat_thread_time
 	const struct cudalat_call *launch = &strata->launch;
 	int64_t ns = time->end_ns - time->start_ns, call_ns = launch->exit_ns - launch->enter_ns;
 
-	/* The reading of a slow launch follows it. */
+	/* The thread's counters for a slow launch are recorded after its call. */
 	if (time->start_ns < launch->exit_ns && time->end_ns - launch->exit_ns < call_ns) {
 		if (ns > strata->launch_reading_ns)
 			strata->stratum->group =

@@ -25,7 +25,7 @@ struct stream {
 	int64_t created_ns;
 	uint32_t capture; /* which one it takes part in, or 0 */
 
-	/* Pairing's. */
+	/* What is known of its work, for pairing. */
 	uint64_t last_work;
 	int64_t finished_ns;  /* all work whose call returned by then has ended */
 	int64_t submitted_ns; /* when its last work was handed over; 0 once that has its record */

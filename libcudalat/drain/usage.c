@@ -45,7 +45,7 @@ static void emit_stall(struct usage *usage, const struct launch *launch,
 	stall.since_ns = context_start(usage, earlier(stall.start_ns, launch->enter_ns));
 	stall.until_ns = launch->exit_ns + 1;
 	stall.device = launch->device;
-	/* Only that one shows when the work was ready to run. */
+	/* Keep the stream's previous launch: only it shows when this work was ready to run. */
 	if (previous && part != PART_GAP && launch->same_stream <= FURTHEST_PREVIOUS)
 		stall.since_ns = earlier(stall.since_ns, previous->enter_ns);
 	if (stall.kind != CUDALAT_STALL_IDLE)

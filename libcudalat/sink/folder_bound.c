@@ -207,8 +207,7 @@ static bool remove_oldest(struct folder_note *note)
 	bool has_progress = false;
 
 	for (unsigned i = 0; i < survey.count && survey.bytes > target_bytes(); i++) {
-		/* Even if it fails: then another process has removed it, or its user has moved it.
-		 */
+		/* If removing fails, another process has done it, or its user has moved it. */
 		survey.bytes -= survey.oldest[i].bytes;
 		if (!set_path(survey.oldest[i].path, "") ||
 		    !lease_remove_recording(survey.path, own.now_ns))

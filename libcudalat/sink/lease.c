@@ -120,8 +120,7 @@ void lease_end(uint64_t bytes, uint64_t bound)
 		close(own.lock);
 }
 
-/* Some shared file systems keep locks to each host, so a free one proves an end only on this one.
- */
+/* Some shared file systems keep locks on each host, so a free lock proves only a local end. */
 static bool has_ended(int file, const struct lease_file *content, int64_t silent_ns)
 {
 	bool is_local = *own.content.boot_id &&
@@ -184,8 +183,7 @@ static bool remove_if_ours(const char *name, void *folder)
 	return false;
 }
 
-/* All goes through one descriptor, so the folder whose lease was read is the one that is emptied.
- */
+/* One descriptor serves throughout, so the folder that is emptied is that of the lease. */
 bool lease_remove_recording(const char *folder, int64_t now_ns)
 {
 	int descriptor = open_folder(folder);

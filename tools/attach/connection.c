@@ -171,8 +171,7 @@ static bool send_bytes(int pipe, const char *data, size_t bytes)
 bool connection_send(const struct connection *connection, struct control_header header,
 		     const void *data)
 {
-	/* In one piece: a library of another version closes the pipe once it has seen the header.
-	 */
+	/* In one write, since a library of another version hangs up after the header. */
 	g_autoptr(GString) message = g_string_new_len((const char *)&header, sizeof(header));
 
 	g_string_append_len(message, data, header.bytes);

@@ -20,7 +20,7 @@ struct commentary {
 	int64_t due_ns;
 };
 
-/* It takes the line over. */
+/* Frees `line`. */
 static void say(char *line)
 {
 	/* It takes the place of the line of progress, which must not wait behind it. */

@@ -35,7 +35,7 @@ struct history {
 };
 
 void history_init(struct history *history);
-/* This leaves an empty one. */
+/* Drops all items. The history can be used again. */
 void history_clear(struct history *history);
 
 /* Most of what ended before `recent_ns` ceases to be recent, and before `kept_ns` is dropped. */

@@ -228,7 +228,7 @@ static void file_work(struct order *order, const struct entry *entry, const stru
 		int64_t busy_ns = coverage_add(&gpu->busy, work->start_ns, work->end_ns);
 
 		note_progress(&order->progress, work, busy_ns);
-		/* The library's sums include it. */
+		/* In a thinned stretch, the library's own sums already count this busy time. */
 		if (launch->thinned)
 			gpu->busy.total -= busy_ns;
 		history_add_work(&order->history, work, call->exit_ns,

@@ -117,7 +117,7 @@ static inline struct gpu *order_gpu(struct order *order, uint8_t ordinal)
 	return order->gpus[ordinal] ? order->gpus[ordinal] : order_add_gpu(order, ordinal);
 }
 
-/* The time by which the library counts it. */
+/* The instant that decides whether a launch lies in a thinned stretch, as in the library. */
 static inline int64_t launch_time(const struct launch *launch)
 {
 	if (launch->work)

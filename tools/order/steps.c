@@ -119,7 +119,7 @@ uint64_t step_series_thinned(const struct step_series *series)
 	int64_t since_end_ns = thinned.start - series->end_ns;
 	bool is_past = series->order->last_exit_ns / 2 - series->duration.max > thinned.end / 2;
 
-	/* It may have ended before the stretch, or within it. */
+	/* A series that ended before or inside the thinned stretch gets no estimate. */
 	if (!series->launches || since_end_ns / 2 > series->duration.max ||
 	    (is_past && series->end_ns < thinned.end))
 		return 0;

@@ -39,7 +39,7 @@ static void cancel_opposites(struct relay *relay, int number)
 
 		if ((number == SIGCONT && is_stop(earlier->si_signo)) ||
 		    (is_stop(number) && earlier->si_signo == SIGCONT)) {
-			/* Asking makes the witness forget it too. */
+			/* Asking the witness about the cancelled signal clears it there too. */
 			witness_got(&relay->witness, earlier);
 			g_array_remove_index(relay->held, i);
 		}

@@ -13,7 +13,7 @@ LAYERS = {
     " < spawn < attach doctor install live < render < cmd",
 }
 SHARED = ("libcudalat", "common")
-INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 
 def level(part, folder):

@@ -20,8 +20,9 @@ from paths import ROOT
         ("tools/read/ctf/a.c", "render/b.h", "tools/render/b.h", False),
     ],
 )
-def test_a_folder_may_include_only_those_below_it(tmp_path, source, include, header, is_allowed):
-    for name, text in {source: f'#include "{include}"\n', header: ""}.items():
+@pytest.mark.parametrize("form", ['#include "{}"', "#include <{}>"], ids=["quotes", "brackets"])
+def test_a_folder_includes_only_those_below_it(tmp_path, form, source, include, header, is_allowed):
+    for name, text in {source: form.format(include), header: ""}.items():
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).write_text(text)
     command = [sys.executable, ROOT / "test/layers.py"]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from attaching import NOBODY
 from containers import public_folder
-from tracing import Tracer, one_line
+from tracing import Tracer, losses, one_line
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="changing the user needs root")
 USER = NOBODY["user"]
@@ -48,7 +48,7 @@ def test_a_long_run_goes_on_in_tmpdir_and_loses_nothing(public, mode):
     result = drop_in_mid_run(tracer, 30_000, CUDALAT_MAX_SIZE="8M", **options)
     shutil.copytree(moved_trace(tracer, result), tracer.trace, dirs_exist_ok=True)
     tracer.assert_complete(operations=30_100)
-    assert len(tracer.operations()) == 30_100
+    assert not losses(tracer.report())
 
 
 @pytest.mark.parametrize("how", ["setuid", "setpriv"])

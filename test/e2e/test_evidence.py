@@ -67,7 +67,6 @@ def test_preemption(tracer):
         assert outlier_in(tracer, window).cause == "cpu-preempted"
 
 
-@pytest.mark.alone
 def test_cpu_quota(tracer):
     with cpu_quota() as limited:
         # So tight that it runs out even when the machine is loaded.

@@ -151,8 +151,10 @@ def test_running_out_of_memory_is_one_line_and_leaves_no_draft(plain):
             break
         command = [*limited, "report", "--html", plain.folder / "page.html", plain.trace]
         result = subprocess.run(command, capture_output=True, text=True)
-        endings.add((result.returncode, result.stderr.count("\n"), result.stderr.split(";")[0]))
-    assert endings - {(0, 0, "")} == {(2, 1, "cudalat: out of memory")}
+        # Where GLib itself runs out, it may print a line of its own.
+        lines = [it for it in result.stderr.splitlines() if it and "Cannot allocate" not in it]
+        endings.add((result.returncode, *(line.split(";")[0] for line in lines)))
+    assert endings - {(0,)} == {(2, "cudalat: out of memory")}
     assert not list(plain.folder.glob("*.part-*"))
 
 

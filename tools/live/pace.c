@@ -4,7 +4,7 @@
 #include "util/interval.h"
 
 /* The work may take one part in this many of a core, unless it would then wait too long. */
-#define CORE_PARTS 100
+#define CORE_PARTS 200
 #define LONGEST_WAIT_NS (10 * SECOND)
 
 bool pace_begin(struct pace *pace)

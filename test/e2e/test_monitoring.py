@@ -63,6 +63,7 @@ def dashboard_queries():
         yield re.sub(r"\$__\w+", "1m", re.sub(r"\$(instance|program)", ".*", target["expr"]))
 
 
+@pytest.mark.alone
 def test_four_ranks_in_prometheus(plain):
     promtool("check", "rules", MONITORING / "alerts.yml")
     plain.trace.mkdir()

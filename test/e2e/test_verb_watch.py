@@ -29,6 +29,7 @@ def order(job, letter):
     job.stdin.flush()
 
 
+@pytest.mark.alone
 def test_a_process_from_its_start_to_its_end(tracer):
     tracer.trace.mkdir()
     with Watch(tracer.tool, "--hang", "2s", tracer.trace) as watch:
@@ -75,6 +76,7 @@ def test_the_line_of_a_hang_says_where_the_thread_is(tracer):
     assert re.search(f"waits for a mutex at {place}, in a deadlock with .*locks_inner_first", line)
 
 
+@pytest.mark.alone
 def test_a_job_with_nothing_to_do_does_not_hang_but_a_stopped_one_does(plain):
     plain.trace.mkdir()
     with (

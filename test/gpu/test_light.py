@@ -75,7 +75,7 @@ def test_graphs_lie_in_the_bracket(folder, note):
 
 
 def record_example(cause, mode, folder, seed):
-    """Returns the first finding's cause, and the percent of the span in each account."""
+    """Returns the first finding's cause, and the ledger."""
     folder.mkdir()
     with cgroup.cpu_quota() if cause == "cpu_throttled" else contextlib.nullcontext([]) as prefix:
         command = [*prefix, jobs.EXAMPLES / "causes" / cause, "-s", seed, "-n", 4]
@@ -84,8 +84,7 @@ def record_example(cause, mode, folder, seed):
     # One example needs a slow kernel, whose cause lies on the GPU.
     means = verdict.PROVOKED_BY.get(cause.replace("_", "-"))
     first = next(row["cause"] for row in found["findings"] if row["cause"] != means)
-    ledger = found["ledger"]
-    return first, [100 * ledger[f"{name}_ns"] / ledger["span_ns"] for name in ACCOUNTS]
+    return first, found["ledger"]
 
 
 @dataclass
@@ -98,7 +97,14 @@ class Runs:
         self.ledgers.append(ledger)
 
     def shares(self):
-        return [median(shares) for shares in zip(*self.ledgers, strict=True)]
+        return [
+            median(100 * ledger[f"{name}_ns"] / ledger["span_ns"] for ledger in self.ledgers)
+            for name in ACCOUNTS
+        ]
+
+    def __str__(self):
+        busy, span = (median(it[key] for it in self.ledgers) for key in ("busy_ns", "span_ns"))
+        return f"{'/'.join(Counter(self.firsts))}, busy {busy / 1e6:.1f} of {span / 1e6:.1f} ms"
 
 
 @pytest.mark.parametrize("cause", CAUSES)
@@ -114,8 +120,8 @@ def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed,
         if agrees and number == 0:
             break
     apart = {name: round(it, 1) for name, it in zip(ACCOUNTS, points, strict=True) if round(it)}
-    note(f"{cause}: first {first}, in full {dict(Counter(full.firsts))}; light less full {apart}")
-    assert agrees, (full, estimated)
+    note(f"{cause}: full {full}; light {estimated}; points {apart}")
+    assert agrees, (full.firsts, estimated.firsts, apart)
 
 
 @pytest.mark.parametrize("program", ["counts", "counts-static", "counts-per-thread"])

@@ -19,6 +19,7 @@ struct mark {
 	uint8_t kind;
 	char *text;
 	struct progress progress; /* once it is open */
+	bool has_passed_hole;
 };
 
 static void free_step(void *pointer)
@@ -140,7 +141,8 @@ static bool closes(const struct mark *mark, const struct mark *open)
 	case CUDALAT_MARK_START:
 		return mark->kind == CUDALAT_MARK_END && mark->id == open->id;
 	default:
-		return mark->kind == CUDALAT_MARK_STEP && !strcmp(mark->text, open->text);
+		return mark->kind == CUDALAT_MARK_STEP &&
+		       (open->has_passed_hole || !strcmp(mark->text, open->text));
 	}
 }
 
@@ -172,7 +174,25 @@ static void apply_state(struct marks *marks, const struct mark *mark)
 	}
 }
 
-/* Whatever is open when a hole between excerpts begins may have ended in it. */
+/*
+ * Whatever is open when a hole between excerpts begins may have ended in it. But thinning keeps a
+ * hole's last mark of a step, so the latest step holds until such a mark comes, of any series.
+ */
+static void enter_hole(struct marks *marks)
+{
+	bool has_step = false;
+
+	for (size_t i = marks->open->len; i--;) {
+		struct mark *open = &g_array_index(marks->open, struct mark, i);
+
+		if (open->kind == CUDALAT_MARK_STEP && !has_step)
+			open->has_passed_hole = has_step = true;
+		else
+			g_array_remove_index(marks->open, i);
+	}
+	marks->idle_since_ns = 0;
+}
+
 static void pass_holes(struct marks *marks, int64_t ns)
 {
 	const struct model *model = marks->order->model;
@@ -182,10 +202,8 @@ static void pass_holes(struct marks *marks, int64_t ns)
 	marks->passed_ns = MAX(marks->passed_ns, ns);
 	if (length(since) <= 0)
 		return;
-	if (!marks->is_in_hole && coverage_within(&model->trust.records_lost, since)) {
-		g_array_set_size(marks->open, 0);
-		marks->idle_since_ns = 0;
-	}
+	if (!marks->is_in_hole && coverage_within(&model->trust.records_lost, since))
+		enter_hole(marks);
 	marks->is_in_hole = ns == since.end && coverage_within(&model->trust.records_lost,
 							       (struct interval){ ns - 1, ns });
 }
@@ -244,7 +262,7 @@ bool marks_note(struct marks *marks, const struct cudalat_mark *event)
 		event->kind,
 		opens ? end_at_character(g_strndup(event->text ? event->text : "", MAX_TEXT_BYTES))
 		      : NULL,
-		{ 0 },
+		.progress = { 0 },
 	};
 	return true;
 }

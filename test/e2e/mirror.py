@@ -41,8 +41,14 @@ def cost_of(report: dict, like: dict) -> tuple[int, int]:
     return sum(f["cost_ns"] for f in same), sum(f["error_ns"] for f in same)
 
 
+def largest_miss(whole: dict, bounded: dict) -> float:
+    """Among the first five findings, as a share of the true cost."""
+    costs = [(cost_of(whole, it)[0], cost_of(bounded, it)[0]) for it in whole["findings"][:5]]
+    return max(abs(estimate / exact - 1) for exact, estimate in costs)
+
+
 def assert_same_account(whole: dict, bounded: dict) -> None:
-    """The first five findings within 10%, and the worst 20 stalls with the same evidence."""
+    """The first five findings near their stated error, and the worst 20 stalls unchanged."""
     span = whole["ledger"]["span_ns"]
     assert whole["thinned_ns"] == 0 and bounded["thinned_ns"] > span / 2
     assert bounded["ledger"]["span_ns"] == span == sum(bounded["ledger"].values()) / 2

@@ -32,9 +32,9 @@ void evidence_device(const struct cudalat_device *device, const char *pci_bus_id
 /*
  * On a job's thread, outside the driver. Reads the thread's counters and, if `slow`, records a
  * thread_time since the last reading. The first reading of a recording also describes the thread.
- * Returns whether it was preempted since the last one.
+ * Returns how often it was preempted since the last one.
  */
-bool evidence_read_thread(int64_t now, bool slow);
+uint32_t evidence_read_thread(int64_t now, bool slow);
 
 /* Makes every thread's next reading its first. */
 void threads_start(void);

@@ -230,7 +230,7 @@ static void record_interval(const struct reading *from, const struct reading *to
 	record_event(CUDALAT_EVENT_THREAD_TIME, &time);
 }
 
-bool evidence_read_thread(int64_t now, bool slow)
+uint32_t evidence_read_thread(int64_t now, bool slow)
 {
 	uint32_t recording_number = current_recording;
 	bool first = self.recording != recording_number;
@@ -242,15 +242,15 @@ bool evidence_read_thread(int64_t now, bool slow)
 		self.recording = recording_number;
 	}
 	if (!take_reading(&reading, first ? NULL : &self.last, slow))
-		return false;
+		return 0;
 
-	bool was_preempted = !first && reading.preemptions != self.last.preemptions;
+	uint32_t preemptions = first ? 0 : reading.preemptions - self.last.preemptions;
 
 	/* If the thread was held up since `now`, this is the only reading that can tell why. */
 	if (!first && (slow || reading.at_ns - now >= SLOW_NS))
 		record_interval(&self.last, &reading);
 	self.last = reading;
-	return was_preempted;
+	return preemptions;
 }
 
 void threads_start(void)

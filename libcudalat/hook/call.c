@@ -37,6 +37,7 @@ struct thread_calls {
 	int64_t notable_call_ns; /* 0 until the thread has launched work, and then SLOW_CALL_NS */
 	int64_t next_reading_ns; /* the thread's counters are stale from then on */
 	int64_t crowded_until_ns;
+	uint32_t graph_calls; /* since the last reading */
 	struct budget budget;
 };
 
@@ -84,8 +85,10 @@ static int64_t slow_path_end(struct slow_path slow_path, int64_t start_ns)
 static void read_thread(int64_t now, bool slow)
 {
 	sampler_wake();
-	if (evidence_read_thread(now, slow))
+	/* Our proxy may have taken the CPU for each graph call. */
+	if (evidence_read_thread(now, slow) > calls.graph_calls)
 		calls.crowded_until_ns = now + CROWDED_NS;
+	calls.graph_calls = 0;
 	calls.next_reading_ns = now + STALE_NS;
 }
 
@@ -348,6 +351,8 @@ void call_exit(enum api_number number, const word words[MAX_WORDS], int result,
 	if (USUALLY(stands_alone))
 		call->exit_ns = not_before(call->enter_ns);
 	call->result = result;
+	if (api_uses_graph(number))
+		calls.graph_calls++;
 	arguments_read(call, number, words);
 	note_context(number, call);
 	if (query_is_due(number, call) && recording())

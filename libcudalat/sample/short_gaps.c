@@ -4,6 +4,9 @@
 #include "evidence/evidence.h"
 #include "evidence/peek.h"
 
+/* Younger gaps are too many to read. One that ends before WORTHWHILE_NS is seldom an outlier. */
+#define YOUNGEST_NS 30000
+#define WORTHWHILE_NS 80000
 #define SEEK_NS (100 * MILLISECOND)
 /* What makes a signal safe can change, so it is asked again this often. */
 #define REQUEST_NS (4 * MILLISECOND)
@@ -18,17 +21,19 @@ struct allowance {
 
 /*
  * A long run has gaps enough for a few samples a second. A short one has not, so at first it gets
- * more, and extra looks while its threads have such gaps.
+ * more, and extra looks while its threads have such gaps. The pace keeps some for after warm-up.
  */
-#define FIRST_SAMPLES 2000
+#define FIRST_SAMPLES 3000
 #define FIRST_EXTRA_LOOKS 50000
 #define EARNING_NS (40 * MILLISECOND)
+#define PACE_BURST 100
+#define PACE_NS (4 * MILLISECOND)
 #define EXTRA_LOOK_NS 150000
 #define RECENT_NS (500 * MILLISECOND)
 /* A new stack counts as one more sample for each so many bytes of trace. */
 #define SAMPLE_BYTES 1000
 
-static struct allowance samples, extra_looks;
+static struct allowance samples, pace, extra_looks;
 static unsigned seeking;
 /* Of the threads looked at since the last short_gaps_next_look(). */
 static int64_t last_gap_ns;
@@ -36,6 +41,7 @@ static int64_t last_gap_ns;
 void short_gaps_start(int haste)
 {
 	samples = (struct allowance){ FIRST_SAMPLES, EARNING_NS / haste, 0 };
+	pace = (struct allowance){ PACE_BURST, PACE_NS / haste, 0 };
 	extra_looks = (struct allowance){ FIRST_EXTRA_LOOKS, EARNING_NS, 0 };
 }
 
@@ -44,14 +50,25 @@ static int64_t left_of(const struct allowance *allowance, int64_t now)
 	return allowance->burst - later(allowance->paid_ns - now, 0) / allowance->every_ns;
 }
 
-static void spend(struct allowance *allowance, int64_t now)
+static void spend(struct allowance *allowance, int64_t count, int64_t now)
 {
-	allowance->paid_ns = later(allowance->paid_ns, now) + allowance->every_ns;
+	allowance->paid_ns = later(allowance->paid_ns, now) + count * allowance->every_ns;
 }
 
-static bool is_in_short_gap(struct position position, int64_t at_ns)
+static bool can_sample(int64_t now)
 {
-	return position.since_ns && !position.is_in_call && at_ns - position.since_ns >= SLOW_NS &&
+	return left_of(&samples, now) > 0 && left_of(&pace, now) > 0 && seeking < MOST_SEEKS;
+}
+
+static void charge(int64_t count, int64_t now)
+{
+	spend(&samples, count, now);
+	spend(&pace, count, now);
+}
+
+static bool is_in_short_gap(struct position position, int64_t at_ns, int64_t least_ns)
+{
+	return position.since_ns && !position.is_in_call && at_ns - position.since_ns >= least_ns &&
 	       at_ns - position.since_ns < LONG_GAP_NS;
 }
 
@@ -66,7 +83,7 @@ static struct cudalat_sample sample_at(struct position position, int64_t at_ns)
 
 static void record(const struct probe *probe, const struct cudalat_sample *sample)
 {
-	samples.paid_ns += (int64_t)(probe_record(probe, sample) / SAMPLE_BYTES) * samples.every_ns;
+	charge((int64_t)(probe_record(probe, sample) / SAMPLE_BYTES), sample->at_ns);
 }
 
 static void request(struct short_gaps *gaps, int64_t now)
@@ -84,8 +101,8 @@ static void request(struct short_gaps *gaps, int64_t now)
 static void seek(struct short_gaps *gaps, int64_t now)
 {
 	int64_t captured_ns = capture_time(gaps->capture);
-	bool is_found =
-		captured_ns && is_in_short_gap(capture_position(gaps->capture), captured_ns);
+	bool is_found = captured_ns && is_in_short_gap(capture_position(gaps->capture), captured_ns,
+						       WORTHWHILE_NS);
 
 	if (!captured_ns && now - gaps->requested_ns < REQUEST_NS)
 		return;
@@ -97,7 +114,7 @@ static void seek(struct short_gaps *gaps, int64_t now)
 		capture_unwind(gaps->capture, &gaps->victim.native);
 		record(&gaps->victim, &sample);
 	} else if (captured_ns) {
-		spend(&samples, now);
+		charge(1, now);
 	}
 	short_gaps_stop(gaps);
 	if (!is_found && now < gaps->seek_until_ns)
@@ -128,6 +145,19 @@ static bool read_holder(struct short_gaps *gaps, struct raw_stacks *stacks)
 	return wait.owner == gaps->holder.tid;
 }
 
+/* Also shows that what was read before belongs to this gap. It waits for some microseconds. */
+static bool lasts(const struct ring *ring, struct position position)
+{
+	bool is_old;
+
+	do {
+		is_old = now_ns() - position.since_ns >= WORTHWHILE_NS;
+		if (!position_is_same(position_of(ring), position))
+			return false;
+	} while (!is_old);
+	return true;
+}
+
 static void take(struct short_gaps *gaps, const struct ring *ring, struct position position,
 		 int64_t now)
 {
@@ -136,13 +166,13 @@ static void take(struct short_gaps *gaps, const struct ring *ring, struct positi
 	bool has_holder;
 
 	if (!probe_read(&gaps->victim, position.tid, CUDALAT_ROLE_STALLED, &victims) ||
-	    !position_is_same(position_of(ring), position))
+	    !lasts(ring, position))
 		return;
 	has_holder = read_holder(gaps, &holders) && position_is_same(position_of(ring), position);
 	if (python_is_collecting())
 		sample.flags |= CUDALAT_SAMPLE_COLLECTING;
 	probe_describe(&gaps->victim, &victims);
-	spend(&samples, now);
+	charge(1, now);
 	if (!gaps->victim.python_depth && gaps->victim.state == CUDALAT_THREAD_RUNNING) {
 		gaps->seek_until_ns = now + SEEK_NS;
 		request(gaps, now);
@@ -168,8 +198,7 @@ void short_gaps_look(struct short_gaps *gaps, const struct ring *ring)
 	last_gap_ns = later(last_gap_ns, ring->short_gap_ns);
 	if (gaps->capture) {
 		seek(gaps, now);
-	} else if (is_in_short_gap(position, now) && left_of(&samples, now) > 0 &&
-		   seeking < MOST_SEEKS) {
+	} else if (is_in_short_gap(position, now, YOUNGEST_NS) && can_sample(now)) {
 		/* One that was read but never described must not pass for an earlier sample. */
 		gaps->victim.tid = gaps->holder.tid = 0;
 		take(gaps, ring, position, now);
@@ -181,10 +210,9 @@ int64_t short_gaps_next_look(void)
 	int64_t now = now_ns(), gap_ns = last_gap_ns;
 
 	last_gap_ns = 0;
-	if (now - gap_ns > RECENT_NS || left_of(&samples, now) < samples.burst / 2 ||
-	    left_of(&extra_looks, now) <= 0)
+	if (now - gap_ns > RECENT_NS || !can_sample(now) || left_of(&extra_looks, now) <= 0)
 		return INT64_MAX;
-	spend(&extra_looks, now);
+	spend(&extra_looks, 1, now);
 	return now + EXTRA_LOOK_NS;
 }
 

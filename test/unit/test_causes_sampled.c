@@ -347,6 +347,25 @@ static void longer_gaps_get_no_more_for_having_more_samples(G_GNUC_UNUSED void *
 		       "log() job.py:5");
 }
 
+static void rare_gaps_of_one_line_are_one_finding_whatever_their_length(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t logs = python_stack(s, "log job.py:5"), loads = python_stack(s, "load job.py:9");
+	size_t count;
+
+	/* The shorter ones have the length of those that recur before the same launch. */
+	for (int i = 1; i <= 100; i++) {
+		if (i % 25)
+			PASS(s, 10 * MS, { .stack = logs });
+		else
+			PASS(s, i % 50 ? 10 * MS : 200 * MS, { .stack = loads });
+		step(s);
+	}
+	expect_finding(&findings_of(s, &count)[1], ACCOUNT_STALL, "host-code", 410 * MS,
+		       "load() job.py:9");
+	assert_int_equal(count, 2);
+}
+
 static void one_long_gap_does_not_part_them(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping();
@@ -569,6 +588,7 @@ int main(void)
 		cmocka_unit_test(gaps_that_samples_missed_join_those_like_them),
 		cmocka_unit_test(short_gaps_are_divided_as_their_samples_are),
 		cmocka_unit_test(longer_gaps_get_no_more_for_having_more_samples),
+		cmocka_unit_test(rare_gaps_of_one_line_are_one_finding_whatever_their_length),
 		cmocka_unit_test(one_long_gap_does_not_part_them),
 		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
 		cmocka_unit_test(a_thread_without_python_has_its_callers_line),

@@ -335,6 +335,15 @@ void finding_absorb(struct finding *kept, struct finding *gone)
 	g_clear_pointer(&gone->frames, g_free);
 }
 
+/* Returns the one that stays, which has the worse instance. */
+static struct finding *join(struct finding *a, struct finding *b)
+{
+	struct finding *kept = a->worst_ns > b->worst_ns ? a : b;
+
+	finding_absorb(kept, kept == a ? b : a);
+	return kept;
+}
+
 static void join_recurring(void *key, void *number, void *pointer)
 {
 	struct merger *merger = pointer;
@@ -349,13 +358,7 @@ static void join_recurring(void *key, void *number, void *pointer)
 
 	if (!found || !finding_is_part_of(stall, &all[found - 1]))
 		return;
-
-	struct finding *recurring = &all[found - 1];
-	struct finding *kept = stall->worst_ns > recurring->worst_ns ? stall : recurring;
-	struct finding *gone = kept == stall ? recurring : stall;
-
-	kept->kind = ACCOUNT_RECURRING;
-	finding_absorb(kept, gone);
+	join(stall, &all[found - 1])->kind = ACCOUNT_RECURRING;
 }
 
 static int compare_sums(const void *a, const void *b)
@@ -403,6 +406,35 @@ static void move_to_costliest_spots(struct merger *merger)
 	g_free(moved);
 }
 
+/* Gaps before a launch may recur, and yet seldom be in this place. */
+static void demote_if_rare(struct finding *finding, uint64_t steps)
+{
+	if (finding->kind == ACCOUNT_RECURRING && finding->by_thread_place &&
+	    !recurs(finding->steps, steps))
+		finding->kind = ACCOUNT_STALL;
+}
+
+/* Findings that were kept apart may have come to read the same, and are then one. */
+static void join_twins(struct merger *merger)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (size_t number = 1; number <= merger->findings->len; number++) {
+		struct finding *finding = finding_at(merger, number);
+
+		demote_if_rare(finding, merger->analysis->loop.steady_steps);
+		if (!finding->frames || !finding->by_thread_place ||
+		    (finding->kind != ACCOUNT_STALL && finding->kind != ACCOUNT_RECURRING))
+			continue;
+
+		char *words = g_strdup_printf("%d %d %s\n%s", finding->kind, finding->cause,
+					      finding->place, finding->culprit ?: "");
+		struct finding *twin = g_hash_table_lookup(seen, words);
+
+		g_hash_table_insert(seen, words, twin ? join(finding, twin) : finding);
+	}
+}
+
 static bool has_own_stack(const struct sum *sum)
 {
 	return sum->place && sum->worst->stack && !sum->worst->stack_of_first_launch &&
@@ -437,6 +469,7 @@ GArray *findings_merge(struct analysis *analysis, const struct summary *summary,
 	merge_all(&merger, sums);
 	move_to_costliest_spots(&merger);
 	g_hash_table_foreach(numbers, join_recurring, &merger);
+	join_twins(&merger);
 	for (size_t i = merger.findings->len; i--;)
 		if (!g_array_index(merger.findings, struct finding, i).frames)
 			g_array_remove_index(merger.findings, i);

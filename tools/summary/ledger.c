@@ -289,10 +289,6 @@ void ledger_close(struct analysis *analysis, const struct summary *summary,
 	for (size_t i = 0; i < findings->len; i++) {
 		struct finding *finding = &g_array_index(findings, struct finding, i);
 
-		/* Gaps before that launch recur, but seldom in this place. */
-		if (finding->kind == ACCOUNT_RECURRING && finding->by_thread_place &&
-		    !recurs(finding->steps, analysis->loop.steady_steps))
-			finding->kind = ACCOUNT_STALL;
 		finding->idle_ns = enter(ledger, finding->kind, finding->idle_ns);
 	}
 	find_errors(ledger, findings);

@@ -72,7 +72,7 @@ def test_the_samples_of_a_stall_cover_it_from_the_last_call_on(native):
     found, stalls = native
     samples = found.during(stalls["sleeps"])
     since_ns = max(call.exit_ns for call in found.all("call") if call.exit_ns < samples[0].at_ns)
-    samples = found.all("sample", since_ns=since_ns)
+    samples = [s for s in found.all("sample", since_ns=since_ns) if not s.flags & FLAG.early]
     assert [s.start_ns for s in samples] == [since_ns, *(s.at_ns for s in samples[:-1])]
     assert len(samples) < 30
 

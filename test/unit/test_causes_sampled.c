@@ -366,6 +366,20 @@ static void rare_gaps_of_one_line_are_one_finding_whatever_their_length(G_GNUC_U
 	assert_int_equal(count, 2);
 }
 
+static void sleeps_without_a_stack_join_those_with_one(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t stack = python_stack(s, "pause job.py:5");
+	size_t count;
+
+	for (int i = 0; i < 300; i++) {
+		PASS(s, 3 * MS, { WAITS(TIME, "clock_nanosleep", i % 3 ? 0 : stack) });
+		step(s);
+	}
+	assert_string_equal(findings_of(s, &count)->place, "pause() job.py:5");
+	assert_int_equal(count, 1);
+}
+
 static void one_long_gap_does_not_part_them(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping();
@@ -589,6 +603,7 @@ int main(void)
 		cmocka_unit_test(short_gaps_are_divided_as_their_samples_are),
 		cmocka_unit_test(longer_gaps_get_no_more_for_having_more_samples),
 		cmocka_unit_test(rare_gaps_of_one_line_are_one_finding_whatever_their_length),
+		cmocka_unit_test(sleeps_without_a_stack_join_those_with_one),
 		cmocka_unit_test(one_long_gap_does_not_part_them),
 		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
 		cmocka_unit_test(a_thread_without_python_has_its_callers_line),

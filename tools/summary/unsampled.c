@@ -8,10 +8,10 @@
 #define ENOUGH_SAMPLES 8
 #define MOST_UNSAMPLED 50
 
-/* Native code that runs gives its stack only at a tick, so a sample may have none. */
+/* A sample has no stack if native code ran between ticks, or if its thread woke too soon. */
 static bool is_placed(const struct sum *sum)
 {
-	return sum->samples && (sum->thread_place || sum->os_call);
+	return sum->samples && sum->thread_place;
 }
 
 /* Unlike the mean length, it is not moved by a few long instances. */
@@ -26,8 +26,9 @@ static uint64_t weight_of(const struct sum *sampled, const struct sum *sum, bool
 	if (sampled->kind != sum->kind ||
 	    fabs(usual_size(sampled) - usual_size(sum)) >= ALIKE_DOUBLINGS)
 		return 0;
-	/* Its own samples show that it ran, and lack only a stack. */
-	if (sum->samples && (sampled->slept != sum->slept || !is_placed(sampled)))
+	/* Its own samples show what it did, and lack only a stack. */
+	if (sum->samples && (sampled->slept != sum->slept || !is_placed(sampled) ||
+			     (sum->os_call && g_strcmp0(sum->os_call, sampled->os_call))))
 		return 0;
 	if (by_early)
 		return sampled->early_samples;

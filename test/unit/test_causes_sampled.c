@@ -380,6 +380,20 @@ static void sleeps_without_a_stack_join_those_with_one(G_GNUC_UNUSED void **stat
 	assert_int_equal(count, 1);
 }
 
+static void sleeps_that_never_have_a_stack_are_shown_at_the_launch(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping();
+	uint32_t stack = python_stack(s, "main job.py:6");
+	size_t count;
+
+	for (int i = 0; i < 300; i++) {
+		PASS(s, 3 * MS, { WAITS(TIME, "clock_nanosleep", 0) });
+		EVENT(s, s->now, SITE, site, s->now + US, MAIN_THREAD, stack);
+		step(s);
+	}
+	assert_string_equal(findings_of(s, &count)->place, "main() job.py:6");
+}
+
 static void one_long_gap_does_not_part_them(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping();
@@ -604,6 +618,7 @@ int main(void)
 		cmocka_unit_test(longer_gaps_get_no_more_for_having_more_samples),
 		cmocka_unit_test(rare_gaps_of_one_line_are_one_finding_whatever_their_length),
 		cmocka_unit_test(sleeps_without_a_stack_join_those_with_one),
+		cmocka_unit_test(sleeps_that_never_have_a_stack_are_shown_at_the_launch),
 		cmocka_unit_test(one_long_gap_does_not_part_them),
 		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
 		cmocka_unit_test(a_thread_without_python_has_its_callers_line),

@@ -61,6 +61,12 @@ static const struct outlier *stack_owner(const struct merger *merger, const stru
 	return lender && (!worst->stack || worst->stack_of_first_launch) ? lender : worst;
 }
 
+/* A sample that has only a system call says less of the place than the launch after it does. */
+static bool has_thread_place(const struct sum *sum)
+{
+	return sum->thread_place || (sum->os_call && !sum->samples);
+}
+
 static const struct stack *stack_of(const struct merger *merger, const struct sum *sum)
 {
 	const struct outlier *worst = sum->worst;
@@ -69,7 +75,7 @@ static const struct stack *stack_of(const struct merger *merger, const struct su
 		return NULL;
 	if (worst->culprit_stack)
 		return worst->culprit_stack;
-	if (sum->thread_place || sum->os_call)
+	if (has_thread_place(sum))
 		return sum->thread_place;
 	return stack_owner(merger, sum)->stack;
 }
@@ -252,7 +258,7 @@ static void merge(struct merger *merger, const struct sum *sum)
 	struct finding *finding = finding_at(merger, number);
 
 	finding->samples += sum->samples;
-	finding->by_thread_place &= sum->thread_place || sum->os_call;
+	finding->by_thread_place &= has_thread_place(sum);
 	estimates_merge(&finding->estimates, sum->estimates);
 	add_portion(finding, sum, 0, 1, 1);
 }

@@ -46,7 +46,10 @@ def test_a_long_run_goes_on_in_tmpdir_and_loses_nothing(public, mode):
     tracer.trace.mkdir()
     tracer.trace.chmod(mode)
     result = drop_in_mid_run(tracer, 20_000, CUDALAT_MAX_SIZE="8M", **options)
-    shutil.copytree(moved_trace(tracer, result), tracer.trace, dirs_exist_ok=True)
+    second = moved_trace(tracer, result)
+    said = " ".join(tracer.cudalat("report", second).stdout.split())
+    assert "before the job changed its user" in said and "CUDALAT_MAX_SIZE" not in said
+    shutil.copytree(second, tracer.trace, dirs_exist_ok=True)
     tracer.assert_complete(operations=20_100)
     assert not losses(tracer.report())
 

@@ -79,6 +79,15 @@ static bool was_recycled(struct reader *reader)
 	return reader->recycles;
 }
 
+/* Since format 2 retention keeps the start, or leaves excerpts in its place. */
+static const char *overwritten_reason(const struct reader *reader)
+{
+	if (reader->introduced || reader->chunk.packet.format < 2)
+		return CUDALAT_OVERWRITTEN_REASON;
+	return "the first chunks are not in this folder: they were deleted, or came before the job "
+	       "changed its user";
+}
+
 static int compare_numbers(const void *a, const void *b)
 {
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
@@ -265,10 +274,10 @@ static void queue_around(struct reader *reader, const struct cudalat_event *even
 	}
 	if (!reader->introduced)
 		queue_removed(reader);
-	reader->introduced = true;
 	if (reader->overwritten)
 		queue_loss(reader, CUDALAT_LOSS_OVERWRITTEN, reader->overwritten,
-			   CUDALAT_OVERWRITTEN_REASON);
+			   overwritten_reason(reader));
+	reader->introduced = true;
 	reader->reported = reader->damage;
 	if (reader->reported.reason[0])
 		queue_loss(reader, CUDALAT_LOSS_DAMAGE, reader->reported.bytes,

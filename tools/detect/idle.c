@@ -283,7 +283,11 @@ void idle_pass_thinned(struct idle *idle, const struct launch *launch)
 	}
 }
 
-/* The library's sums lack only the short gaps that a stall is made of, or has beside its phases. */
+/*
+ * In a thinned stretch, the library's sums already count the short gaps, except for those inside a
+ * stall. So this adds a launch's short gaps only if it ends a kept stall, scaled by that one's
+ * weight.
+ */
 void idle_count_excerpt(struct idle *idle, const struct launch *launch)
 {
 	const struct short_gaps before = idle->short_gaps;

@@ -68,7 +68,7 @@ void late_begin(struct late *late, const struct launch *launch);
 size_t late_measure(struct late *late, const struct launch *launch, int64_t threshold_ns,
 		    struct lateness found[2]);
 
-/* For a launch that had to wait for its turn: HOLD_HANDOVER if that was a host function's end. */
+/* HOLD_HANDOVER if the work waited in its stream for a host function to end; else HOLD_NONE. */
 struct hold late_handover(const struct late *late, const struct launch *launch);
 
 #endif

@@ -314,7 +314,9 @@ static void note_novelty(struct loop_finder *finder, const struct launch *launch
 	const struct last_novelty novelty = { finder->count,
 					      { launch->call->exit_ns, finder->idle->short_gaps } };
 
-	/* No step has more launches than came before the last novelty, so the quiet ones are over.
+	/*
+	 * A thinned stretch shows no steps. But a step has at most as many launches as came before
+	 * the last novelty, so after QUIET_STEPS times that many more, warm-up has ended for good.
 	 */
 	if (order->passed.launches && launches / (QUIET_STEPS + 1) > finder->novel_launches)
 		return;

@@ -74,7 +74,10 @@ void place_note_pause(struct place *place, int64_t ns, uint64_t weight, uint64_t
 bool place_recurs(const struct place *place, int64_t ns, int64_t warm_up_end_ns, uint64_t steps);
 /* The period of the timer that ends its gaps, or 0 if they keep to none. */
 int64_t place_period(const struct place *place);
-/* Whether the errors of those periods do not add up, as they do where each is a sleep or a task. */
+/*
+ * Whether a run of periods varies about as little as a single one. That holds under a timer. In a
+ * loop that sleeps or works for each period, the errors add up.
+ */
 bool place_keeps_time(const struct place *place);
 /* Whether its pauses differ as widely as those between events that come at random. */
 bool place_pauses_vary(const struct place *place);

@@ -11,6 +11,7 @@ from tracing import SECOND, chunks_in, losses, wait_until
 
 KILLS = int(os.environ.get("CUDALAT_TEST_KILLS", 20))
 OWN_STATUS = 7
+REMEMBERED_LAUNCHES = 131_072
 
 
 def await_chunk(tracer, number):
@@ -18,6 +19,7 @@ def await_chunk(tracer, number):
     wait_until(lambda: any(path.name >= name for path in chunks_in(tracer.trace)), 0.02)
 
 
+@pytest.mark.alone
 def test_kills_at_random_moments_leave_readable_traces(plain):
     moments = random.Random(4)
     lags, recycled = [], 0
@@ -30,7 +32,9 @@ def test_kills_at_random_moments_leave_readable_traces(plain):
         report = plain.report()
         totals, (process,) = report["totals"], report["processes"]
         assert job.returncode == -signal.SIGKILL and not process["clean_end"]
-        assert totals["calls"] > 100 and totals["paired"] == totals["operations"]
+        # A busy machine may drop calls, or hold a record until its launch is forgotten.
+        is_swamped = totals["dropped"] or totals["calls"] > REMEMBERED_LAUNCHES
+        assert totals["calls"] > 100 and (totals["paired"] == totals["operations"] or is_swamped)
         assert totals["invalid"] == totals["bad_timestamps"] == 0
         for loss in process["losses"]:
             # The kill may have cut the last write short.

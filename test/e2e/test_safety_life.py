@@ -9,6 +9,7 @@ from paths import ROOT
 OWN_STATUS = 7
 
 
+@pytest.mark.alone
 def test_1000_forks_while_threads_launch(plain):
     assert plain.run("job", "forks", 1000).stderr == ""
     assert len(plain.report()["processes"]) == 1

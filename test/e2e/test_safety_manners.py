@@ -94,6 +94,7 @@ def test_the_job_gets_its_threads_under_a_limit(public, limit, is_traced):
     assert job.stderr == "" if is_traced else "ulimit -u" in one_line(job.stderr)
 
 
+@pytest.mark.alone
 def test_20000_short_threads_stay_within_the_bound(plain):
     with plain.start("job", "short_threads", 20_000) as job:
         plain.await_ready(job)

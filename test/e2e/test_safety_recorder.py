@@ -59,6 +59,7 @@ def test_early_stalls_outlive_the_overwriting_in_mode_calls(plain):
     assert plain.apis()["cuLaunchKernel"] == plain.driver_counts()["operations"]
 
 
+@pytest.mark.alone
 def test_16_threads_take_at_most_64_mb_and_no_shared_memory(plain):
     launches = 16 * 4000
     with plain.start("job", "stages", 16, 1000, 1, LD_PRELOAD=None) as job:
@@ -85,6 +86,7 @@ def test_nothing_large_is_reserved_which_a_job_that_locks_its_memory_would_pay_f
     assert 0 < sum(int(size) << 10 for size, flags in found if " wf" in flags) < 64 * MB
 
 
+@pytest.mark.alone
 def test_bounds_hold_while_threads_come_and_go(plain):
     with plain.start("job", "churn", 400, 50, CUDALAT_MAX_SIZE="4M") as job:
         assert most_disk_until_exit(plain, job) <= 4 * MB

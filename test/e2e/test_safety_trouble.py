@@ -99,6 +99,7 @@ def stall_disk(tracer, job, launches):
     return pipe
 
 
+@pytest.mark.alone
 def test_a_stalled_disk_blocks_neither_the_job_nor_its_exit(plain):
     with plain.start("job", "stages", 1, 40_000, 3, CUDALAT_MAX_SIZE="16M") as job:
         pipe = stall_disk(plain, job, 40_000)

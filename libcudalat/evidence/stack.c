@@ -15,6 +15,7 @@
 #include "python.h"
 #include "record/record.h"
 #include "text.h"
+#include "unwinder_mask.h"
 
 /* libunwind's first walk through a library, with the loader under it. */
 #define WALK_BYTES (32U << 10)
@@ -190,6 +191,7 @@ static void load_unwinder(void)
 			   "beside libcudalat.so";
 		return;
 	}
+	unwinder_narrow_mask();
 	function(addresses, NATIVE_DEPTH);
 	obstacle = NULL;
 	unwind = function;

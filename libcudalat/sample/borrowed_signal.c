@@ -63,6 +63,20 @@ static unsigned long choose_stack(void)
 	return 0;
 }
 
+/*
+ * No handler of the job's may run inside ours: it might never return to it. But the kernel keeps an
+ * ignored signal that is blocked, such as SIGCHLD, and interrupts another thread's wait for it.
+ */
+static uint64_t choose_mask(void)
+{
+	uint64_t mask = 0;
+
+	for (int number = 1; number <= 64; number++)
+		if (has_handler(action_of(number)))
+			mask |= 1ULL << (number - 1);
+	return mask;
+}
+
 bool signal_borrow(timer_handler *handler)
 {
 	struct action action = action_of(BORROWED_SIGNAL);
@@ -75,8 +89,7 @@ bool signal_borrow(timer_handler *handler)
 	on_timer = handler;
 	action.handler = dispatch;
 	action.flags = (action.flags & ~SA_ONSTACK) | choose_stack();
-	/* No handler of the job's may run inside ours: it might never return to it. */
-	action.mask = UINT64_MAX;
+	action.mask = choose_mask();
 	return set_action(action);
 }
 

@@ -15,7 +15,7 @@
 
 #define BORROWED_SIGNAL 33
 
-/* Gets the timer's `sival_int`. It runs with all signals blocked. */
+/* Gets the timer's `sival_int`. It runs with all signals blocked that have a handler. */
 typedef void timer_handler(int value, const ucontext_t *context);
 
 /*

@@ -22,6 +22,7 @@ def signalled(found):
     [
         "takes_every_signal",
         "ignores_signals",
+        "is_flooded_with_an_ignored_signal",
         "waits_with_a_mask",
         "profiles_itself",
         "has_a_broken_alternate_stack",

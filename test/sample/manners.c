@@ -6,8 +6,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -62,6 +64,38 @@ SCENARIO(ignores_signals)
 	start_threads(1, send_ignored_signals, 150);
 	stall_running();
 	stall_running();
+	join_threads();
+}
+
+static atomic_bool has_begun, is_over;
+
+static void flood_or_wait(long unused)
+{
+	static atomic_uint started;
+	bool floods = started++;
+	struct epoll_event event;
+	int set = epoll_create1(0);
+
+	(void)unused;
+	/* glibc itself blocks all signals while it starts a thread. */
+	while (!has_begun)
+		pause_for(MS);
+	while (!is_over)
+		EXPECT(floods ? !kill(getpid(), SIGWINCH) : !epoll_wait(set, &event, 1, 5));
+	close(set);
+}
+
+/* The kernel drops an ignored signal only if the thread that it is sent to does not block it. */
+SCENARIO(is_flooded_with_an_ignored_signal)
+{
+	start_sampled_cuda();
+	start_threads(2, flood_or_wait, 0);
+	launch_ticks(NULL, 3);
+	pause_for(50 * MS);
+	has_begun = true;
+	for (int i = 0; i < 8; i++)
+		stall_running();
+	is_over = true;
 	join_threads();
 }
 

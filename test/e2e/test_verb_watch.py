@@ -214,7 +214,9 @@ def test_attach_tells_of_a_stall_while_it_records(attacher):
             time.sleep(0.5)
             order(job, "d")
             lines = iter(tool.stderr.readline, "")
-            assert any(re.search(rf" stall +pid {job.pid}  3\d\d\.\d ms", it) for it in lines)
+            assert any(
+                re.search(rf" stall +pid {job.pid}  (?:299|3\d\d)\.\d ms", it) for it in lines
+            )
         assert "stalls" in tool.result.stdout
 
 

@@ -136,13 +136,12 @@ static bool keeps_sleep(struct short_gaps *gaps)
 /* False unless it still has what the victim waits for, once it has been read. */
 static bool read_holder(struct short_gaps *gaps, struct raw_stacks *stacks)
 {
-	struct wait wait = gaps->victim.wait;
+	const struct wait *wait = &gaps->victim.wait;
 
-	if (!wait.owner || !probe_read(&gaps->holder, wait.owner, wait_owner_role(&wait), stacks))
+	if (!wait->owner || !probe_read(&gaps->holder, wait->owner, wait_owner_role(wait), stacks))
 		return false;
 	peek_forget();
-	wait_renew_owner(gaps->victim.tid, &wait);
-	return wait.owner == gaps->holder.tid;
+	return wait_keeps_owner(gaps->victim.tid, wait);
 }
 
 /* Also shows that what was read before belongs to this gap. It waits for some microseconds. */

@@ -55,11 +55,10 @@ static unsigned take_chain(struct stall *stall)
 	}
 	/* The owner may have let go before it was read. */
 	if (count > 1) {
-		struct wait again = stall->chain[count - 2].wait;
+		const struct probe *waiter = &stall->chain[count - 2];
 
 		peek_forget();
-		wait_renew_owner(stall->chain[count - 2].tid, &again);
-		count -= again.owner != stall->chain[count - 1].tid;
+		count -= !wait_keeps_owner(waiter->tid, &waiter->wait);
 	}
 	return count;
 }
@@ -177,10 +176,8 @@ void stall_sample(struct stall *stall, const struct ring *ring)
 static bool still_holds_up(const struct stall *stall)
 {
 	const struct probe *waiter = &stall->chain[stall->held_count - 2];
-	struct wait wait = waiter->wait;
 
-	wait_renew_owner(waiter->tid, &wait);
-	return wait.owner == waiter->wait.owner;
+	return wait_keeps_owner(waiter->tid, &waiter->wait);
 }
 
 void stall_collect(struct stall *stall, const struct ring *ring)

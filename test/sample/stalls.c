@@ -11,6 +11,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,8 +84,9 @@ FRAME static void reads_zeros(void)
 	static char buffer[4 << 20];
 	int zeros = open("/dev/zero", O_RDONLY);
 
+	/* ASan's read() would spend much of the time checking the buffer, outside the kernel. */
 	for (long until_ns = cpu_ns() + stall_ns; cpu_ns() < until_ns;)
-		EXPECT(read(zeros, buffer, sizeof(buffer)) == sizeof(buffer));
+		EXPECT(syscall(SYS_read, zeros, buffer, sizeof(buffer)) == sizeof(buffer));
 	close(zeros);
 }
 

@@ -93,12 +93,14 @@ def test_the_default_is_sixteen_times_the_largest_bound_of_a_process(plain):
 
 def test_by_default_a_job_of_many_ranks_leaves_the_run_before_it(plain):
     before = folder_of(plain, plain.run("job", "ticks", 10, CUDALAT_MAX_SIZE="4M").pid)
-    claim(before, 256 * MB)
     with plain.start("job", "pause", 10, 0, CUDALAT_MAX_SIZE="4M") as ranks:
         plain.await_ready(ranks)
         running = folder_of(plain, ranks.pid)
         wait_until(lambda: list(running.glob("chunk-*")))
+        # A running job may survey the folder at any time, and would see one claim alone.
         ranks.send_signal(signal.SIGSTOP)
+        os.waitpid(ranks.pid, os.WUNTRACED)
+        claim(before, 256 * MB)
         claim(running, 256 * MB)
         plain.run("job", "ticks", 25_000, CUDALAT_MAX_SIZE="4M")
     assert before.exists()

@@ -28,6 +28,14 @@ struct standin_kernel {
 	uint64_t *sum;	   /* gains its threads and its bytes of shared memory */
 };
 
+/*
+ * The driver holds one call of this name at its entry, as a lock or a preemption would, after it
+ * has let `passing` such calls through. Once for each job.
+ */
+STANDIN_EXPORT void standin_hold_call(const char *name, int passing);
+STANDIN_EXPORT void standin_await_held_call(void);
+STANDIN_EXPORT void standin_release_call(void);
+
 static inline int64_t standin_clock(clockid_t clock)
 {
 	struct timespec time;

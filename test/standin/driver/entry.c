@@ -10,6 +10,7 @@
 #define MAX_ENTRIES 352
 #define OPERATIONS MAX_ENTRIES
 #define SHARDS 32
+#define HOLD_PAUSE_NS 100000
 
 extern const struct entry __start_entries[], __stop_entries[];
 
@@ -144,8 +145,38 @@ static void hold_first_launch(void)
 		standin_sleep(standin_setting("STANDIN_HOLD_FIRST_LAUNCH_NS", 0));
 }
 
+static const char *_Atomic name_to_hold;
+static _Atomic int calls_to_pass;
+
+void standin_hold_call(const char *name, int passing)
+{
+	calls_to_pass = passing;
+	name_to_hold = name;
+}
+
+void standin_await_held_call(void)
+{
+	while (calls_to_pass >= 0)
+		standin_sleep(HOLD_PAUSE_NS);
+}
+
+void standin_release_call(void)
+{
+	name_to_hold = NULL;
+}
+
+static void hold_if_asked(const struct entry *entry)
+{
+	const char *name = name_to_hold;
+
+	if (name && !strcmp(name, entry->name) && !calls_to_pass--)
+		while (name_to_hold)
+			standin_sleep(HOLD_PAUSE_NS);
+}
+
 CUresult call_enter(struct call *call, const struct entry *entry, const void *parameters)
 {
+	hold_if_asked(entry);
 	if (is_locked() && entry->id != CUPTI_DRIVER_TRACE_CBID_cuCheckpointProcessUnlock)
 		await_unlock();
 	call->entry = entry;

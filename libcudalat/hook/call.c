@@ -321,6 +321,13 @@ void call_correlate(uint32_t correlation, bool host_function)
 	calls.driver.host_function = host_function;
 }
 
+/* Inside a runtime call, the exit is still to come. */
+void call_extend(void)
+{
+	if (calls.driver.exit_ns)
+		calls.driver.exit_ns = not_before(calls.driver.exit_ns);
+}
+
 bool call_take_correlation(uint32_t *correlation)
 {
 	bool has_one = calls.driver.flags & CUDALAT_CALL_EXPECTS_OPERATION;

@@ -27,6 +27,9 @@ void call_wait_at_exit(void);
 /* Between the two: a record with this id will follow, from CUPTI or from a host function. */
 void call_correlate(uint32_t correlation, bool host_function);
 
+/* From an observer: the call counts as having lasted until now. */
+void call_extend(void);
+
 /* On a proxy, after its call: the id that CUPTI gave it, if any. */
 bool call_take_correlation(uint32_t *correlation);
 

@@ -113,6 +113,28 @@ def test_captures_and_handles_that_go_are_left_alone(tracer):
     assert tracer.operations()[-1]["end_ns"]
 
 
+def test_a_capture_that_spreads_to_another_gpu_is_left_alone(tracer):
+    assert tracer.run("job", "capture_spreads", **LIGHT).stderr == ""
+
+
+def test_a_green_context_is_left_to_the_jobs_thread(plain):
+    plain.run("job", "green_work", **LIGHT)
+    counts = plain.driver_counts()
+    assert (counts["cuEventRecord"], counts["cuStreamQuery"]) == (0, 0)
+    assert plain.report()["totals"]["paired"] == 2
+
+
+def test_nothing_is_asked_once_the_jobs_calls_go_unseen(plain):
+    plain.run("job", "question_outlasts_recording", **LIGHT)
+    assert plain.driver_counts()["cuStreamQuery"] <= 1
+
+
+def test_a_wait_in_an_event_counts_as_part_of_the_call_before_it(plain):
+    plain.run("job", "slow_event", **LIGHT)
+    (graph,) = plain.operations()
+    assert graph["exit_ns"] - graph["enter_ns"] > 49 * MS
+
+
 def test_work_belongs_to_its_own_stream_and_gpu(plain):
     plain.run("job", "handles_mislead", STANDIN_DEVICES=2, **LIGHT)
     orphan, *_, elsewhere = plain.operations()

@@ -11,12 +11,12 @@
 /* Each side writes its own first and then reads the other's, so one of them gives way. */
 static _Atomic int asked_device = NOT_ASKING;
 static _Atomic int bans, endings_queued;
-static _Atomic bool has_lost_ending;
+static _Atomic bool has_lost_ending, is_closed;
 
 bool access_begin(unsigned device, uintptr_t context)
 {
 	asked_device = (int)device;
-	if (bans || endings_queued || has_lost_ending) {
+	if (bans || endings_queued || has_lost_ending || is_closed) {
 		asked_device = NOT_ASKING;
 		return false;
 	}
@@ -38,6 +38,11 @@ void access_note_ending(void)
 bool access_take_lost_ending(void)
 {
 	return atomic_exchange(&has_lost_ending, false);
+}
+
+void access_set_closed(bool closed)
+{
+	is_closed = closed;
 }
 
 static bool is_asked_about(unsigned device)

@@ -21,6 +21,9 @@ void access_note_ending(void);
 /* True, once, if such an action found the queue full: then any handle may be gone. */
 bool access_take_lost_ending(void);
 
+/* While the job's calls go unseen, and so ban nothing, our thread must not ask at all. */
+void access_set_closed(bool closed);
+
 /* Around the job's call. `ending` tells our thread what goes, or is NULL. */
 void access_ban(unsigned device, const struct action *ending);
 void access_allow(void);

@@ -14,6 +14,7 @@
 #include "hook/arguments.h"
 #include "hook/call.h"
 #include "hook/idle.h"
+#include "hook/partition.h"
 #include "hook/query.h"
 #include "kernels.h"
 #include "queue.h"
@@ -28,7 +29,7 @@
 static THREAD_LOCAL struct {
 	int64_t enter_ns; /* 0 if this call is not noted */
 	struct stamp *before;
-	bool wants_after, follows_host_function;
+	bool wants_after, follows_host_function, has_ban;
 	int64_t due_ns;
 	uint32_t launches, skips;
 	uint32_t last_blocks; /* of the last kernel */
@@ -40,6 +41,8 @@ static _Atomic unsigned endings = 1;
 static THREAD_LOCAL struct owner {
 	uintptr_t stream, current, context;
 	unsigned device, endings;
+	/* CUDA lets only one thread at a time use a green context, so ours never does. */
+	bool is_green;
 } owner;
 
 COLD static void find_owner(uintptr_t stream, uintptr_t current)
@@ -48,6 +51,7 @@ COLD static void find_owner(uintptr_t stream, uintptr_t current)
 	if (stream > STREAM_PER_THREAD)
 		owner.context = query_stream_context(stream) ?: current;
 	owner.device = query_device_of(owner.context);
+	owner.is_green = partitions_exist && query_green_context(stream);
 }
 
 static const struct owner *owner_of(uintptr_t stream, uintptr_t current)
@@ -75,28 +79,46 @@ COLD static struct stamp *stamp(uintptr_t stream)
 {
 	const struct owner *of = owner_of(stream, query_current_context());
 
-	return of->context == of->current ? stamp_record(of->context, of->device, stream) : NULL;
+	if (of->context != of->current || of->is_green)
+		return NULL;
+	return stamp_record(of->context, of->device, stream);
 }
 
+/* A long wait here, as for the driver's lock, is no gap in the job's own code. */
+COLD static struct stamp *stamp_after(uintptr_t stream)
+{
+	int64_t start_ns = quick_now_ns();
+	struct stamp *after = stamp(stream);
+
+	if (quick_now_ns() - start_ns >= SLOW_NS)
+		call_extend();
+	return after;
+}
+
+/* Waiting for a captured event draws a stream into the capture, also one of another GPU. */
 static bool needs_ban(unsigned call_class)
 {
 	return call_class == CUDALAT_CLASS_CONTEXT_END ||
 	       call_class == CUDALAT_CLASS_CAPTURE_BEGIN ||
-	       call_class == CUDALAT_CLASS_STREAM_DESTROY;
+	       call_class == CUDALAT_CLASS_STREAM_DESTROY ||
+	       (call_class == CUDALAT_CLASS_STREAM_WAIT && idle_has_open_capture());
 }
 
 COLD static void ban(enum api_number number, const word words[MAX_WORDS])
 {
 	struct action ending = { .stream = words[0], .kind = ACTION_STREAM_END };
 
+	self.has_ban = true;
 	if (apis[number].call_class == CUDALAT_CLASS_CONTEXT_END) {
 		ending.kind = ACTION_CONTEXT_END;
 		ending.device = apis[number].arguments[0] == 'i' ? (uint8_t)words[0] : ANY_DEVICE;
 		access_ban(ending.device, &ending);
 		stamps_suspend(ending.device);
 	} else {
+		bool ends = apis[number].call_class == CUDALAT_CLASS_STREAM_DESTROY;
+
 		access_ban(owner_of(words[0], query_current_context())->device,
-			   apis[number].call_class == CUDALAT_CLASS_CAPTURE_BEGIN ? NULL : &ending);
+			   ends ? &ending : NULL);
 	}
 }
 
@@ -104,6 +126,7 @@ COLD static void allow(enum api_number number)
 {
 	if (apis[number].call_class == CUDALAT_CLASS_CONTEXT_END)
 		stamps_resume();
+	self.has_ban = false;
 	endings++;
 	access_allow();
 }
@@ -266,7 +289,7 @@ static bool pass_on(const struct raw_call *call, const word words[MAX_WORDS], en
 		    int64_t exit_ns)
 {
 	struct stamp *after =
-		self.wants_after && !call->awaits_own_copy ? stamp(call->stream) : NULL;
+		self.wants_after && !call->awaits_own_copy ? stamp_after(call->stream) : NULL;
 	bool has_stream = kind != ACTION_CONTEXT_SYNC && kind != ACTION_WAIT;
 	uintptr_t context =
 		has_stream ? owner_of(call->stream, call->context)->context : call->context;
@@ -289,6 +312,7 @@ static bool pass_on(const struct raw_call *call, const word words[MAX_WORDS], en
 	action->tid = tid;
 	action->kind = kind;
 	action->device = owner.device;
+	action->is_green = owner.is_green;
 	action->may_overlap = action->may_block = action->has_ended = false;
 	if (kind == ACTION_WORK) {
 		describe_work(action, call, words);
@@ -303,7 +327,7 @@ enum noting event_call_end(const struct raw_call *call, const word words[MAX_WOR
 	int64_t exit_ns = call->exit_ns ?: quick_now_ns();
 	enum action_kind kind;
 
-	if (SELDOM(needs_ban(apis[call->api].call_class)))
+	if (SELDOM(self.has_ban))
 		allow(call->api);
 
 	bool tells =

@@ -26,7 +26,7 @@ struct action {
 	struct stamp *before, *after; /* or NULL */
 	int32_t tid;		      /* only for a per-thread default stream */
 	uint8_t kind, operation_kind, device;
-	bool may_overlap;
+	bool may_overlap, is_green;
 	bool may_block, has_ended; /* a copy whose call may wait for it; one that did */
 };
 

@@ -113,6 +113,8 @@ static void stop(int64_t patience_ns)
 	is_on = false;
 	bell_ring(&bell);
 	is_running = is_running && !guest_thread_join(thread, patience_ns);
+	/* A thread that is stuck in the driver may come back at any time. */
+	access_set_closed(is_running);
 }
 
 static const char *detach(int64_t patience_ns)

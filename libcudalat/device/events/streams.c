@@ -338,7 +338,7 @@ static void add_work(struct stream *stream, const struct action *action, uint32_
 		give_up(stream);
 	stream->works[stream->count++] = work;
 	/* The handle was good at the call. No other thread can reach a per-thread stream. */
-	stream->can_be_polled |= action->enter_ns > forgot_ns && !action->tid;
+	stream->can_be_polled |= action->enter_ns > forgot_ns && !action->tid && !action->is_green;
 }
 
 /* The driver may give its handle to another stream. */

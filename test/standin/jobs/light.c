@@ -197,3 +197,85 @@ SCENARIO(two_grids)
 	}
 	CHECK(cuCtxSynchronize());
 }
+
+static void release_after(long ns)
+{
+	standin_await_held_call();
+	standin_sleep(ns);
+	standin_release_call();
+}
+
+/* A capture spreads to another GPU's stream, which is just being asked about its work. */
+SCENARIO(capture_spreads)
+{
+	CUevent forked, joined;
+	CUstream origin, other;
+	CUgraph graph;
+
+	start_cuda();
+	origin = new_stream(CU_STREAM_NON_BLOCKING);
+	forked = new_event();
+	use_device(1);
+	other = new_stream(CU_STREAM_NON_BLOCKING);
+	joined = new_event();
+	standin_hold_call("cuStreamQuery", 0);
+	LAUNCH(tick, other, .run_ns = MS);
+	standin_await_held_call();
+
+	use_device(0);
+	CHECK(cuStreamBeginCapture(origin, CU_STREAM_CAPTURE_MODE_GLOBAL));
+	CHECK(cuEventRecord(forked, origin));
+	start_threads(1, release_after, 50 * MS);
+	CHECK(cuStreamWaitEvent(other, forked, 0));
+	join_threads();
+	standin_sleep(20 * MS);
+	CHECK(cuEventRecord(joined, other));
+	CHECK(cuStreamWaitEvent(origin, joined, 0));
+	CHECK(cuStreamEndCapture(origin, &graph));
+}
+
+/* A kernel and a graph, in a green context's stream. */
+SCENARIO(green_work)
+{
+	CUgreenCtx green;
+	CUstream stream;
+
+	start_cuda();
+	CHECK(cuGreenCtxCreate(&green, NULL, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+	CHECK(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+	CHECK(cuGraphLaunch(graph_of_ticks(stream, 0), stream));
+	LAUNCH(tick, stream, .run_ns = 20 * MS);
+	CHECK(cuStreamSynchronize(stream));
+}
+
+static void release_at_exit(void)
+{
+	standin_release_call();
+	standin_sleep(50 * MS);
+}
+
+/* The first question about its endless work returns only after the recording has ended. */
+SCENARIO(question_outlasts_recording)
+{
+	CHECK(atexit(release_at_exit));
+	start_cuda();
+	standin_hold_call("cuStreamQuery", 0);
+	LAUNCH(tick, NULL, .run_ns = STANDIN_NEVER);
+	standin_await_held_call();
+}
+
+/* The driver takes 50 ms over the event that follows a graph. */
+SCENARIO(slow_event)
+{
+	CUgraphExec executable;
+	CUstream stream;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	executable = graph_of_ticks(stream, 0);
+	standin_hold_call("cuEventRecord", 1);
+	start_threads(1, release_after, 50 * MS);
+	CHECK(cuGraphLaunch(executable, stream));
+	CHECK(cuStreamSynchronize(stream));
+	join_threads();
+}

@@ -46,40 +46,35 @@ static bool has_handler(struct action action)
 }
 
 /*
+ * What the job's handlers ask of ours: a `mask`, and in `flags` a stack.
+ *
+ * None of them may run inside ours: it might never return to it. But the kernel keeps an ignored
+ * signal that is blocked, such as SIGCHLD, and interrupts another thread's wait for it.
+ *
  * We use the stack that the job's own asynchronous signals use. A runtime with tiny stacks, such as
  * Go's, needs the alternate one. One that is only there for crashes may be too small, or freed.
  */
-static unsigned long choose_stack(void)
+static struct action needs_of_job(void)
 {
 	static const unsigned crashes = 1U << SIGILL | 1U << SIGTRAP | 1U << SIGABRT |
 					1U << SIGBUS | 1U << SIGFPE | 1U << SIGSEGV | 1U << SIGSYS;
+	struct action needs = { 0 };
 
-	for (int number = 1; number < 32; number++) {
+	for (int number = 1; number <= 64; number++) {
 		struct action action = action_of(number);
 
-		if (!(crashes >> number & 1) && has_handler(action) && action.flags & SA_ONSTACK)
-			return SA_ONSTACK;
+		if (!has_handler(action))
+			continue;
+		needs.mask |= 1ULL << (number - 1);
+		if (number < 32 && !(crashes >> number & 1))
+			needs.flags |= action.flags & SA_ONSTACK;
 	}
-	return 0;
-}
-
-/*
- * No handler of the job's may run inside ours: it might never return to it. But the kernel keeps an
- * ignored signal that is blocked, such as SIGCHLD, and interrupts another thread's wait for it.
- */
-static uint64_t choose_mask(void)
-{
-	uint64_t mask = 0;
-
-	for (int number = 1; number <= 64; number++)
-		if (has_handler(action_of(number)))
-			mask |= 1ULL << (number - 1);
-	return mask;
+	return needs;
 }
 
 bool signal_borrow(timer_handler *handler)
 {
-	struct action action = action_of(BORROWED_SIGNAL);
+	struct action needs = needs_of_job(), action = action_of(BORROWED_SIGNAL);
 
 	/* glibc has set its handler by the time that it has started a thread. */
 	if (!of_glibc.handler && has_handler(action) && action.flags & SA_SIGINFO)
@@ -88,8 +83,8 @@ bool signal_borrow(timer_handler *handler)
 		return false;
 	on_timer = handler;
 	action.handler = dispatch;
-	action.flags = (action.flags & ~SA_ONSTACK) | choose_stack();
-	action.mask = choose_mask();
+	action.flags = (action.flags & ~SA_ONSTACK) | needs.flags;
+	action.mask = needs.mask;
 	return set_action(action);
 }
 
@@ -98,7 +93,7 @@ void signal_give_back(void)
 	struct action action = of_glibc;
 
 	/* Go adds this flag when it starts, which may have been meanwhile. */
-	action.flags |= choose_stack();
+	action.flags |= needs_of_job().flags;
 	if (action_of(BORROWED_SIGNAL).handler == dispatch)
 		set_action(action);
 }

@@ -184,11 +184,6 @@ static size_t find_cuts(const GArray *stretches, int64_t least_ns, int64_t cuts[
 	return count;
 }
 
-static int64_t share_of(int64_t whole, int64_t part_ns, int64_t whole_ns)
-{
-	return (int64_t)((__int128)whole * part_ns / whole_ns);
-}
-
 static void add_slice(GArray *slices, const struct stall_context *whole, struct interval during)
 {
 	struct stall_context slice = *whole;
@@ -200,8 +195,8 @@ static void add_slice(GArray *slices, const struct stall_context *whole, struct 
 
 	int64_t ns = pieces_length(&slice.stall.stalled);
 
-	slice.busy_ns = share_of(whole->busy_ns, ns, whole_ns);
-	slice.exposed_idle_ns = share_of(whole->exposed_idle_ns, ns, whole_ns);
+	slice.busy_ns = scale_by(whole->busy_ns, ns, whole_ns);
+	slice.exposed_idle_ns = scale_by(whole->exposed_idle_ns, ns, whole_ns);
 	slice.in_calls_ns = 0;
 	memset(slice.chores, 0, sizeof(slice.chores));
 	if (ns)
@@ -253,8 +248,8 @@ struct stall_context slice_at(const struct stall_context *whole, size_t index,
 	stall->usual_ns = MAX(whole->stall.usual_ns - (whole_ns - ns), 0);
 	if (stall->repeats) {
 		*repeats = *stall->repeats;
-		repeats->ns = share_of(repeats->ns, ns, whole_ns);
-		repeats->longest_ns = share_of(repeats->longest_ns, ns, whole_ns);
+		repeats->ns = scale_by(repeats->ns, ns, whole_ns);
+		repeats->longest_ns = scale_by(repeats->longest_ns, ns, whole_ns);
 		stall->repeats = repeats;
 	}
 	slice.evidence_pending = whole->evidence_pending;

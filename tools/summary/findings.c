@@ -209,9 +209,15 @@ static struct finding *finding_at(const struct merger *merger, size_t number)
 	return &g_array_index(merger->findings, struct finding, number - 1);
 }
 
+/* Portions that follow each other add up exactly. */
+static int64_t portion_of(int64_t amount, int64_t from, int64_t to, int64_t whole)
+{
+	return scale_by(amount, to, whole) - scale_by(amount, from, whole);
+}
+
 /* Adds those of the sum's `whole` equal parts that lie between `from` and `to`. */
-static void add_portion(struct finding *finding, const struct sum *sum, uint64_t from, uint64_t to,
-			uint64_t whole)
+static void add_portion(struct finding *finding, const struct sum *sum, int64_t from, int64_t to,
+			int64_t whole)
 {
 	finding->count += portion_of((int64_t)sum->count, from, to, whole);
 	accumulate(&finding->cost_ns, portion_of(sum->cost_ns, from, to, whole));
@@ -268,7 +274,8 @@ static void merge(struct merger *merger, const struct sum *sum)
 static void divide(struct merger *merger, const struct sum *sum, const GArray *likes)
 {
 	g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
-	uint64_t whole = 0, given = 0, most = 0;
+	int64_t whole = 0, given = 0;
+	gsize most = 0;
 	struct finding *first = NULL;
 
 	for (size_t i = 0; i < likes->len; i++)
@@ -278,7 +285,7 @@ static void divide(struct merger *merger, const struct sum *sum, const GArray *l
 		void *number = g_hash_table_lookup(merger->homes, like->sum);
 		struct finding *finding = finding_at(merger, GPOINTER_TO_SIZE(number));
 		gsize samples =
-			GPOINTER_TO_SIZE(g_hash_table_lookup(votes, number)) + like->samples;
+			GPOINTER_TO_SIZE(g_hash_table_lookup(votes, number)) + (gsize)like->samples;
 
 		g_hash_table_insert(votes, number, GSIZE_TO_POINTER(samples));
 		add_portion(finding, sum, given, given + like->samples, whole);
@@ -299,15 +306,19 @@ static void divide(struct merger *merger, const struct sum *sum, const GArray *l
 static void merge_all(struct merger *merger, const GList *sums)
 {
 	g_autoptr(GHashTable) sampled = sampled_by_place(sums);
+	g_autoptr(GPtrArray) all_likes = g_ptr_array_new();
+	size_t index = 0;
 
 	for (const GList *link = sums; link; link = link->next) {
-		g_autoptr(GArray) likes = sampled_like(sampled, link->data);
+		GArray *likes = sampled_like(sampled, link->data);
 
+		g_ptr_array_add(all_likes, likes);
 		if (!likes)
 			merge(merger, link->data);
 	}
+	/* Only now do all the findings exist among which the rest are divided. */
 	for (const GList *link = sums; link; link = link->next) {
-		g_autoptr(GArray) likes = sampled_like(sampled, link->data);
+		g_autoptr(GArray) likes = all_likes->pdata[index++];
 
 		if (likes)
 			divide(merger, link->data, likes);
@@ -444,7 +455,7 @@ static void join_twins(struct merger *merger)
 static bool has_own_stack(const struct sum *sum)
 {
 	return sum->place && sum->worst->stack && !sum->worst->stack_of_first_launch &&
-	       !sum->worst->stack_of_earlier_call && !(sum->samples && sum->thread_place);
+	       !sum->worst->stack_of_earlier_call && !sum_is_placed(sum);
 }
 
 GArray *findings_merge(struct analysis *analysis, const struct summary *summary,

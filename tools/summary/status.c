@@ -96,7 +96,7 @@ static void describe(struct process_status *status, const struct process *proces
 /* Takes the part of `*whole` that `weight` is of `*weights`. The parts add up exactly. */
 static int64_t take_part(int64_t *whole, int64_t *weights, int64_t weight)
 {
-	int64_t part = *weights > 0 ? (int64_t)((__int128)*whole * weight / *weights) : 0;
+	int64_t part = *weights > 0 ? scale_by(*whole, weight, *weights) : 0;
 
 	*whole -= part;
 	*weights -= weight;

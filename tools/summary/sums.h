@@ -27,6 +27,12 @@ struct sum {
 	GArray *estimates; /* of `cost_ns`; or NULL */
 };
 
+/* A sample has no stack if native code ran between ticks, or if its thread woke too soon. */
+static inline bool sum_is_placed(const struct sum *sum)
+{
+	return sum->samples && sum->thread_place;
+}
+
 struct verdict_entry {
 	enum account kind;
 	enum waiting waiting;

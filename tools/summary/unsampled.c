@@ -8,12 +8,6 @@
 #define ENOUGH_SAMPLES 8
 #define MOST_UNSAMPLED 50
 
-/* A sample has no stack if native code ran between ticks, or if its thread woke too soon. */
-static bool is_placed(const struct sum *sum)
-{
-	return sum->samples && sum->thread_place;
-}
-
 /* Unlike the mean length, it is not moved by a few long instances. */
 static double usual_size(const struct sum *sum)
 {
@@ -27,7 +21,7 @@ static uint64_t weight_of(const struct sum *sampled, const struct sum *sum, bool
 	    fabs(usual_size(sampled) - usual_size(sum)) >= ALIKE_DOUBLINGS)
 		return 0;
 	/* Its own samples show what it did, and lack only a stack. */
-	if (sum->samples && (sampled->slept != sum->slept || !is_placed(sampled) ||
+	if (sum->samples && (sampled->slept != sum->slept || !sum_is_placed(sampled) ||
 			     (sum->os_call && g_strcmp0(sum->os_call, sampled->os_call))))
 		return 0;
 	if (by_early)
@@ -42,7 +36,7 @@ static GArray *find_likes(const GPtrArray *sampled, const struct sum *sum, bool 
 
 	for (size_t i = 0; i < sampled->len; i++) {
 		struct like like = { sampled->pdata[i],
-				     weight_of(sampled->pdata[i], sum, by_early) };
+				     (int64_t)weight_of(sampled->pdata[i], sum, by_early) };
 
 		if (!like.samples)
 			continue;
@@ -59,7 +53,7 @@ GArray *sampled_like(GHashTable *by_place, const struct sum *sum)
 {
 	const GPtrArray *sampled = g_hash_table_lookup(by_place, sum->place);
 
-	if (!sampled || is_placed(sum) || sum->of_many_places ||
+	if (!sampled || sum_is_placed(sum) || sum->of_many_places ||
 	    !cause_has(sum->worst->cause, TRAIT_REMAINDER))
 		return NULL;
 
@@ -87,7 +81,7 @@ GHashTable *sampled_by_place(const GList *sums)
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
 
 	for (const GList *link = sums; link; link = link->next)
-		if (is_placed(link->data))
+		if (sum_is_placed(link->data))
 			add(by_place, link->data);
 	/* Where no stack could be had, the time that the thread ran is not to be given to its
 	 * sleeps. */
@@ -95,13 +89,8 @@ GHashTable *sampled_by_place(const GList *sums)
 		const struct sum *sum = link->data;
 		g_autoptr(GArray) likes = sum->samples ? sampled_like(by_place, sum) : NULL;
 
-		if (sum->samples && !is_placed(sum) && !likes)
+		if (sum->samples && !sum_is_placed(sum) && !likes)
 			add(by_place, sum);
 	}
 	return by_place;
-}
-
-int64_t portion_of(int64_t amount, uint64_t from, uint64_t to, uint64_t whole)
-{
-	return (int64_t)((__int128)amount * to / whole - (__int128)amount * from / whole);
 }

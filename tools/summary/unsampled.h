@@ -13,14 +13,10 @@ GHashTable *sampled_by_place(const GList *sums);
 /* A sampled sum, and its weight among those that are like another. */
 struct like {
 	const struct sum *sum;
-	uint64_t samples;
+	int64_t samples;
 };
 
 /* Of struct like: those among which this sum is to be divided. NULL if it stands for itself. */
 GArray *sampled_like(GHashTable *by_place, const struct sum *sum);
-
-/* That between `from` and `to` of `whole` equal parts. Parts that follow each other add up exactly.
- */
-int64_t portion_of(int64_t amount, uint64_t from, uint64_t to, uint64_t whole);
 
 #endif

@@ -52,6 +52,12 @@ static inline void accumulate(int64_t *total, int64_t ns)
 	*total = clamp_time(*total + clamp_time(ns));
 }
 
+/* `amount` times `part` over `whole`, rounded down, without overflowing. */
+static inline int64_t scale_by(int64_t amount, int64_t part, int64_t whole)
+{
+	return (int64_t)((__int128)amount * part / whole);
+}
+
 /* For qsort(). */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

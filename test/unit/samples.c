@@ -72,3 +72,32 @@ void steps(struct scenario *s, int count)
 	while (count--)
 		step(s);
 }
+
+struct scenario *steady_loop(void)
+{
+	struct scenario *s = scenario_new();
+
+	steps(s, 100);
+	return s;
+}
+
+const struct finding *findings_of(struct scenario *s, size_t *accusing)
+{
+	steps(s, 300);
+
+	const struct analysis *analysis = analyze_one(s);
+
+	for (*accusing = 0; *accusing < analysis->finding_count; ++*accusing)
+		if (!analysis->findings[*accusing].accuses)
+			break;
+	return analysis->findings;
+}
+
+void expect_finding(const struct finding *finding, enum account kind, const char *cause, int64_t ns,
+		    const char *place)
+{
+	assert_string_equal(cause_name(finding->cause), cause);
+	assert_string_equal(account_name(finding->kind), account_name(kind));
+	assert_string_equal(finding->place, place);
+	assert_near(finding->cost_ns, ns, ns / 10);
+}

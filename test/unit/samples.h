@@ -29,5 +29,13 @@ void pass_briefly(struct scenario *s, int64_t ns, uint32_t stack);
 struct acted step(struct scenario *s);
 /* So many, of 1 ms each. */
 void steps(struct scenario *s, int count);
+/* A scenario whose loop is already steady. */
+struct scenario *steady_loop(void);
+
+/* Lets the loop run on, and analyses it. The findings that accuse come first. */
+const struct finding *findings_of(struct scenario *s, size_t *accusing);
+/* With a cost within a tenth of `ns`. */
+void expect_finding(const struct finding *finding, enum account kind, const char *cause, int64_t ns,
+		    const char *place);
 
 #endif

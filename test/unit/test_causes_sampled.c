@@ -8,35 +8,6 @@
 #define QUEUE "wait /lib/python3/threading.py:355;get /lib/python3/queue.py:171;serve job.py:20"
 #define THIRD_THREAD 102
 
-static struct scenario *looping(void)
-{
-	struct scenario *s = scenario_new();
-
-	steps(s, 100);
-	return s;
-}
-
-static const struct finding *findings_of(struct scenario *s, size_t *accusing)
-{
-	steps(s, 300);
-
-	const struct analysis *analysis = analyze_one(s);
-
-	for (*accusing = 0; *accusing < analysis->finding_count; ++*accusing)
-		if (!analysis->findings[*accusing].accuses)
-			break;
-	return analysis->findings;
-}
-
-static void expect_finding(const struct finding *finding, enum account kind, const char *cause,
-			   int64_t ns, const char *place)
-{
-	assert_string_equal(cause_name(finding->cause), cause);
-	assert_string_equal(account_name(finding->kind), account_name(kind));
-	assert_string_equal(finding->place, place);
-	assert_near(finding->cost_ns, ns, ns / 10);
-}
-
 static const struct outlier *outlier_after(struct scenario *s)
 {
 	return judge(s, step(s), PHASE_GAP);
@@ -44,7 +15,7 @@ static const struct outlier *outlier_after(struct scenario *s)
 
 static void host_code_has_its_line(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 20 * MS, { .stack = python_stack(s, "decode data.py:7;main job.py:3") });
 
@@ -72,7 +43,7 @@ static void without_samples_their_causes_cannot_be_seen(G_GNUC_UNUSED void **sta
 
 static void a_sample_does_not_speak_for_the_next_gap(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 50 * MS, { WAITS(FILE, "read", python_stack(s, "main job.py:3")) });
 	step(s);
@@ -82,7 +53,7 @@ static void a_sample_does_not_speak_for_the_next_gap(G_GNUC_UNUSED void **state)
 
 static void gil_stalls_are_one_finding_at_the_holder(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	uint32_t holder[] = { python_stack(
 				      s, "check web.py:8;handle web.py:4;run /lib/python3/x.py:1"),
 			      python_stack(s, "handle web.py:5;run /lib/python3/x.py:1") };
@@ -109,7 +80,7 @@ static void gil_stalls_are_one_finding_at_the_holder(G_GNUC_UNUSED void **state)
 
 static void a_mutex_leads_to_its_owner(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 9 * MS,
 	     { WAITS(MUTEX, "futex", python_stack(s, "main job.py:3")), .owner = OTHER_THREAD },
@@ -125,7 +96,7 @@ static void a_mutex_leads_to_its_owner(G_GNUC_UNUSED void **state)
 static void a_python_lock_leads_to_the_one_thread_at_work(G_GNUC_UNUSED void **state)
 {
 	for (int sleepers = 1; sleepers <= 2; sleepers++) {
-		struct scenario *s = looping();
+		struct scenario *s = steady_loop();
 		uint32_t push = python_stack(s, "push web.py:9");
 
 		PASS(s, 40 * MS, { WAITS(FUTEX, "futex", python_stack(s, "main job.py:3")) },
@@ -139,7 +110,7 @@ static void a_python_lock_leads_to_the_one_thread_at_work(G_GNUC_UNUSED void **s
 
 static void a_full_pipe_is_io(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 9 * MS, { WAITS(PIPE, "write", 0), .target = "pipe:[4711]" });
 	expect(outlier_after(s), "io", MEASURED, "write on a pipe");
@@ -147,7 +118,7 @@ static void a_full_pipe_is_io(G_GNUC_UNUSED void **state)
 
 static void a_wait_for_the_memory_map_is_the_kernels(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 9 * MS,
 	     { .state = CUDALAT_THREAD_UNINTERRUPTIBLE, .wait_channel = "lock_mm_and_find_vma" });
@@ -157,7 +128,7 @@ static void a_wait_for_the_memory_map_is_the_kernels(G_GNUC_UNUSED void **state)
 static void another_threads_fork_holds_up_one_that_sleeps_through_it(G_GNUC_UNUSED void **state)
 {
 	for (int sleeps = 0; sleeps < 2; sleeps++) {
-		struct scenario *s = looping();
+		struct scenario *s = steady_loop();
 
 		SPAN(s, FORK, s->now, s->now + 30 * MS, .tid = OTHER_THREAD);
 		THREAD_TIME(s, s->now, s->now + 30 * MS, .running_ns = sleeps ? 100 * US : 30 * MS,
@@ -172,7 +143,7 @@ static void another_threads_fork_holds_up_one_that_sleeps_through_it(G_GNUC_UNUS
 
 static void a_dataset_is_shown_with_the_loop_that_reads_it(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	size_t count;
 
 	PASS(s, 50 * MS,
@@ -185,7 +156,7 @@ static void a_dataset_is_shown_with_the_loop_that_reads_it(G_GNUC_UNUSED void **
 static void a_stop_comes_before_what_the_thread_was_in(G_GNUC_UNUSED void **state)
 {
 	for (int by_kernel = 0; by_kernel < 2; by_kernel++) {
-		struct scenario *s = looping();
+		struct scenario *s = steady_loop();
 
 		EVENT(s, s->now + 90 * MS, STOP, stop, s->now + 2 * MS, s->now + 88 * MS,
 		      by_kernel);
@@ -205,21 +176,21 @@ static void a_compiler_is_known_from_deep_inside(G_GNUC_UNUSED void **state)
 		"c /site-packages/sympy/d.py:1;e /torch/_inductor/graph.py:1",
 		"f /torch/_inductor/codegen/g.py:1"
 	};
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	int64_t since_ns = s->now;
 
 	for (int i = 0; i < 30; i++)
 		PASS(s, 10 * MS, { since_ns, .stack = python_stack(s, depths[i % 3]) });
 	expect(outlier_after(s), "jit", MEASURED, "torch.compile");
 
-	s = looping();
+	s = steady_loop();
 	PASS(s, 50 * MS, { .stack = stack_in(s, "/lib/libcudnn_graph.so.9", "main job.py:3") });
 	expect(outlier_after(s), "jit", MEASURED, "cuDNN's compiling and tuning");
 }
 
 static void a_call_without_a_hook_is_not_host_code(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 50 * MS, { .stack = stack_in(s, "/lib/libnvidia-ml.so.1", "main job.py:3") });
 	expect(outlier_after(s), "slow-call", MEASURED, "libnvidia-ml.so.1");
@@ -227,7 +198,7 @@ static void a_call_without_a_hook_is_not_host_code(G_GNUC_UNUSED void **state)
 
 static void a_sleep_is_not_blamed_on_the_cpu_that_came_before_it(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	int64_t since_ns = s->now;
 	size_t count;
 
@@ -239,182 +210,9 @@ static void a_sleep_is_not_blamed_on_the_cpu_that_came_before_it(G_GNUC_UNUSED v
 		       "main() job.py:4");
 }
 
-static void one_gap_is_divided_among_what_filled_it(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	int64_t since_ns = s->now;
-	size_t count;
-
-	PASS(s, 100 * MS,
-	     { since_ns,
-	       .stack = python_stack(s, "save /torch/serialization.py:9;main job.py:30") });
-	PASS(s, 200 * MS,
-	     { since_ns,
-	       WAITS(FILE, "write",
-		     python_stack(s, "_save /torch/serialization.py:7;main job.py:30")) });
-	PASS(s, 200 * MS,
-	     { since_ns, WAITS(PIPE, "poll",
-			       python_stack(s, "_get /torch/utils/data/x.py:5;main job.py:21")) });
-
-	const struct finding *findings = findings_of(s, &count);
-
-	assert_int_equal(count, 2);
-	expect_finding(&findings[0], ACCOUNT_STALL, "io", 300 * MS,
-		       "_save() serialization.py:7, from main() job.py:30");
-	expect_finding(&findings[1], ACCOUNT_STALL, "data-loader", 200 * MS,
-		       "_get() x.py:5, from main() job.py:21");
-	assert_near(findings[0].cost_ns + findings[1].cost_ns, 500 * MS, 100 * US);
-}
-
-static void lines_of_a_helper_are_one_finding_and_the_loops_own_are_not(G_GNUC_UNUSED void **state)
-{
-	static const char *const lines[] = { "crop a.py:1;main job.py:2",
-					     "crop a.py:2;main job.py:2",
-					     "crop a.py:2;main job.py:2", "main job.py:7",
-					     "main job.py:8" };
-	struct scenario *s = looping();
-	size_t count;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(lines); i++) {
-		PASS(s, (20 - (int64_t)i) * MS, { .stack = python_stack(s, lines[i]) });
-		EVENT(s, s->now, SITE, site, s->now + US, MAIN_THREAD,
-		      python_stack(s, "main job.py:9"));
-		steps(s, 30);
-	}
-	expect_finding(findings_of(s, &count), ACCOUNT_STALL, "host-code", 57 * MS,
-		       "crop() a.py:2");
-	assert_int_equal(count, 3);
-}
-
-static void gaps_that_samples_missed_join_those_like_them(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	uint32_t stack = python_stack(s, "log job.py:5");
-	size_t count;
-
-	for (int i = 0; i < 300; i++) {
-		if (i % 3)
-			s->now += 3 * MS;
-		else
-			PASS(s, 3 * MS, { .stack = stack });
-		step(s);
-	}
-	expect_finding(findings_of(s, &count), ACCOUNT_RECURRING, "host-code", 900 * MS,
-		       "log() job.py:5");
-	assert_int_equal(count, 1);
-}
-
-static void short_gaps_are_divided_as_their_samples_are(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	uint32_t logs = python_stack(s, "log job.py:5"), checks = python_stack(s, "check job.py:9");
-	size_t count;
-
-	for (int i = 0; i < 2400; i++) {
-		if (i % 100)
-			s->now += 400 * US;
-		else
-			pass_briefly(s, 400 * US, i % 400 ? logs : checks);
-		step(s);
-	}
-
-	const struct finding *findings = findings_of(s, &count);
-
-	expect_finding(&findings[0], ACCOUNT_RECURRING, "host-code", 720 * MS, "log() job.py:5");
-	expect_finding(&findings[1], ACCOUNT_RECURRING, "host-code", 240 * MS, "check() job.py:9");
-	assert_int_equal(count, 2);
-	assert_int_equal(findings[0].count + findings[1].count, 2400);
-	assert_int_equal(findings[0].samples + findings[1].samples, 24);
-	assert_true(findings[1].steps <= findings[1].count);
-}
-
-static void longer_gaps_get_no_more_for_having_more_samples(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	uint32_t logs = python_stack(s, "log job.py:5"), checks = python_stack(s, "check job.py:9");
-	size_t count;
-
-	for (int i = 1; i <= 2000; i++) {
-		if (i % 10 == 0)
-			PASS(s, 1500 * US, { .stack = checks });
-		else if (i % 100 == 1)
-			pass_briefly(s, 500 * US, logs);
-		else
-			s->now += 500 * US;
-		step(s);
-	}
-	expect_finding(findings_of(s, &count), ACCOUNT_RECURRING, "host-code", 900 * MS,
-		       "log() job.py:5");
-}
-
-static void rare_gaps_of_one_line_are_one_finding_whatever_their_length(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	uint32_t logs = python_stack(s, "log job.py:5"), loads = python_stack(s, "load job.py:9");
-	size_t count;
-
-	/* The shorter ones have the length of those that recur before the same launch. */
-	for (int i = 1; i <= 100; i++) {
-		if (i % 25)
-			PASS(s, 10 * MS, { .stack = logs });
-		else
-			PASS(s, i % 50 ? 10 * MS : 200 * MS, { .stack = loads });
-		step(s);
-	}
-	expect_finding(&findings_of(s, &count)[1], ACCOUNT_STALL, "host-code", 410 * MS,
-		       "load() job.py:9");
-	assert_int_equal(count, 2);
-}
-
-static void sleeps_without_a_stack_join_those_with_one(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	uint32_t stack = python_stack(s, "pause job.py:5");
-	size_t count;
-
-	for (int i = 0; i < 300; i++) {
-		PASS(s, 3 * MS, { WAITS(TIME, "clock_nanosleep", i % 3 ? 0 : stack) });
-		step(s);
-	}
-	assert_string_equal(findings_of(s, &count)->place, "pause() job.py:5");
-	assert_int_equal(count, 1);
-}
-
-static void sleeps_that_never_have_a_stack_are_shown_at_the_launch(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	uint32_t stack = python_stack(s, "main job.py:6");
-	size_t count;
-
-	for (int i = 0; i < 300; i++) {
-		PASS(s, 3 * MS, { WAITS(TIME, "clock_nanosleep", 0) });
-		EVENT(s, s->now, SITE, site, s->now + US, MAIN_THREAD, stack);
-		step(s);
-	}
-	assert_string_equal(findings_of(s, &count)->place, "main() job.py:6");
-}
-
-static void one_long_gap_does_not_part_them(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	uint32_t stack = python_stack(s, "log job.py:5");
-	size_t count;
-
-	for (int i = 0; i < 10; i++) {
-		if (i % 2)
-			s->now += 3 * MS;
-		else
-			PASS(s, i == 4 ? 873 * MS : 3 * MS, { .stack = stack });
-		steps(s, 30);
-	}
-	expect_finding(findings_of(s, &count), ACCOUNT_STALL, "host-code", 900 * MS,
-		       "log() job.py:5");
-	assert_int_equal(count, 1);
-}
-
 static void a_thread_that_is_handed_its_work_is_not_blamed(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	int64_t start_ns = s->now;
 
 	PASS(s, 20 * MS, { .tid = OTHER_THREAD, WAITS(FUTEX, "futex", 0) });
@@ -429,7 +227,7 @@ static void a_thread_that_is_handed_its_work_is_not_blamed(G_GNUC_UNUSED void **
 
 static void a_thread_without_python_has_its_callers_line(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 20 * MS, { .stack = stack_in(s, "/lib/libtorch_cpu.so", "") },
 	     { OTHER(PYTHON_CALLER, OTHER_THREAD),
@@ -443,7 +241,7 @@ static void a_thread_without_python_has_its_callers_line(G_GNUC_UNUSED void **st
 
 static void a_short_gap_of_autograd_has_the_line_that_called_backward(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	uint32_t stack = python_stack(s, "backward /torch/autograd/a.py:1;main job.py:6");
 	size_t count;
 
@@ -459,7 +257,7 @@ static void a_short_gap_of_autograd_has_the_line_that_called_backward(G_GNUC_UNU
 
 static void a_verdict_gives_the_holders_place_once(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 50 * MS,
 	     { WAITS(GIL, "futex", python_stack(s, "main job.py:2")), .owner = OTHER_THREAD },
@@ -474,7 +272,7 @@ static void a_verdict_gives_the_holders_place_once(G_GNUC_UNUSED void **state)
 /* One step for each item. Requests come at random, and a loader's items at a steady pace. */
 static enum account account_of_queue(bool at_random, bool trains, const instant others)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	instant all = { { WAITS(FUTEX, "futex", python_stack(s, QUEUE)) }, others[0], others[1] };
 
@@ -512,7 +310,7 @@ static void a_server_waits_at_its_queue_and_training_stalls(G_GNUC_UNUSED void *
 
 static void a_marked_wait_says_nothing_of_the_time_around_it(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	uint32_t queue = python_stack(s, QUEUE);
 	size_t accusing;
 
@@ -531,26 +329,9 @@ static void a_marked_wait_says_nothing_of_the_time_around_it(G_GNUC_UNUSED void 
 	assert_near(findings->cost_ns, 40 * MS, 4 * MS);
 }
 
-static void one_sample_does_not_name_hundreds_of_gaps(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = looping();
-	size_t accusing;
-
-	for (int i = 0; i < 200; i++) {
-		if (i == 100)
-			PASS(s, 1100 * US,
-			     { WAITS(FILE, "read", python_stack(s, "load job.py:9")) });
-		else
-			s->now += 900 * US;
-		step(s);
-		steps(s, 20);
-	}
-	assert_string_equal(cause_name(findings_of(s, &accusing)->cause), "host-code");
-}
-
 static void waking_from_a_sleep_is_no_work_of_the_kernel(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 
 	PASS(s, 1500 * US,
 	     { .state = CUDALAT_THREAD_RUNNING,
@@ -561,7 +342,7 @@ static void waking_from_a_sleep_is_no_work_of_the_kernel(G_GNUC_UNUSED void **st
 
 static void a_producer_at_work_is_no_want_of_requests(G_GNUC_UNUSED void **state)
 {
-	struct scenario *s = looping();
+	struct scenario *s = steady_loop();
 	uint32_t queue = python_stack(s, QUEUE), decode = python_stack(s, "decode job.py:4");
 
 	for (int64_t i = 0; i < 30; i++) {
@@ -580,7 +361,7 @@ static void a_producer_at_work_is_no_want_of_requests(G_GNUC_UNUSED void **state
 static void a_socket_is_waited_at_unless_the_job_calls_out(G_GNUC_UNUSED void **state)
 {
 	for (int calls_out = 0; calls_out < 2; calls_out++) {
-		struct scenario *s = looping();
+		struct scenario *s = steady_loop();
 		const char *frames = calls_out ? "begin /lib/python3/http/client.py:1;main job.py:2"
 					       : "main job.py:2";
 
@@ -611,22 +392,12 @@ int main(void)
 		cmocka_unit_test(a_compiler_is_known_from_deep_inside),
 		cmocka_unit_test(a_call_without_a_hook_is_not_host_code),
 		cmocka_unit_test(a_sleep_is_not_blamed_on_the_cpu_that_came_before_it),
-		cmocka_unit_test(one_gap_is_divided_among_what_filled_it),
-		cmocka_unit_test(lines_of_a_helper_are_one_finding_and_the_loops_own_are_not),
-		cmocka_unit_test(gaps_that_samples_missed_join_those_like_them),
-		cmocka_unit_test(short_gaps_are_divided_as_their_samples_are),
-		cmocka_unit_test(longer_gaps_get_no_more_for_having_more_samples),
-		cmocka_unit_test(rare_gaps_of_one_line_are_one_finding_whatever_their_length),
-		cmocka_unit_test(sleeps_without_a_stack_join_those_with_one),
-		cmocka_unit_test(sleeps_that_never_have_a_stack_are_shown_at_the_launch),
-		cmocka_unit_test(one_long_gap_does_not_part_them),
 		cmocka_unit_test(a_thread_that_is_handed_its_work_is_not_blamed),
 		cmocka_unit_test(a_thread_without_python_has_its_callers_line),
 		cmocka_unit_test(a_short_gap_of_autograd_has_the_line_that_called_backward),
 		cmocka_unit_test(a_verdict_gives_the_holders_place_once),
 		cmocka_unit_test(a_server_waits_at_its_queue_and_training_stalls),
 		cmocka_unit_test(a_marked_wait_says_nothing_of_the_time_around_it),
-		cmocka_unit_test(one_sample_does_not_name_hundreds_of_gaps),
 		cmocka_unit_test(waking_from_a_sleep_is_no_work_of_the_kernel),
 		cmocka_unit_test(a_producer_at_work_is_no_want_of_requests),
 		cmocka_unit_test(a_socket_is_waited_at_unless_the_job_calls_out),

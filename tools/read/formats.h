@@ -12,6 +12,8 @@
 
 /* One process's folder of chunks. With `follow`, it is read as it grows. */
 bool ctf_open(GPtrArray *sources, const char *folder, bool follow, struct error *error);
+/* A recording that went on in another folder, after a change of user, becomes one source again. */
+void ctf_join_moved(GPtrArray *sources);
 bool is_chunk_name(const char *name, uint32_t *number);
 
 struct lttng_trace {

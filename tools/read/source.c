@@ -352,6 +352,7 @@ static bool open_paths(struct sources *sources, char *const paths[], size_t coun
 	opened = count || open_newest(search);
 	for (size_t i = 0; opened && i < count; i++)
 		opened = open_path(search, paths[i]);
+	ctf_join_moved(search->sources);
 	g_ptr_array_add(search->left_out, NULL);
 	*sources = (struct sources){ .left_out = (char **)g_ptr_array_free(search->left_out, FALSE),
 				     .search = search };

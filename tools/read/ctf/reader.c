@@ -17,6 +17,8 @@
 struct reader {
 	struct source source;
 	char *folder, *host;
+	char *later_folder; /* with the chunks from `later_from` on, or NULL */
+	uint64_t later_from;
 	GArray *numbers; /* of the chunks that have been listed, ascending */
 	unsigned opened;
 	uint64_t due; /* the number of the next chunk, if none is missing */
@@ -46,15 +48,22 @@ static uint32_t number_at(const struct reader *reader, unsigned index)
 	return g_array_index(reader->numbers, uint32_t, index);
 }
 
+static const char *folder_of(const struct reader *reader, uint64_t number)
+{
+	return reader->later_folder && number >= reader->later_from ? reader->later_folder
+								    : reader->folder;
+}
+
 /* Whether the chunk has an event of one of these types, up to its first call. */
-static bool begins_with(const char *folder, uint32_t number, cudalat_event_set types, bool may_grow)
+static bool begins_with(const struct reader *reader, uint32_t number, cudalat_event_set types,
+			bool may_grow)
 {
 	const struct cudalat_event *event;
 	struct damage ignored = { 0 };
 	struct chunk chunk;
 	bool found = false;
 
-	if (!chunk_open(&chunk, folder, number, &ignored))
+	if (!chunk_open(&chunk, folder_of(reader, number), number, &ignored))
 		return false;
 	chunk.may_grow = may_grow;
 	do {
@@ -74,7 +83,7 @@ static bool was_recycled(struct reader *reader)
 	unsigned count = reader->numbers->len;
 
 	for (unsigned i = count; !reader->recycles && i > 0 && i + 2 > count; i--)
-		reader->recycles = begins_with(reader->folder, number_at(reader, i - 1),
+		reader->recycles = begins_with(reader, number_at(reader, i - 1),
 					       CUDALAT_EVENT_BIT(CUDALAT_EVENT_TALLY), false);
 	return reader->recycles;
 }
@@ -96,7 +105,7 @@ static int compare_numbers(const void *a, const void *b)
 /* Appends the numbers of the folder's chunks from `first` to `last`. Sets errno on failure. */
 static bool list_chunks(struct reader *reader, uint64_t first, uint64_t last)
 {
-	g_autoptr(GDir) listing = g_dir_open(reader->folder, 0, NULL);
+	g_autoptr(GDir) listing = g_dir_open(folder_of(reader, first), 0, NULL);
 	uint32_t number;
 
 	if (!listing)
@@ -132,7 +141,8 @@ static void list_new_chunks(struct reader *reader)
 static bool open_excerpts(struct reader *reader)
 {
 	if (reader->has_read_excerpts ||
-	    !chunk_open_excerpts(&reader->chunk, reader->folder, reader->due, &reader->damage))
+	    !chunk_open_excerpts(&reader->chunk, folder_of(reader, reader->due), reader->due,
+				 &reader->damage))
 		return false;
 	reader->chunk.saves_memory = open_readers > FEW_READERS;
 	reader->has_read_excerpts = reader->recycles = true;
@@ -158,7 +168,7 @@ static bool open_next_chunk(struct reader *reader)
 		if (number > due && open_excerpts(reader))
 			return true;
 		/* Await a whole packet: if the first write fails, the file is made anew. */
-		if (may_grow && !begins_with(reader->folder, number, UINT64_MAX, true))
+		if (may_grow && !begins_with(reader, number, UINT64_MAX, true))
 			return false;
 		reader->opened++;
 		reader->due = number;
@@ -167,7 +177,8 @@ static bool open_next_chunk(struct reader *reader)
 		else if (number > due)
 			damage_add(&reader->damage, 0, CUDALAT_CHUNK_NAME " is missing", due);
 
-		if (chunk_open(&reader->chunk, reader->folder, number, &reader->damage)) {
+		if (chunk_open(&reader->chunk, folder_of(reader, number), number,
+			       &reader->damage)) {
 			reader->chunk.saves_memory = open_readers > FEW_READERS;
 			reader->chunk.may_grow = may_grow;
 			reader->due++;
@@ -359,6 +370,8 @@ static void rewind_reader(struct source *source)
 	g_free(reader->host);
 	*reader = (struct reader){ .source = *source,
 				   .folder = reader->folder,
+				   .later_folder = reader->later_folder,
+				   .later_from = reader->later_from,
 				   .numbers = reader->numbers,
 				   .chunk.fd = -1 };
 	source->done = 0;
@@ -372,6 +385,7 @@ static void close_reader(struct source *source)
 	chunk_close(&reader->chunk);
 	g_array_unref(reader->numbers);
 	g_free(reader->folder);
+	g_free(reader->later_folder);
 	g_free(reader->host);
 	g_free(reader);
 	open_readers--;
@@ -406,4 +420,52 @@ bool ctf_open(GPtrArray *sources, const char *folder, bool follow, struct error 
 	}
 	g_ptr_array_add(sources, reader);
 	return true;
+}
+
+static bool has_start(const struct reader *reader)
+{
+	g_autofree char *excerpts = g_strdup_printf("%s/" CUDALAT_EXCERPTS_NAME, reader->folder, 0);
+
+	return !number_at(reader, 0) || g_file_test(excerpts, G_FILE_TEST_EXISTS);
+}
+
+/* The reader of this source, if it is a finished recording of cudalat's own. */
+static struct reader *finished_reader(struct source *source)
+{
+	struct reader *reader = (struct reader *)source;
+
+	return source->next == next && !reader->may_grow && reader->numbers->len ? reader : NULL;
+}
+
+static bool take_over(struct reader *first, struct reader *later)
+{
+	uint32_t last = number_at(first, first->numbers->len - 1);
+
+	if (first->later_folder || number_at(later, 0) <= last)
+		return false;
+	first->later_folder = g_steal_pointer(&later->folder);
+	first->later_from = last + 1ull;
+	g_array_append_vals(first->numbers, later->numbers->data, later->numbers->len);
+	close_reader(&later->source);
+	return true;
+}
+
+void ctf_join_moved(GPtrArray *sources)
+{
+	g_autoptr(GHashTable) starts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+	for (unsigned i = 0; i < sources->len; i++) {
+		struct reader *reader = finished_reader(sources->pdata[i]);
+
+		if (reader && has_start(reader))
+			g_hash_table_insert(starts, g_path_get_basename(reader->folder), reader);
+	}
+	for (unsigned i = sources->len; i--;) {
+		struct reader *later = finished_reader(sources->pdata[i]);
+		g_autofree char *name = later ? g_path_get_basename(later->folder) : NULL;
+		struct reader *first = name ? g_hash_table_lookup(starts, name) : NULL;
+
+		if (first && !has_start(later) && take_over(first, later))
+			g_ptr_array_remove_index(sources, i);
+	}
 }

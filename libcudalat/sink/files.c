@@ -125,6 +125,7 @@ static int begin(const char *name, const char *text)
 
 	folder_name = name;
 	metadata = text;
+	output_folder_keep_user();
 	error = make_recording();
 	return error && output_folder_follow_user(error) ? make_recording() : error;
 }
@@ -169,6 +170,7 @@ static int append(uint32_t chunk, const void *packet, size_t bytes)
 	bool opens_chunk = !((const struct cudalat_packet_header *)packet)->index;
 	int error;
 
+	output_folder_keep_user();
 	make_room(chunk, bytes);
 	if (!opened.is_open || chunk != opened.chunk || now_ns() - opened.at_ns > KEEP_OPEN_NS) {
 		error = open_chunk(chunk);
@@ -200,6 +202,7 @@ static void free_reserve(void)
 
 static void end(void)
 {
+	output_folder_keep_user();
 	close_chunk();
 	free_reserve();
 	retention_finish(&retention);

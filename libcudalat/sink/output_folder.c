@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/guest.h"
@@ -103,13 +105,34 @@ int output_folder_make(void)
 	return 0;
 }
 
-/* A change of the effective user alone may be undone, and root must not write where another can. */
+/* Whether the job is, or can again become, the user that it began as. */
+static bool has_first_user(void)
+{
+	uid_t real, effective, saved;
+
+	return getresuid(&real, &effective, &saved) || real == first_user ||
+	       effective == first_user || saved == first_user;
+}
+
+void output_folder_keep_user(void)
+{
+	int dumpable;
+
+	if (geteuid() == first_user || !has_first_user())
+		return;
+	/* The change is this thread's alone, but it makes the whole process undumpable. */
+	dumpable = prctl(PR_GET_DUMPABLE);
+	if ((uid_t)setfsuid(first_user) != first_user && dumpable == 1)
+		prctl(PR_SET_DUMPABLE, 1);
+}
+
+/* Only if there is no way back: root must not write where another user can. */
 bool output_folder_follow_user(int error)
 {
 	char *path = to_new_user.path, name[32];
 	uid_t user = getuid();
 
-	if (user == first_user || user != geteuid() || latest_move == &to_new_user)
+	if (has_first_user() || user != geteuid() || latest_move == &to_new_user)
 		return false;
 	/* One place for all of this user's jobs, so that the bound holds through restarts. */
 	snprintf(name, sizeof(name), "cudalat-user-%u", user);

@@ -14,6 +14,12 @@ void output_folder_choose(bool preloaded);
 int output_folder_make(void);
 
 /*
+ * On the writer thread, before it writes. If the job has only changed its effective user, as by
+ * seteuid(), this thread goes on using files as the user whose trace it is.
+ */
+void output_folder_keep_user(void);
+
+/*
  * On the writer thread, after `error`. If the job has become another user, as by setuid(), any
  * folder moves to TMPDIR. Returns whether it has.
  */

@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -184,6 +186,24 @@ SCENARIO(drops_root)
 	EXPECT(!setuid(65534));
 	if (!numbers[0])
 		start_cuda();
+	launch_bursts(NULL, numbers[1]);
+}
+
+/* BEFORE EACH: launches as root, then with nobody as the effective user, and then as root again. */
+SCENARIO(lowers_user)
+{
+	if (numbers[0]) {
+		start_cuda();
+		launch_ticks(NULL, numbers[0]);
+		await_test("ready");
+	}
+	EXPECT(!seteuid(65534) && !prctl(PR_SET_DUMPABLE, 1));
+	if (!numbers[0])
+		start_cuda();
+	launch_bursts(NULL, numbers[1]);
+	await_test("ready");
+	EXPECT(prctl(PR_GET_DUMPABLE) == 1 && setfsuid(-1) == 65534);
+	EXPECT(!seteuid(0));
 	launch_bursts(NULL, numbers[1]);
 }
 

@@ -1,5 +1,5 @@
 # Each folder's build.mk holds its own rules. CFLAGS and LDFLAGS are the user's to replace.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 # For example SANITIZE=address,undefined, with a BUILD of its own.
@@ -54,6 +54,9 @@ $(BUILD)/obj/libcudalat/%.o: libcudalat/%.c | setup-library
 $(BUILD)/obj/%.o: %.S | setup-library
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -c $< -o $@
+
+# These hold VERSION.
+$(call objects,tools/main.c libcudalat/control/control.c libcudalat/session/session.c): Makefile
 
 setup-library:
 	@CUDA_HOME='$(CUDA_HOME)' .ci/setup library

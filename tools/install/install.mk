@@ -37,7 +37,7 @@ $(CONDA_LIBUNWIND):
 	micromamba create -q -y -p '$(abspath $(@D)/..)' -c conda-forge --no-deps libunwind=1.8.3
 
 dist: all $(DIST_LIBUNWIND)
-	rm -rf $(BUILD)/dist
+	rm -rf $(BUILD)/dist $(BUILD)/cudalat-*.tar.gz
 	$(MAKE) install DESTDIR= PREFIX=$(BUILD)/dist/$(DIST_NAME)
 	tools/install/bundle $(BUILD)/dist/$(DIST_NAME) '$(DIST_LIBUNWIND)'
 	tar -C $(BUILD)/dist --owner=0 --group=0 -czf $(BUILD)/$(DIST_NAME).tar.gz $(DIST_NAME)

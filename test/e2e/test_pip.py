@@ -92,10 +92,12 @@ def test_a_job_with_marks_is_recorded_and_reported(user):
     assert_marked(report)
     marks = [(mark.kind, mark.id, mark.text) for mark in Findings(user).all("mark")]
     assert marks[:3] == [(MARK.step, 0, "größe"), (MARK.push, 0, "forward"), (MARK.pop, 0, "")]
-    assert [text for _, _, text in marks[-5:]] == [
+    assert [text for _, _, text in marks[-7:]] == [
         r"not UTF-8: \udcff",
         "7",
         "no number: None",
+        "no number: -1",
+        "no number: Unreadable",
         "fails",
         "",
     ]

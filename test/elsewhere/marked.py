@@ -6,6 +6,16 @@ from ctypes import byref, c_int64, c_void_p
 
 import cudalat
 
+
+class Unreadable:
+    """As a tensor is after a CUDA error."""
+
+    def __int__(self):
+        raise RuntimeError
+
+    __str__ = __int__
+
+
 cuda = ctypes.CDLL("libcuda.so.1")
 context, module, tick = c_void_p(), c_void_p(), c_void_p()
 kernel = (c_int64 * 6)(20_000)  # struct standin_kernel
@@ -33,7 +43,8 @@ with cudalat.range("a" + "核" * 60):
     pass
 cudalat.instant("not UTF-8: \udcff")
 cudalat.instant(7)
-cudalat.step("no number:", None)
+for number in (None, -1, Unreadable()):
+    cudalat.step("no number:", number)
 try:
     with cudalat.range("fails"):
         raise KeyError

@@ -28,17 +28,27 @@ if _record is not None:
     _record.restype = None
 
 
+def _text(value: object) -> str:
+    try:
+        return str(value)
+    except Exception:
+        return type(value).__name__
+
+
 def _mark(kind: int, name: object = "", number: int = 0) -> None:
     """Takes any name and number, so that a job does not fail only when it is traced."""
     # A C call would break torch.compile's graph, or fail it under fullgraph=True.
     is_compiling = getattr(sys.modules.get("torch.compiler"), "is_dynamo_compiling", None)
     if _record is None or (is_compiling is not None and is_compiling()):
         return
+    text = _text(name)
     try:
-        number = int(number)
-    except (TypeError, ValueError, OverflowError):
-        kind, name, number = _INSTANT, f"{name} {number}", 0
-    _record(kind, number, str(name).encode("utf-8", "backslashreplace"))
+        whole = int(number)
+    except Exception:
+        whole = -1
+    if not 0 <= whole < 2**64:
+        kind, text, whole = _INSTANT, f"{text} {_text(number)}", 0
+    _record(kind, whole, text.encode("utf-8", "backslashreplace"))
 
 
 def step(series: str, number: int) -> None:

@@ -73,6 +73,8 @@ static int run_with_options(const struct verb *verb, int argc, char **argv)
 	if (argc > 1 && strcmp(argv[1], "--") == 0)
 		first++;
 	argv[argc] = NULL;
+	if (!verb->takes_command && g_strv_contains((const char *const *)argv + first, ""))
+		return complain("an operand is empty; is a shell variable not set?");
 	return verb->run(argv + first, (size_t)(argc - first));
 }
 
@@ -83,6 +85,9 @@ static int print_library(void)
 
 	if (!library)
 		return complain("%s", error.text);
+	if (strpbrk(library, " :"))
+		complain("warning: LD_PRELOAD cannot hold a space or a colon; preload through a "
+			 "link to the library's folder");
 	puts(library);
 	return finish_standard_output();
 }

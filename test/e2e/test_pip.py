@@ -127,8 +127,9 @@ def test_the_job_inherits_nothing_from_pythons_start(wheel_user):
 
 
 def test_the_library_that_the_tool_names_can_be_preloaded(user):
-    library = Path(user.cudalat("--library").stdout.strip())
-    # LD_PRELOAD cannot hold the space in the environment's path.
+    printed = user.cudalat("--library")
+    library = Path(printed.stdout.strip())
+    assert ("LD_PRELOAD cannot hold" in printed.stderr) == (" " in str(library))
     (user.folder / "lib").symlink_to(library.parent)
     user.run(user.python, JOB, LD_PRELOAD=user.folder / "lib" / library.name)
     assert_marked(user.report())

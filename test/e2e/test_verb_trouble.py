@@ -71,6 +71,10 @@ def test_wrong_usage(good, arguments, words):
     assert words in complaint(good, *arguments.split())
 
 
+def test_an_empty_operand_is_named(plain):
+    assert "an operand is empty" in complaint(plain, "report", "")
+
+
 def newer_format(plain):
     plain.run("job", "ticks", 1, CUDALAT_OUTPUT="bad")
     (metadata,) = plain.folder.glob("bad/*/metadata")

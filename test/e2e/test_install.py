@@ -1,6 +1,7 @@
 """The tarball, and `make install`, each do the main job outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -98,6 +99,15 @@ def test_every_verb_has_a_man_page(prefix):
     for verb in verbs:
         page = output_of("man", "-M", prefix / "share/man", f"cudalat-{verb}")
         assert f"cudalat {verb}" in page
+
+
+def test_the_installed_manual_has_all_that_it_links_to(installed):
+    links = [
+        page.parent / name
+        for page in installed.glob("share/doc/cudalat/**/*.md")
+        for name in re.findall(r"\]\(([^)#]+)", page.read_text())
+    ]
+    assert links and [link for link in links if not link.exists()] == []
 
 
 def test_the_demo_names_its_stalls_with_or_without_a_gpu():

@@ -28,6 +28,7 @@ install: all
 	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat/examples' examples/README.md
 	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat/examples/monitoring' \
 		examples/monitoring/*
+	install -D -m 644 -t '$(INSTALLED)/share/doc/cudalat/examples/walks' examples/walks/*.py
 	install -D -m 644 tools/install/completion.bash \
 		'$(INSTALLED)/share/bash-completion/completions/cudalat'
 	sed 's/@VERSION@/$(VERSION)/' tools/install/cudalat.pc.in | \

@@ -39,6 +39,14 @@ def test_every_verb_is_listed(plain):
     assert re.findall(r"^  (\w+) ", plain.cudalat("--help").stdout, re.M) == VERBS
 
 
+def test_the_version_is_the_makefiles_and_heads_the_changelog(plain):
+    version = re.search(r"^VERSION := (.+)", (ROOT / "Makefile").read_text(), re.M)[1]
+    assert plain.cudalat("--version").stdout == f"cudalat {version}\n"
+    plain.run("job", "ticks", 1)
+    assert plain.report()["processes"][0]["version"] == version
+    assert re.search(r"^## (.+)", (ROOT / "docs/changelog.md").read_text(), re.M)[1] == version
+
+
 def test_the_manual_has_the_verbs_and_options_of_the_help(plain, tmp_path):
     shutil.copytree(ROOT / "docs", tmp_path / "docs")
     pages = [tmp_path / "docs/reference.md", *tmp_path.glob("docs/man/*.1")]

@@ -117,6 +117,11 @@ def test_a_bad_trace_raises_the_tools_message(wheel_user):
     assert re.search(r"cudalat\.Error: cudalat: .*--absent.*No such file", printed)
 
 
+def test_a_job_is_not_started_for_a_sink_that_the_wheel_lacks(wheel_user):
+    result = wheel_user.cudalat("run", "--sink", "lttng", "--", "echo", "ran", status=2)
+    assert "cannot record to LTTng" in result.stderr and not result.stdout
+
+
 def test_the_job_inherits_nothing_from_pythons_start(wheel_user):
     def seen(*tool):
         command = [*tool, "sh", "-c", "grep SigIgn /proc/self/status; echo ${LC_CTYPE-}; exit 3"]

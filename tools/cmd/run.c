@@ -3,10 +3,12 @@
 #include <unistd.h>
 
 #include "cmd.h"
+#include "libcudalat/common/provider.h"
 #include "out_of_memory.h"
 #include "spawn/job.h"
 #include "trace_folder.h"
 #include "untraced.h"
+#include "util/installed.h"
 
 #define MODES "full|light|calls|off"
 #define SINKS "auto|file|lttng"
@@ -68,6 +70,13 @@ static char **job_environment(const char *trace)
 static bool has_setting(const char *option, const char *variable, const char *value)
 {
 	return g_strcmp0(option ? option : g_getenv(variable), value) == 0;
+}
+
+static bool lacks_provider(void)
+{
+	g_autofree char *provider = installed_path("lib/cudalat/" PROVIDER_FILE);
+
+	return provider && access(provider, R_OK) != 0;
 }
 
 /* The processes' folders in a trace, but for those among `known`, which may be NULL. */
@@ -146,6 +155,9 @@ static int run(char **command, size_t count)
 		return complain("run needs a command, as in `cudalat run -- ./app`");
 	if (!check_options())
 		return STATUS_TROUBLE;
+	if (has_setting(sink, "CUDALAT_SINK", "lttng") && lacks_provider())
+		return complain("cannot record to LTTng: this installation, like the wheel, has no "
+				"provider; use --sink file, or install cudalat from source");
 	trace = choose_trace_folder(output ? output : g_getenv("CUDALAT_OUTPUT"),
 				    !has_setting(mode, "CUDALAT_MODE", "off") &&
 					    !has_setting(sink, "CUDALAT_SINK", "lttng"));

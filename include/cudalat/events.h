@@ -188,7 +188,7 @@ enum cudalat_wait {
 	CUDALAT_WAIT_TIME,  /* a sleep, a timerfd, or a poll of nothing */
 	CUDALAT_WAIT_GIL,
 	CUDALAT_WAIT_MUTEX,  /* a pthread mutex whose `owner` is known */
-	CUDALAT_WAIT_FUTEX,  /* any other: a condition, semaphore, queue or Python lock */
+	CUDALAT_WAIT_FUTEX,  /* any other: a condition, semaphore, queue, future or Python lock */
 	CUDALAT_WAIT_THREAD, /* the end of thread `owner` */
 	CUDALAT_WAIT_CHILD,  /* the end of a child process */
 	CUDALAT_WAIT_FILE,   /* also a call that takes a path, such as openat or rename */

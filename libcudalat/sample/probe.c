@@ -6,6 +6,7 @@
 #include "common/payload.h"
 #include "evidence/intern.h"
 #include "evidence/peek.h"
+#include "evidence/text.h"
 #include "interpreter.h"
 #include "record/ring.h"
 #include "signal_safety.h"
@@ -102,6 +103,16 @@ bool probe_read(struct probe *probe, int32_t tid, enum cudalat_sample_role role,
 	return true;
 }
 
+/* asyncio's loop always watches a socket by which other threads wake it. No request comes there. */
+static void ignore_wakeup_socket(struct probe *probe)
+{
+	if (!probe->wait.besides_socket || probe->python_depth < 2 ||
+	    !strstr(text_of(probe->python[1].file), "asyncio/base_events.py"))
+		return;
+	probe->wait.kind = probe->wait.besides_socket;
+	*probe->wait.target = '\0';
+}
+
 void probe_describe(struct probe *probe, const struct raw_stacks *stacks)
 {
 	struct task task;
@@ -114,6 +125,7 @@ void probe_describe(struct probe *probe, const struct raw_stacks *stacks)
 			probe->native = (struct native_stack){ .flags = CUDALAT_SAMPLE_CUT };
 	}
 	probe->python_depth = python_describe_links(&stacks->python, probe->python, PYTHON_DEPTH);
+	ignore_wakeup_socket(probe);
 }
 
 bool probe_take(struct probe *probe, int32_t tid, enum cudalat_sample_role role)

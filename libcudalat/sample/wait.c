@@ -152,7 +152,8 @@ static int rank_of(enum cudalat_wait kind)
 struct search {
 	int32_t tid;
 	struct wait *wait;
-	int count;
+	int count, sockets;
+	enum cudalat_wait besides_sockets;
 };
 
 /* Returns whether enough have been seen. */
@@ -174,6 +175,10 @@ static bool consider(struct search *search, int descriptor)
 		wait->kind = kind;
 		memcpy(wait->target, target, sizeof(target));
 	}
+	if (kind == CUDALAT_WAIT_SOCKET)
+		search->sockets++;
+	else if (rank_of(kind) > rank_of(search->besides_sockets))
+		search->besides_sockets = kind;
 	return ++search->count == MAX_DESCRIPTORS;
 }
 
@@ -274,7 +279,7 @@ static void describe_futex(const struct task *task, struct wait *wait)
 
 static void describe_arguments(const struct task *task, enum shape shape, struct wait *wait)
 {
-	struct search search = { task->tid, wait, 0 };
+	struct search search = { task->tid, wait, .besides_sockets = CUDALAT_WAIT_OTHER };
 	const uintptr_t *arguments = task->arguments;
 
 	switch (shape) {
@@ -317,6 +322,12 @@ static void describe_arguments(const struct task *task, enum shape shape, struct
 	}
 	if (!search.count && wait->is_timed)
 		wait->kind = CUDALAT_WAIT_TIME;
+	if (search.sockets != 1 || search.count == MAX_DESCRIPTORS)
+		return;
+	/* With nothing else to watch and no timeout, only another thread can end the wait. */
+	wait->besides_socket = search.count > 1 ? search.besides_sockets
+			       : wait->is_timed ? CUDALAT_WAIT_TIME
+						: CUDALAT_WAIT_FUTEX;
 }
 
 void wait_describe(const struct task *task, struct wait *wait)

@@ -8,6 +8,7 @@
 
 struct wait {
 	enum cudalat_wait kind;
+	enum cudalat_wait besides_socket; /* of a poll that has just one socket; otherwise NONE */
 	bool is_timed;
 	int32_t owner;
 	uintptr_t futex;

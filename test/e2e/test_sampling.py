@@ -241,6 +241,19 @@ def test_the_holder_of_the_gil(python, request):
     )
 
 
+@pytest.mark.parametrize(
+    ("stall", "wait"),
+    [
+        ("loop_awaits_thread", WAIT.futex),
+        ("loop_awaits_timer", WAIT.time),
+        ("loop_watches_socket", WAIT.socket),
+    ],
+)
+def test_the_socket_that_wakes_asyncio_is_no_input(python, stall, wait):
+    found, stalls = python
+    assert wait in {s.wait for s in found.during(stalls[stall]) if "poll" in s.system_call}
+
+
 def test_the_python_line_that_waits_for_a_native_thread(python):
     found, stalls = python
     callers = found.during(stalls["awaits_native_thread"], ROLE.python_caller)

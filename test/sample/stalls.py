@@ -1,9 +1,11 @@
 """Stalls in Python 3.9 or later: script.py SCENARIO. Each prints its name and interval."""
 
+import asyncio
 import ctypes
 import hashlib
 import os
 import queue
+import socket
 import sys
 import threading
 import time
@@ -64,6 +66,24 @@ def awaits_native_thread():
     worker.stall_on_a_thread(int(STALL_S * 1e9), tick)  # for native code
 
 
+def loop_awaits_thread():
+    asyncio.run(asyncio.to_thread(sleeps))
+
+
+def loop_awaits_timer():
+    asyncio.run(asyncio.sleep(STALL_S))
+
+
+def loop_watches_socket():
+    async def watch(peer):
+        asyncio.get_running_loop().add_reader(peer, print)
+        await asyncio.sleep(STALL_S)
+
+    near, far = socket.socketpair()
+    with near, far:
+        asyncio.run(watch(near))
+
+
 def every_stall():
     start_cuda()
     # The sampler first tries the kernel's timers.
@@ -73,6 +93,9 @@ def every_stall():
     plant(awaits_gil)
     plant(awaits_queue)
     plant(awaits_native_thread)
+    plant(loop_awaits_thread)
+    plant(loop_awaits_timer)
+    plant(loop_watches_socket)
 
     def elsewhere():
         """In a free-threaded build, this thread has its own copy of the bytecode."""

@@ -76,6 +76,44 @@ static void a_deadlock_is_named(G_GNUC_UNUSED void **state)
 		       "*in a deadlock with thread 101 in save() job.py:9.");
 }
 
+static void so_is_one_of_a_single_thread(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping(-1);
+
+	PASS(s, 2 * SECOND,
+	     { WAITS(MUTEX, "futex", python_stack(s, "main job.py:2")), .owner = MAIN_THREAD });
+
+	const struct analysis *analysis = analyze_one(killed(s));
+
+	expect_verdict(analysis,
+		       "*waits for a mutex that it has locked itself at main() job.py:2.");
+	assert_true(analysis->silence.threads->is_deadlock);
+}
+
+static void a_thread_that_has_ended_is_not_blamed(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping(-1);
+	int64_t since_ns = s->now;
+
+	PASS(s, 4 * SECOND,
+	     { .tid = OTHER_THREAD, WAITS(TIME, "nanosleep", python_stack(s, "tidy job.py:9")) });
+	PASS(s, 5 * SECOND, { since_ns, WAITS(FUTEX, "futex", python_stack(s, QUEUE)) });
+
+	const struct analysis *analysis = analyze_one(killed(s));
+
+	expect_verdict(analysis, "*; thread 100 waits for a lock*");
+	assert_int_equal(analysis->silence.thread_count, 1);
+}
+
+static void a_system_call_without_a_name_is_no_page_fault(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = looping(-1);
+
+	PASS(s, 2 * SECOND,
+	     { .stack = python_stack(s, "main job.py:2"), .flags = CUDALAT_SAMPLE_IN_KERNEL });
+	expect_verdict(analyze_one(killed(s)), "*is in the kernel, in a system call at main()*");
+}
+
 static void a_death_in_a_collection_is_one(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = looping(-1);
@@ -180,6 +218,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(it_says_where_the_thread_is),
 		cmocka_unit_test(a_deadlock_is_named),
+		cmocka_unit_test(so_is_one_of_a_single_thread),
+		cmocka_unit_test(a_thread_that_has_ended_is_not_blamed),
+		cmocka_unit_test(a_system_call_without_a_name_is_no_page_fault),
 		cmocka_unit_test(a_death_in_a_collection_is_one),
 		cmocka_unit_test(computing_before_any_loop_is_no_hang),
 		cmocka_unit_test(a_server_that_is_killed_while_idle_does_not_hang),

@@ -2,13 +2,19 @@
 #include "model/place.h"
 #include "parts.h"
 
-/* A thread's samples are never further apart than its stall is old, and this much. */
+/* A thread's samples are at most a quarter of its stall's age apart, or this long, plus slack. */
+#define LONGEST_SAMPLE_PERIOD_NS (10 * SECOND)
 #define SAMPLE_SLACK_NS SECOND
 
 struct found {
 	struct silent_thread thread;
 	int telling;
 };
+
+static bool awaits_itself(const struct thread_place *place)
+{
+	return place->sample.wait == CUDALAT_WAIT_MUTEX && place->sample.owner == place->sample.tid;
+}
 
 static char *doing_text(const struct thread_place *place)
 {
@@ -19,13 +25,17 @@ static char *doing_text(const struct thread_place *place)
 	    place->use != USE_GIL)
 		return g_strdup(place->use == USE_RUNNING ? "collects garbage"
 							  : "waits during a garbage collection");
+	if (awaits_itself(place))
+		return g_strdup("waits for a mutex that it has locked itself");
 	switch (place->use) {
 	case USE_UNKNOWN:
 		return g_strdup("runs and waits by turns");
 	case USE_RUNNING:
 		return g_strdup("runs");
 	case USE_KERNEL:
-		return g_strdup_printf("is in the kernel, in %s", place->os_call ?: "a page fault");
+		if (!place->os_call && place->sample.state == CUDALAT_THREAD_UNINTERRUPTIBLE)
+			call = "a page fault";
+		return g_strdup_printf("is in the kernel, in %s", call);
 	case USE_SLEEP:
 		return g_strdup("sleeps");
 	case USE_STOPPED:
@@ -92,7 +102,8 @@ static struct found describe(struct analysis *analysis, const struct detector *d
 				   place_text(model->job->symbols, silence->process, place.stack)),
 		.holder = keep_text(analysis, holders_text(model, &place, last->tid)),
 		.holder_is_guess = place.holder.is_guess,
-		.is_deadlock = place.holder.awaits == last->tid || place.root.awaits == last->tid,
+		.is_deadlock = awaits_itself(&place) || place.holder.awaits == last->tid ||
+			       place.root.awaits == last->tid,
 		.samples = place.profile ? place.profile->samples : 0,
 	};
 	found.telling = how_telling(&place, span.in_call, last->tid == detector->last_launcher);
@@ -107,8 +118,9 @@ static bool is_still_there(const struct detector *detector, const struct thread_
 {
 	const struct thread_state *thread =
 		id_table_find(&detector->order->threads, (uint32_t)last->tid);
+	int64_t period_ns = MIN((last->at_ns - last->since_ns) / 4, LONGEST_SAMPLE_PERIOD_NS);
 
-	if ((silence.end - last->at_ns - SAMPLE_SLACK_NS) / 2 > last->at_ns - last->since_ns)
+	if (silence.end - last->at_ns > period_ns + SAMPLE_SLACK_NS)
 		return false;
 	return last->at_ns > silence.start || !thread || thread->last_exit_ns <= last->at_ns;
 }

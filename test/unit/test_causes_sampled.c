@@ -6,6 +6,8 @@
 #include "verdict.h"
 
 #define QUEUE "wait /lib/python3/threading.py:355;get /lib/python3/queue.py:171;serve job.py:20"
+#define FUTURE "result /concurrent/futures/_base.py:451;main job.py:3"
+#define POOL_WORKER "run /concurrent/futures/thread.py:58;_worker /concurrent/futures/thread.py:83"
 #define THIRD_THREAD 102
 
 static const struct outlier *outlier_after(struct scenario *s)
@@ -93,19 +95,71 @@ static void a_mutex_leads_to_its_owner(G_GNUC_UNUSED void **state)
 	assert_non_null(strstr(outlier->evidence, "job.py:3"));
 }
 
-static void a_python_lock_leads_to_the_one_thread_at_work(G_GNUC_UNUSED void **state)
-{
-	for (int sleepers = 1; sleepers <= 2; sleepers++) {
-		struct scenario *s = steady_loop();
-		uint32_t push = python_stack(s, "push web.py:9");
+struct bystander {
+	enum cudalat_wait wait;
+	const char *frames;
+};
 
-		PASS(s, 40 * MS, { WAITS(FUTEX, "futex", python_stack(s, "main job.py:3")) },
-		     { OTHER(BYSTANDER, OTHER_THREAD), WAITS(TIME, "nanosleep", push) },
-		     { OTHER(BYSTANDER, THIRD_THREAD), .stack = push,
-		       .wait = sleepers == 2 ? CUDALAT_WAIT_TIME : CUDALAT_WAIT_SOCKET });
-		expect(outlier_after(s), "lock", MEASURED,
-		       sleepers == 2 ? "" : "probably thread 101 in push() web.py:9");
+static void wait_beside(struct scenario *s, int64_t since_ns, int64_t ns, const char *frames,
+			const struct bystander others[2])
+{
+	PASS(s, ns, { since_ns, WAITS(FUTEX, "futex", python_stack(s, frames)) },
+	     { OTHER(BYSTANDER, OTHER_THREAD), .wait = others[0].wait,
+	       .stack = python_stack(s, others[0].frames) },
+	     { OTHER(BYSTANDER, THIRD_THREAD), .wait = others[1].wait,
+	       .stack = python_stack(s, others[1].frames) });
+}
+
+static void a_python_lock_leads_to_the_thread_that_stands_out(G_GNUC_UNUSED void **state)
+{
+	const struct bystander heartbeat = { CUDALAT_WAIT_TIME, "beat job.py:7" };
+	const struct bystander worker = { CUDALAT_WAIT_TIME, "decode job.py:4;" POOL_WORKER };
+	const struct {
+		const char *frames;
+		struct bystander others[2];
+		const char *culprit;
+	} cases[] = {
+		{ "main job.py:3",
+		  { heartbeat, { CUDALAT_WAIT_SOCKET, "listen web.py:9" } },
+		  "probably thread 101 in beat() job.py:7" },
+		{ "main job.py:3", { heartbeat, worker }, "" },
+		{ "main job.py:3",
+		  { heartbeat, { CUDALAT_WAIT_TIME, "select /selectors.py:468;serve web.py:9" } },
+		  "probably thread 101 in beat() job.py:7" },
+		{ FUTURE,
+		  { heartbeat, { CUDALAT_WAIT_FILE, "read job.py:5;" POOL_WORKER } },
+		  "probably thread 102 in read() job.py:5" },
+		{ FUTURE, { worker, worker }, "probably thread 101 in decode() job.py:4" },
+		{ FUTURE, { heartbeat, worker }, "probably thread 102 in decode() job.py:4" },
+		{ "acquire /logging/__init__.py:927;main job.py:3",
+		  { { CUDALAT_WAIT_NONE, "count job.py:8" },
+		    { CUDALAT_WAIT_TIME, "emit job.py:5;handle /logging/__init__.py:978" } },
+		  "probably thread 102 in emit() job.py:5" },
+		{ "wait /multiprocessing/pool.py:765;main job.py:3",
+		  { heartbeat,
+		    { CUDALAT_WAIT_FUTEX, "_handle_tasks /multiprocessing/pool.py:531" } },
+		  "" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct scenario *s = steady_loop();
+
+		wait_beside(s, 0, 40 * MS, cases[i].frames, cases[i].others);
+		expect(outlier_after(s), "lock", MEASURED, cases[i].culprit);
 	}
+}
+
+static void standing_out_for_a_moment_is_not_enough(G_GNUC_UNUSED void **state)
+{
+	const struct bystander one = { CUDALAT_WAIT_TIME, "beat job.py:7" };
+	const struct bystander other = { CUDALAT_WAIT_TIME, "push job.py:9" };
+	struct scenario *s = steady_loop();
+	int64_t since_ns = s->now;
+
+	wait_beside(s, since_ns, 1500 * US, "main job.py:3",
+		    (struct bystander[]){ { CUDALAT_WAIT_GIL, one.frames }, other });
+	wait_beside(s, since_ns, 40 * MS, "main job.py:3", (struct bystander[]){ one, other });
+	expect(outlier_after(s), "lock", MEASURED, "");
 }
 
 static void a_full_pipe_is_io(G_GNUC_UNUSED void **state)
@@ -358,6 +412,65 @@ static void a_producer_at_work_is_no_want_of_requests(G_GNUC_UNUSED void **state
 			    "probably thread 101 in decode() job.py:4");
 }
 
+static bool is_idle_in_varied_pauses(struct scenario *s, const instant seen)
+{
+	for (int64_t i = 0; i < 30; i++) {
+		pass_time(s, (2 + i * 7 % 30 * (i * 7 % 30) / 8) * MS, seen);
+		steps(s, 20);
+	}
+	return analyze_one(s)->ledger.ns[ACCOUNT_WAITING];
+}
+
+static void nor_are_two_producers(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = steady_loop();
+	const instant seen = {
+		{ WAITS(FUTEX, "futex", python_stack(s, QUEUE)) },
+		{ OTHER(BYSTANDER, OTHER_THREAD), .stack = python_stack(s, "decode job.py:4") },
+		{ OTHER(BYSTANDER, THIRD_THREAD), .stack = python_stack(s, "resize job.py:8") },
+	};
+
+	assert_false(is_idle_in_varied_pauses(s, seen));
+}
+
+static void nor_is_a_lock_under_an_event_loop(G_GNUC_UNUSED void **state)
+{
+	static const char *const stacks[] = {
+		"__enter__ /multiprocessing/synchronize.py:95;get /multiprocessing/queues.py:102;"
+		"main job.py:2",
+		"main job.py:2;run /asyncio/runners.py:118",
+	};
+
+	for (int is_lock = 0; is_lock < 2; is_lock++) {
+		struct scenario *s = steady_loop();
+		const instant seen = { { WAITS(FUTEX, "futex",
+					       python_stack(s, stacks[is_lock])) } };
+
+		assert_int_equal(is_idle_in_varied_pauses(s, seen), !is_lock);
+	}
+}
+
+static void nor_is_a_child_process(G_GNUC_UNUSED void **state)
+{
+	const struct {
+		enum cudalat_wait wait;
+		const char *frames;
+		bool may_be_idle;
+	} cases[] = {
+		{ CUDALAT_WAIT_TIME, "main job.py:2", true },
+		{ CUDALAT_WAIT_CHILD, "main job.py:2", false },
+		{ CUDALAT_WAIT_TIME, "_wait /subprocess.py:2040;main job.py:2", false },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct scenario *s = steady_loop();
+		const instant seen = { { .wait = cases[i].wait,
+					 .stack = python_stack(s, cases[i].frames) } };
+
+		assert_int_equal(is_idle_in_varied_pauses(s, seen), cases[i].may_be_idle);
+	}
+}
+
 static void a_socket_is_waited_at_unless_the_job_calls_out(G_GNUC_UNUSED void **state)
 {
 	for (int calls_out = 0; calls_out < 2; calls_out++) {
@@ -383,7 +496,8 @@ int main(void)
 		cmocka_unit_test(a_sample_does_not_speak_for_the_next_gap),
 		cmocka_unit_test(gil_stalls_are_one_finding_at_the_holder),
 		cmocka_unit_test(a_mutex_leads_to_its_owner),
-		cmocka_unit_test(a_python_lock_leads_to_the_one_thread_at_work),
+		cmocka_unit_test(a_python_lock_leads_to_the_thread_that_stands_out),
+		cmocka_unit_test(standing_out_for_a_moment_is_not_enough),
 		cmocka_unit_test(a_full_pipe_is_io),
 		cmocka_unit_test(a_wait_for_the_memory_map_is_the_kernels),
 		cmocka_unit_test(another_threads_fork_holds_up_one_that_sleeps_through_it),
@@ -400,6 +514,9 @@ int main(void)
 		cmocka_unit_test(a_marked_wait_says_nothing_of_the_time_around_it),
 		cmocka_unit_test(waking_from_a_sleep_is_no_work_of_the_kernel),
 		cmocka_unit_test(a_producer_at_work_is_no_want_of_requests),
+		cmocka_unit_test(nor_are_two_producers),
+		cmocka_unit_test(nor_is_a_lock_under_an_event_loop),
+		cmocka_unit_test(nor_is_a_child_process),
 		cmocka_unit_test(a_socket_is_waited_at_unless_the_job_calls_out),
 	};
 

@@ -121,13 +121,6 @@ void whereabouts_gather(struct stall_context *context)
 		find_task(context);
 }
 
-static const struct frame *users_frame(const struct stack *stack)
-{
-	size_t own = stack ? first_users_frame(stack) : 0;
-
-	return stack && own < stack->python_count ? &stack->python[own] : NULL;
-}
-
 static enum activity activity_of(const struct stretch *stretch)
 {
 	const struct known_code *task = known_task(stretch->python);

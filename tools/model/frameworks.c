@@ -189,6 +189,7 @@ static const struct known_code table[] = {
 	FRAME(SYSTEM, "/libpthread", NULL),
 
 	FRAME(PRIMITIVE, "/threading.py", NULL),
+	FRAME(PRIMITIVE, "/multiprocessing/synchronize.py", NULL),
 	FRAME(PRIMITIVE, "/selectors.py", NULL),
 	FRAME(PRIMITIVE, "/socket.py", NULL),
 	FRAME(PRIMITIVE, "/ssl.py", NULL),
@@ -392,6 +393,17 @@ const struct known_code *known_stack(const struct stack *stack, enum activity ac
 	for (size_t i = 0; stack && !row && i < stack->python_count; i++)
 		row = known_frame(&stack->python[i], activity);
 	return row;
+}
+
+bool awaits_next_item(const struct stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->python_count; i++) {
+		if (known_frame(&stack->python[i], ACTIVITY_AWAITING))
+			return true;
+		if (!known_frame(&stack->python[i], ACTIVITY_PRIMITIVE))
+			break;
+	}
+	return false;
 }
 
 const char *known_advice(const struct known_code *code, const struct catalog *catalog)

@@ -58,6 +58,9 @@ static inline enum activity task_activity(const struct known_code *task)
 	return task->activity == ACTIVITY_PLANNING ? ACTIVITY_COMPILING : task->activity;
 }
 
+/* Whether it is at a queue or an event loop, and not in work that one of those has started. */
+bool awaits_next_item(const struct stack *stack);
+
 /* The row's advice for a process with these settings. */
 const char *known_advice(const struct known_code *code, const struct catalog *catalog);
 

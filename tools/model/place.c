@@ -106,6 +106,13 @@ size_t first_users_frame(const struct stack *stack)
 	return own;
 }
 
+const struct frame *users_frame(const struct stack *stack)
+{
+	size_t own = stack ? first_users_frame(stack) : 0;
+
+	return stack && own < stack->python_count ? &stack->python[own] : NULL;
+}
+
 /* The Python frame at `index`, or without any the native one. False if it is not the user's. */
 static bool get_users_frame(struct symbols *symbols, const struct process *process,
 			    const struct stack *stack, size_t index, struct frame *frame)

@@ -40,6 +40,8 @@ bool passes_through(struct symbols *symbols, const struct process *process,
 
 /* The index of the innermost Python frame that is the user's, or else their count. */
 size_t first_users_frame(const struct stack *stack);
+/* That frame of a stack, which may be NULL; or NULL. */
+const struct frame *users_frame(const struct stack *stack);
 
 /* Whether a Python frame is neither a library's nor generated. */
 bool is_users_frame(const struct frame *frame);

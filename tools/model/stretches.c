@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "bystanders.h"
 #include "frameworks.h"
 #include "place.h"
 
@@ -159,30 +160,11 @@ struct stretch stretch_of(struct model *model, const struct thread_sample *sampl
 	return stretch;
 }
 
-/* How likely another Python thread is to be the one that a lock or queue waits for; 0 if idle. */
-static int busyness(const struct stretch *other)
-{
-	switch (other->use) {
-	case USE_RUNNING:
-	case USE_KERNEL:
-	case USE_GIL:
-		return 3;
-	case USE_IO:
-		return known_stack(other->python, ACTIVITY_AWAITING) ? 0 : 2;
-	case USE_CHILD:
-		return 2;
-	case USE_SLEEP:
-		return 1;
-	default:
-		return 0;
-	}
-}
-
 /* Takes the samples of other threads that follow the victim's. */
 static void add_others(struct model *model, struct stretch *stretch, struct log_cursor cursor)
 {
-	const struct thread_sample *other, *busiest = NULL;
-	int most = -1;
+	const struct thread_sample *other;
+	struct bystanders bystanders = { 0 };
 
 	while ((other = log_next(&cursor)) && other->role != CUDALAT_ROLE_STALLED) {
 		struct stretch doing = stretch_of(model, other);
@@ -193,19 +175,14 @@ static void add_others(struct model *model, struct stretch *stretch, struct log_
 			stretch->python_is_callers = !stretch->python && doing.python;
 			stretch->python = stretch->python ?: doing.python;
 		} else if (other->role == CUDALAT_ROLE_BYSTANDER) {
-			stretch->others_listen |= doing.use == USE_INPUT;
-			if (busyness(&doing) >= most)
-				busiest = busyness(&doing) > MAX(most, 0) ? other : NULL;
-			most = MAX(most, busyness(&doing));
+			bystanders_add(&bystanders, stretch, &doing);
 		} else if (stretch->holder) {
 			stretch->root = other;
 		} else {
 			stretch->holder = other;
 		}
 	}
-	stretch->holder = stretch->holder ?: busiest;
-	stretch->others_seen = most >= 0;
-	stretch->others_idle = most == 0;
+	bystanders_judge(&bystanders, stretch);
 }
 
 static bool is_of(const struct thread_sample *sample, int32_t tid)

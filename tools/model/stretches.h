@@ -21,7 +21,8 @@ struct stretch {
 	const struct thread_sample *root; /* the last of those that the holder waits for, or NULL */
 	bool others_seen;		  /* the other Python threads were sampled with it */
 	bool others_idle;		  /* all of them waited too */
-	bool others_listen;		  /* one of them did so on a socket */
+	bool others_work;		  /* one of them did more than wait or sleep */
+	bool others_listen;		  /* one of them waited on a socket */
 };
 
 /* Some time of one thread. */

@@ -42,7 +42,7 @@ static const struct known_code *main_task(const GArray *stretches, int64_t half_
 
 static void find_use(const GArray *stretches, int64_t half_ns, struct thread_place *place)
 {
-	int64_t ns[USE_COUNT] = { 0 }, longest_ns = 0, idle_ns = 0, seen_ns = 0;
+	int64_t ns[USE_COUNT] = { 0 }, longest_ns = 0, idle_ns = 0, work_ns = 0, seen_ns = 0;
 
 	EACH_STRETCH (stretch, stretches)
 		accumulate(&ns[stretch->use], stretch->ns);
@@ -57,6 +57,7 @@ static void find_use(const GArray *stretches, int64_t half_ns, struct thread_pla
 			continue;
 		seen_ns += stretch->others_seen ? stretch->ns : 0;
 		idle_ns += stretch->others_idle ? stretch->ns : 0;
+		work_ns += stretch->others_work ? stretch->ns : 0;
 		place->others_listen |= stretch->others_listen;
 		if (stretch->ns <= longest_ns)
 			continue;
@@ -66,6 +67,7 @@ static void find_use(const GArray *stretches, int64_t half_ns, struct thread_pla
 			place->sample = *stretch->sample;
 	}
 	place->others_idle = idle_ns > seen_ns / 2;
+	place->others_work = work_ns > seen_ns / 2;
 }
 
 static const struct thread_sample *holder_in(const struct stretch *stretch, enum time_use use,
@@ -82,7 +84,7 @@ static struct holder find_holder(struct model *model, const GArray *stretches, e
 	g_autoptr(GArray) own = g_array_new(FALSE, FALSE, sizeof(struct stretch));
 	struct holder holder = { 0 };
 	gsize most_ns = 0;
-	int64_t longest_ns = 0;
+	int64_t longest_ns = 0, guess_lead_ns = 0;
 
 	EACH_STRETCH (stretch, stretches) {
 		const struct thread_sample *sample = holder_in(stretch, use, root);
@@ -90,6 +92,8 @@ static struct holder find_holder(struct model *model, const GArray *stretches, e
 		gsize ns = GPOINTER_TO_SIZE(g_hash_table_lookup(times, key)) + stretch->ns;
 
 		g_hash_table_insert(times, key, GSIZE_TO_POINTER(ns));
+		if (stretch->use == use && stretch->others_seen)
+			guess_lead_ns += sample ? stretch->ns : -stretch->ns;
 		if (sample && ns > most_ns) {
 			most_ns = ns;
 			holder = (struct holder){ sample->tid,
@@ -97,6 +101,9 @@ static struct holder find_holder(struct model *model, const GArray *stretches, e
 						  .name = sample->name };
 		}
 	}
+	/* Any thread stands out for a moment, as when it wakes. */
+	if (holder.is_guess && guess_lead_ns < 0)
+		return (struct holder){ 0 };
 	EACH_STRETCH (stretch, stretches) {
 		const struct thread_sample *sample = holder_in(stretch, use, root);
 
@@ -109,7 +116,6 @@ static struct holder find_holder(struct model *model, const GArray *stretches, e
 		g_array_append_val(own, doing);
 		if (doing.ns > longest_ns) {
 			longest_ns = doing.ns;
-			holder.use = doing.use;
 			holder.awaits = sample->owner;
 		}
 	}
@@ -157,10 +163,6 @@ static void add_samples(struct model *model, const GArray *stretches, struct thr
 	if (place->use == USE_GIL || place->use == USE_LOCK) {
 		place->holder = find_holder(model, stretches, place->use, false);
 		place->root = find_holder(model, stretches, place->use, true);
-	}
-	if (place->holder.is_guess && place->others_idle) {
-		stack_unref(place->holder.stack);
-		place->holder = (struct holder){ 0 };
 	}
 	EACH_STRETCH (stretch, stretches) {
 		place->python_is_callers |= stretch->python_is_callers;

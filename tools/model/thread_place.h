@@ -7,11 +7,10 @@
 
 /* The thread that had what another waited for. */
 struct holder {
-	int32_t tid;   /* 0 if none is known */
-	bool is_guess; /* the lock names no owner, but no other Python thread was as busy */
-	enum time_use use;
-	int32_t awaits;		   /* the thread that has what it waits for itself, or 0 */
-	const char *name;	   /* may be empty */
+	int32_t tid;	  /* 0 if none is known */
+	bool is_guess;	  /* the lock names no owner, but no other Python thread was as busy */
+	int32_t awaits;	  /* the thread that has what it waits for itself, or 0 */
+	const char *name; /* may be empty */
 	const struct stack *stack; /* or NULL */
 };
 
@@ -31,8 +30,8 @@ struct thread_place {
 	const char *os_call;	     /* the longest of those calls, such as "read"; or NULL */
 	struct thread_sample sample; /* the longest of those; zeros in an import */
 	struct holder holder;
-	struct holder root;		 /* the last of those that the holder waited for in turn */
-	bool others_idle, others_listen; /* mostly; see struct stretch */
+	struct holder root; /* the last of those that the holder waited for in turn */
+	bool others_idle, others_work, others_listen; /* mostly; see struct stretch */
 
 	const struct profile *profile; /* NULL in an import */
 };

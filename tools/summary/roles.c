@@ -45,12 +45,13 @@ bool revise_usual(struct stall_context *context)
 			     context->detector->threshold_ns);
 }
 
-static bool may_have_slept(const struct stall_context *context)
+static bool may_have_idled(const struct stall_context *context)
 {
 	const struct thread_facts *thread = &context->thread;
 
 	if (context->place.profile)
-		return context->place.use != USE_RUNNING;
+		return context->place.use != USE_RUNNING && context->place.use != USE_CHILD &&
+		       !known_stack(context->place.stack, ACTIVITY_CALLING_OUT);
 	return !thread->covered_ns || thread->asleep.most > thread->covered_ns / 2;
 }
 
@@ -74,7 +75,7 @@ static bool is_at_queue(const struct stall_context *context)
 
 	return awaits_signal(context) &&
 	       (place->use == USE_IO || !place->stack || !place->stack->python_count ||
-		place->others_idle || known_stack(place->stack, ACTIVITY_AWAITING));
+		place->others_idle || awaits_next_item(place->stack));
 }
 
 enum waiting waiting_by_samples(const struct stall_context *context)
@@ -94,8 +95,7 @@ static enum waiting waiting_at_queue(const struct stall_context *context,
 				     const struct steady *steady)
 {
 	const struct candidate *stall = &context->stall;
-	const struct holder *producer = &context->place.holder;
-	bool is_at_work = producer->tid && producer->use != USE_SLEEP;
+	bool is_at_work = context->place.others_work;
 
 	/* A slow producer sets a steady pace too, but one that drifts. */
 	if (stall->is_usual && place_period(stall->place) && place_keeps_time(stall->place))
@@ -127,7 +127,7 @@ enum waiting find_waiting(const struct stall_context *context, enum cause cause,
 	/* A pause that is far longer than the others has missed its beat. */
 	if (stall->is_usual && place_period(stall->place))
 		return WAITING_FOR_TIMER;
-	if (stall->is_pause && may_have_slept(context) &&
+	if (stall->is_pause && may_have_idled(context) &&
 	    place_awaits_requests(stall->place, steady->steps))
 		return WAITING_FOR_REQUESTS;
 	return WAITING_NOT;

@@ -69,7 +69,7 @@ static void advise_on_wait(const struct stall_context *context, struct verdict *
 		verdict->advice =
 			"do not wait for that call in the loop: make it in the background, "
 			"or less often";
-	else if (known_stack(stack, ACTIVITY_AWAITING))
+	else if (awaits_next_item(stack))
 		verdict->advice = "make what it waits for come sooner: more producers, a deeper "
 				  "queue, or less work for each item";
 }

@@ -1,10 +1,12 @@
 """Both kinds of attach, and what the job is left with."""
 
+import contextlib
 import operator
 import os
 import pty
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,6 +27,8 @@ pytestmark = X86_ONLY
 
 SLEEPS = ["read", "poll", "select", "nanosleep", "futex", "epoll"]
 RESTART_SYSCALL = "219"
+# Only a copy that happened to be slow is asked about, and so gets this flag.
+PAGEABLE = 1 << 6
 
 
 def sleeping_call(pid):
@@ -33,9 +37,16 @@ def sleeping_call(pid):
 
 def wake(attacher, job):
     """Ends the scenario `asleep`, once it is."""
+
+    def has_ended():
+        job.send_signal(signal.SIGUSR1)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            job.wait(1)
+        return job.returncode is not None
+
     await_true(lambda: sleeping_call(job.pid) not in ("running", "-1"))
-    job.send_signal(signal.SIGUSR1)
-    job.wait(timeout=60)
+    # That may have been a sleep of the injected code, and a signal just before its own ends none.
+    await_true(has_ended)
     attacher.assert_intact(job)
 
 
@@ -95,7 +106,12 @@ def record_every_call(folder, program, kind):
     kernels = {kernel["id"]: kernel["name"] for kernel in events.of("kernel")}
     streams = {stream["id"]: stream["kind"] for stream in events.of("stream")}
     calls = [
-        (apis[call["api"]], call["flags"], kernels.get(call["kernel"]), streams.get(call["stream"]))
+        (
+            apis[call["api"]],
+            call["flags"] & ~PAGEABLE,
+            kernels.get(call["kernel"]),
+            streams.get(call["stream"]),
+        )
         for call in events.of("call")
         # Only a hook can wrap a host function, and so time it.
         if apis[call["api"]] not in ("cuLaunchHostFunc", "cuStreamAddCallback")
@@ -187,7 +203,7 @@ def test_the_job_survives_cudalat_killed_at_each_ptrace_call(attacher, call):
 def test_recording_stops_when_cudalat_is_killed(attacher, kind):
     with attacher.job(kind, "serve", 2) as job:
         with attacher.attached(job.pid) as tool:
-            assert not is_dormant(job.pid)
+            await_true(lambda: not is_dormant(job.pid))
             tool.kill()
             tool.wait()
         await_true(lambda: is_dormant(job.pid))

@@ -236,7 +236,7 @@ def test_a_profiler_works_after_a_detach(attacher):
 )
 def test_only_a_version_that_ends_safely_is_ended(attacher, kind, version, is_left_on):
     with attacher.job(kind, "serve", 2, STANDIN_CUPTI_VERSION=version) as job:
-        said = attacher.attach(job.pid, "--duration", "50ms", "--no-report").stderr
+        said = record(attacher, job, "x")
         attacher.assert_intact(job)
     assert (LEFT_ON + "this version" in said) == (LEFT_ON in said) == is_left_on
     assert attacher.report()["totals"]["paired"] > 0
@@ -261,7 +261,7 @@ def test_an_injected_attach_ends_before_cupti_has_leaked_much(attacher):
 def test_work_after_a_detach_is_not_left_unpaired_in_the_jobs_own_trace(attacher, version):
     with attacher.job("calls", "serve", 2, STANDIN_CUPTI_VERSION=version) as job:
         for _ in range(3):
-            attacher.attach(job.pid, "--duration", "20ms", "--no-report")
+            record(attacher, job, "x")
         attacher.assert_intact(job)
     attacher.trace = attacher.folder / "own"
     totals = attacher.report()["totals"]

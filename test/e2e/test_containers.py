@@ -188,7 +188,7 @@ def test_the_containers_cpu_quota_is_named(machine):
 def test_the_job_runs_on_when_cudalat_is_killed(machine, kind):
     with machine.serving(**machine.options_for(kind)) as container:
         with machine.attacher.attached("--container", container.id, **machine.host) as tool:
-            assert not is_dormant(container.pid)
+            await_true(lambda: not is_dormant(container.pid))
             tool.kill()
             tool.wait()
         await_true(lambda: is_dormant(container.pid))

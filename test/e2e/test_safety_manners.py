@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from attaching import BRIEFLY, expect
 from paths import BUILD
-from tracing import MS, SECOND, Tracer, chunks_in, one_line, resident_bytes
+from tracing import MS, SECOND, Tracer, chunks_in, one_line, resident_bytes, wait_until
 
 # Nobody's, so that no other process counts against its limit on threads.
 UNUSED_ID = 54321
@@ -113,7 +113,7 @@ def test_a_hung_disk_does_not_hang_a_detach(attacher):
         with attacher.attached(job.pid, "--mode", "calls", "--no-report") as tool:
             # Opening a pipe hangs as on a dead server.
             os.mkfifo(own / "pipe")
-            (own / "pipe").rename(max(chunks_in(own)))
+            (own / "pipe").rename(max(wait_until(lambda: chunks_in(own))))
             time.sleep(1.5)
         assert "its own trace does not answer" in tool.result.stderr
         assert (

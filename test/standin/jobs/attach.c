@@ -17,8 +17,8 @@
 #define FOREVER_S 3600
 #define STALL_NS (200 * MS)
 
-static _Atomic bool ending;
-static _Atomic int stalls_wanted, launching;
+static _Atomic bool ending, is_launching_slowly;
+static _Atomic int stalls_wanted, rounds_wanted, launching;
 static volatile sig_atomic_t signalled;
 
 __attribute__((noinline)) static void launch_stalled(CUstream stream)
@@ -37,11 +37,15 @@ static void launch_and_check(long pause_ns)
 
 	launching++;
 	while (!ending) {
+		bool is_awaited = atomic_exchange(&rounds_wanted, 0);
+
 		for (int i = 0; i < 20; i++, launches++)
 			LAUNCH(tick, stream, .run_ns = 3 * US, .sum = &sum);
 		CHECK(cuGraphLaunch(graph, stream));
 		CHECK(cuStreamSynchronize(stream));
 		EXPECT(sum == launches);
+		if (is_awaited)
+			tell_test("done");
 		if (atomic_exchange(&stalls_wanted, 0))
 			launch_stalled(stream);
 		standin_sleep(pause_ns);
@@ -63,7 +67,10 @@ static void churn(long pause_ns)
 	}
 }
 
-/* THREADS: works until the input ends. It stalls on the line "s", and closes all on "c". */
+/*
+ * THREADS: works until the input ends. It stalls on the line "s", closes all on "c", and answers
+ * "x" after a whole round of launches.
+ */
 SCENARIO(serve)
 {
 	start_cuda();
@@ -74,6 +81,7 @@ SCENARIO(serve)
 	tell_test("ready");
 	for (int c; (c = getchar()) != EOF;) {
 		stalls_wanted += c == 's';
+		rounds_wanted += c == 'x';
 		for (int file = 3; c == 'c' && file < 256; file++)
 			dup2(STDOUT_FILENO, file);
 		if (c == 'c')
@@ -112,8 +120,11 @@ static void call_profiler(const char *function)
 static void *launch_slowly(void *unused)
 {
 	use_device(0);
-	LAUNCH(tick, new_stream(CU_STREAM_NON_BLOCKING), .run_ns = STANDIN_NEVER,
-	       .call_ns = 1500 * MS);
+
+	CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+
+	is_launching_slowly = true;
+	LAUNCH(tick, stream, .run_ns = STANDIN_NEVER, .call_ns = 1500 * MS);
 	return unused;
 }
 
@@ -157,6 +168,8 @@ static void obey(int order, CUstream stream)
 	case 's':
 		pthread_create(&thread, NULL, order == 'r' ? replay_and_work : launch_slowly, NULL);
 		pthread_detach(thread);
+		while (order == 's' && !is_launching_slowly)
+			standin_sleep(MS);
 		break;
 	case 'W':
 		launch_graph_that_waits(new_stream(CU_STREAM_NON_BLOCKING));

@@ -24,6 +24,11 @@ def overlaps(event, window):
     return event.start_ns < window[1] and event.end_ns > window[0]
 
 
+def off_cpu_ns(time):
+    """What a thread spent neither running nor waiting for a CPU."""
+    return time.end_ns - time.start_ns - time.running_ns - max(time.runnable_ns, 0)
+
+
 def outlier_in(tracer, window):
     """The report's costliest outlier that overlaps the window."""
     outliers = [SimpleNamespace(**row) for row in tracer.report()["outliers"]]
@@ -50,6 +55,15 @@ class Findings:
         """Why the sense was blind in the end, or None."""
         last = max(self.all("sight", sense=sense), key=lambda sight: sight.at_ns)
         return None if last.seen else last.reason
+
+    def was_held_up(self, window):
+        """Whether the machine took so much of a planted stall that it may rightly get the blame."""
+        times = [time for time in self.all("thread_time") if overlaps(time, window)]
+        stops = [stop for stop in self.all("stop") if overlaps(stop, window)]
+        waited_ns = sum(time.runnable_ns for time in times)
+        stolen_ns = sum(off_cpu_ns(time) for time in times if not time.sleeps)
+        stopped_ns = sum(stop.end_ns - stop.start_ns for stop in stops)
+        return waited_ns + stolen_ns + stopped_ns > (window[1] - window[0]) / 4
 
     def frames(self, stack, event="frame"):
         by_depth = {frame.depth: frame for frame in self.all(event, stack=stack)}

@@ -21,6 +21,8 @@ WAIT = numbered(
     "none other time gil mutex futex thread child file file_lock pipe socket terminal gpu"
 )
 FLAG = SimpleNamespace(in_call=1, timed=2, holds_gil=4, cut=8, searched=16, in_kernel=32, early=128)
+# The first sample after a pause of the machine stands for all of it, and must not outvote the rest.
+LONGEST_WEIGHT_NS = 10_000_000
 
 
 @functools.cache
@@ -41,7 +43,7 @@ def usual(samples, key):
     """The value that the samples have for the longest time."""
     times = collections.Counter()
     for sample in samples:
-        times[key(sample)] += sample.at_ns - sample.start_ns
+        times[key(sample)] += min(sample.at_ns - sample.start_ns, LONGEST_WEIGHT_NS)
     return times.most_common(1)[0][0]
 
 

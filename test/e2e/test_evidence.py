@@ -6,7 +6,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from findings import MARK, SENSE, SPAN, Findings, line_with, outlier_in, overlaps, window_of
+from findings import (
+    MARK,
+    SENSE,
+    SPAN,
+    Findings,
+    line_with,
+    off_cpu_ns,
+    outlier_in,
+    overlaps,
+    window_of,
+)
 from gpu.cgroup import cpu_quota
 from paths import ROOT
 
@@ -26,33 +36,26 @@ def stall(tracer, scenario):
     return findings, window, time
 
 
-def asleep_ns(time):
-    return time.end_ns - time.start_ns - time.running_ns - max(time.runnable_ns, 0)
-
-
 @pytest.mark.alone
 def test_sleep(tracer):
     findings, window, time = stall(tracer, "sleeps")
-    assert time.sleeps >= 1 and asleep_ns(time) >= 50 * MS
+    assert time.sleeps >= 1 and off_cpu_ns(time) >= 50 * MS
     assert findings.obstacle(SENSE.thread_times) is None
-    # On a loaded machine, the thread may then wait even longer for a CPU.
-    waited = time.runnable_ns > 20 * MS
-    assert outlier_in(tracer, window).cause == "host-code" or waited
+    assert outlier_in(tracer, window).cause == "host-code" or findings.was_held_up(window)
 
 
 @pytest.mark.alone
 def test_computing(tracer):
-    _, window, time = stall(tracer, "computes")
+    findings, window, time = stall(tracer, "computes")
     assert time.running_ns >= 59 * MS
-    assert outlier_in(tracer, window).cause == "host-code" or time.runnable_ns > 20 * MS
+    assert outlier_in(tracer, window).cause == "host-code" or findings.was_held_up(window)
 
 
 @pytest.mark.alone
 def test_page_faults(tracer):
-    _, window, time = stall(tracer, "faults")
+    findings, window, time = stall(tracer, "faults")
     assert time.minor_faults >= 30_000
-    waited = time.runnable_ns > time.running_ns / 3
-    assert outlier_in(tracer, window).cause == "page-faults" or waited
+    assert outlier_in(tracer, window).cause == "page-faults" or findings.was_held_up(window)
 
 
 @pytest.mark.alone

@@ -82,9 +82,7 @@ def test_collections(python, scenario):
     assert span.detail == 2 and window[0] < span.start_ns < span.end_ns < window[1]
     assert findings.obstacle(SENSE.python) is None
     outlier = outlier_in(tracer, window)
-    # On a loaded machine, waiting for a CPU can be most of a collection.
-    waited_ns = sum(t.runnable_ns for t in findings.all("thread_time") if overlaps(t, window))
-    if waited_ns < (window[1] - window[0]) / 3:
+    if not findings.was_held_up(window):
         assert outlier.cause == "python-gc" and "2" in outlier.culprit
 
 

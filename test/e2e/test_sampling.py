@@ -134,7 +134,9 @@ def test_a_deadlock_is_in_the_trace_after_a_kill(plain):
         plain.await_ready(job)
         wait_until(lambda: Samples(plain).all("sample", role=ROLE.lock_owner, wait=WAIT.mutex))
     found = Samples(plain)
-    victim, owner = found.samples[-2:]
+    # The kill may have come between a sample and that of its owner.
+    last = max(i for i, sample in enumerate(found.samples) if sample.role == ROLE.lock_owner)
+    victim, owner = found.samples[last - 1 : last + 1]
     assert (victim.owner, owner.owner) == (owner.tid, victim.tid)
     assert found.native(owner) == ("locks_inner_first",)
 

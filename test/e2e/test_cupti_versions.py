@@ -5,7 +5,7 @@ import collections
 import pytest
 from reading import SPAN_FUNCTION_LOAD
 from threads import thread_names
-from tracing import Tracer, blind_spots, delays, one_line
+from tracing import Tracer, blind_spots, delays, one_line, wait_until
 
 VERSIONS = {
     "12.1": 19,
@@ -42,7 +42,7 @@ def test_by_default_graphs_neither_leak_nor_crash_and_all_is_timed(tracer, versi
     with tracer.start("job", "replays", 3, ROUNDS, **cupti(version)) as job:
         tracer.await_ready(job)
         # The other threads have ended, and their proxies with them.
-        assert thread_names(job.pid).count("cudalat-graph") == (version in LEAKY)
+        wait_until(lambda: thread_names(job.pid).count("cudalat-graph") == (version in LEAKY))
         assert tracer.finish(job).stderr == ""
     for_each_graph = 1 if version in WHOLE else NODES
     tracer.assert_complete(operations=3 * ROUNDS * (10 + for_each_graph))

@@ -65,7 +65,8 @@ def test_a_crash_loop_of_dated_folders_stays_under_it_too(plain):
             wait_until(lambda newest=newest: size_of(newest) > MB)
         assert size_of(place) <= 8 * MB
     assert 2 <= len(list(place.iterdir())) < 8
-    assert json.loads(plain.cudalat("report", "--json", newest).stdout)["totals"]["removed"]
+    # The newest may have been killed before it had to remove any.
+    assert json.loads(plain.cudalat("report", "--json", place).stdout)["totals"]["removed"]
 
 
 def test_a_job_that_has_lost_a_rank_says_so(plain):

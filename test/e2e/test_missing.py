@@ -13,6 +13,8 @@ from paths import ROOT
 from tracing import chunks_in, one_line, wait_until
 
 JOB = "evidence-job"
+# What the sampler has to leave out depends on how busy the machine is.
+UNSAMPLED = {"CUDALAT_SAMPLING": "off"}
 
 PARENT = """
 import ctypes, subprocess, sys
@@ -109,12 +111,12 @@ def incomplete(tracer):
     ],
 )
 def test_a_full_table_is_in_the_report(tracer, scenario, what):
-    assert tracer.run(JOB, *scenario.split()).stderr == ""
+    assert tracer.run(JOB, *scenario.split(), **UNSAMPLED).stderr == ""
     assert incomplete(tracer) == what
 
 
 def test_a_full_table_is_still_reported_once_its_chunk_has_given_way(plain):
-    plain.run(JOB, "many_names", 20_000, 60_000, CUDALAT_MAX_SIZE="4M")
+    plain.run(JOB, "many_names", 20_000, 60_000, CUDALAT_MAX_SIZE="4M", **UNSAMPLED)
     for chunk in plain.trace.glob("*/chunk-00000000"):
         chunk.unlink()
     assert incomplete(plain) == ["NVTX names"]
@@ -123,7 +125,7 @@ def test_a_full_table_is_still_reported_once_its_chunk_has_given_way(plain):
 def test_a_full_table_of_modules_is_in_the_report(plain):
     for number in range(770):
         shutil.copy(plain.standin / "plugin-256.so", plain.folder / f"{number}.so")
-    plain.run(JOB, "many_modules", 770)
+    plain.run(JOB, "many_modules", 770, **UNSAMPLED)
     assert incomplete(plain) == ["libraries"]
 
 

@@ -1,11 +1,9 @@
 """The wheel, and an install from a git URL, each in a fresh environment outside the checkout."""
 
-import http.client
 import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 import zipfile
@@ -143,16 +141,10 @@ def test_the_library_that_the_tool_names_can_be_preloaded(user):
 def test_the_live_views_work_on_the_wheels_libraries(wheel_user):
     user = wheel_user
     user.run("job", "ticks", 10)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with user.start(
-        user.tool, "watch", f"--listen=127.0.0.1:{port}", user.trace, **UNTRACED
-    ) as watch:
-        assert watch.stdout.readline()
-        connection = http.client.HTTPConnection("127.0.0.1", port)
-        connection.request("GET", "/metrics")
-        assert b"cudalat_gpu_seconds_total" in connection.getresponse().read()
-        loaded = set(re.findall(r"/.*\.so.*", Path(f"/proc/{watch.pid}/maps").read_text()))
+    with watching.Watch(user.tool, user.trace) as watch:
+        watch.await_event("started")
+        assert "cudalat_gpu_seconds_total" in watch.page()
+        loaded = set(re.findall(r"/.*\.so.*", Path(f"/proc/{watch.process.pid}/maps").read_text()))
     foreign = {Path(path).name for path in loaded if "/cudalat/libexec/" not in path}
     assert foreign <= {*containers.GLIBC_PARTS}
 

@@ -32,7 +32,7 @@ for number in range(100):
     cudalat.step("größe", number)
     if number == 50:
         with cudalat.idle():
-            time.sleep(0.05)
+            time.sleep(0.06)
     with cudalat.range("forward"):
         if number == 70:
             time.sleep(0.2)

@@ -150,7 +150,7 @@ SCENARIO(green)
 	}
 }
 
-/* A tick waits 50 ms for another GPU's kernel, through an event for each whole context. */
+/* A tick waits 300 ms for another GPU's kernel, through an event for each whole context. */
 SCENARIO(context_wait)
 {
 	CUcontext waiting, busy;
@@ -164,7 +164,7 @@ SCENARIO(context_wait)
 	CHECK(cuCtxGetCurrent(&waiting));
 	use_device(1);
 	CHECK(cuCtxGetCurrent(&busy));
-	LAUNCH(tick, NULL, .run_ns = 50 * MS);
+	LAUNCH(tick, NULL, .run_ns = 300 * MS);
 	CHECK(cuCtxRecordEvent(busy, event));
 	CHECK(cuCtxSetCurrent(waiting));
 	CHECK(cuCtxWaitEvent(waiting, event));

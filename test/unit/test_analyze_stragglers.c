@@ -206,10 +206,42 @@ static void a_rank_asleep_through_anothers_stall_only_waited(G_GNUC_UNUSED void 
 	assert_int_equal(asleep_beside(false, 1)->role, ROLE_STALL);
 }
 
+/* Once its kernel runs 40 ms longer, but the other rank launched nearly as much later. */
+static void longer_kernels_explain_no_more_than_the_lateness(G_GNUC_UNUSED void **state)
+{
+	struct scenario *ranks[] = { scenario_new(), scenario_new() };
+
+	for (int number = 0; number < STEPS; number++) {
+		int64_t end_ns = 0;
+
+		ranks[0]->now += number == 50 ? 39 * MS : 0;
+		if (number == 80)
+			stall(ranks[1], CAUSE_PYTHON_GC, 20 * MS);
+		for (int i = 0; i < 2; i++) {
+			int64_t run_ns = i && number == 50 ? 42 * MS : 2 * MS;
+			struct acted work = LAUNCH(ranks[i], .run = run_ns);
+
+			ranks[i]->process.rank = i;
+			end_ns = MAX(end_ns, work.end + EXCHANGE_NS);
+		}
+		for (int i = 0; i < 2; i++) {
+			LAUNCH(ranks[i], .kernel = ALL_REDUCE,
+			       .run = end_ns - ranks[i]->stream_end[STREAM_A]);
+			SYNC(ranks[i], STREAM);
+		}
+	}
+
+	const struct rank_row *row = &analyze_all(ranks, 2, NULL)->stragglers.rows[1];
+
+	assert_int_equal(row->times_late, 2);
+	assert_string_equal(rank_row_cause(row), "python-gc");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_late_rank_and_its_cause_are_named),
+		cmocka_unit_test(longer_kernels_explain_no_more_than_the_lateness),
 		cmocka_unit_test(no_lateness_within_the_clock_error_is_claimed),
 		cmocka_unit_test(clocks_are_never_aligned_on_sends),
 		cmocka_unit_test(doubtful_kernels_stay_unmatched),

@@ -76,7 +76,7 @@ static void note_late(struct judge *judge, const struct arrival *late,
 	row->times_late++;
 	accumulate(&row->late_ns, late_ns);
 	accumulate(&row->cost_ns, cost_ns);
-	accumulate(&row->longer_ns, arrival.stall ? 0 : arrival.longer_ns);
+	accumulate(&row->longer_ns, arrival.stall ? 0 : MIN(arrival.longer_ns, late_ns));
 	accumulate(&row->slow_ns, manner == MANNER_COMPUTED_SLOWLY ? late_ns : 0);
 	accumulate(&row->starved_ns, manner == MANNER_LAUNCHED_LATE ? late_ns : 0);
 	accumulate(&late->rank->late_by_cause[arrival.stall ? arrival.stall->cause

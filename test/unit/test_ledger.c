@@ -81,6 +81,47 @@ static void a_long_gap_among_recurring_ones_is_a_stall(G_GNUC_UNUSED void **stat
 	assert_near(account(analysis, ACCOUNT_RECURRING), 198 * MS, MS);
 }
 
+/* The account is the same either way, and the shorter gaps did not have that time. */
+static void a_long_gap_at_a_rare_place_keeps_all_its_time(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	for (int i = 0; i < 40; i++) {
+		steps(s, 50);
+		if (i == 35)
+			SPAN(s, PYTHON_GC, s->now, s->now + 50 * MS, .tid = MAIN_THREAD);
+		s->now += i == 35 ? 50 * MS : MS;
+		LAUNCH(s, .kernel = 2, .size = 5);
+		START(s, GRAPH_LAUNCH, .kernel = 4);
+		SYNC(s, STREAM);
+	}
+
+	const struct analysis *analysis = analyze_one(s);
+
+	assert_int_equal(analysis->findings[0].cause, CAUSE_PYTHON_GC);
+	assert_near(analysis->findings[0].cost_ns, 50 * MS, 20 * US);
+}
+
+/* Most of the gaps are only counted, and take the cause of one that was judged. */
+static void an_outlier_does_not_speak_for_usual_gaps(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	for (int i = 0; i < 3000; i++) {
+		int64_t ns = i == 2000 ? 4100 * US : i % 4 ? 1200 * US : 2200 * US;
+
+		if (i == 2000)
+			SPAN(s, PYTHON_GC, s->now, s->now + ns, .tid = MAIN_THREAD);
+		s->now += ns;
+		step(s);
+	}
+
+	const struct analysis *analysis = analyze_one(s);
+
+	assert_int_equal(analysis->findings[1].cause, CAUSE_PYTHON_GC);
+	assert_int_equal(analysis->findings[1].count, 1);
+}
+
 static void a_run_of_slow_steps_does_not_become_usual(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = steps(scenario_new(), 1000);
@@ -96,7 +137,7 @@ static void a_run_of_slow_steps_does_not_become_usual(G_GNUC_UNUSED void **state
 	assert_near(account(analysis, ACCOUNT_STALL), 600 * MS, MS);
 }
 
-static const struct analysis *with_random_pauses(int steps_each)
+static struct scenario *with_random_pauses(int steps_each)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	struct scenario *s = steps(scenario_new(), 5);
@@ -105,16 +146,24 @@ static const struct analysis *with_random_pauses(int steps_each)
 		sleep_for(s, MS - (int64_t)(30 * MS * log(1 - g_rand_double(random))));
 		steps(s, steps_each);
 	}
-	return analyze_one(s);
+	return s;
 }
 
 static void random_pauses_are_waiting_only_before_few_steps(G_GNUC_UNUSED void **state)
 {
-	const struct analysis *analysis = with_random_pauses(10);
+	const struct analysis *analysis = analyze_one(with_random_pauses(10));
 
 	expect_nobody_accused(analysis);
 	assert_true(account(analysis, ACCOUNT_WAITING) > 2 * SECOND);
-	assert_int_equal(account(with_random_pauses(1), ACCOUNT_WAITING), 0);
+	assert_int_equal(account(analyze_one(with_random_pauses(1)), ACCOUNT_WAITING), 0);
+}
+
+static void a_job_that_trains_awaits_no_requests(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = with_random_pauses(10);
+
+	EVENT(s, 0, THREAD, thread, .tid = OTHER_THREAD, .name = "pt_autograd_0", .affinity = "");
+	assert_int_equal(account(analyze_one(s), ACCOUNT_WAITING), 0);
 }
 
 /* Work and wakes vary a little. Each step waits for its deadline, or else for `period_ns`. */
@@ -355,6 +404,38 @@ static void a_finding_whose_line_moved_is_the_same(G_GNUC_UNUSED void **state)
 	assert_string_equal(changes[0].sides[0]->place, "main() job.py:12");
 	assert_string_equal(changes[1].sides[0]->place, "main() job.py:11");
 	assert_string_equal(changes[1].sides[1]->place, "main() job.py:21");
+	/* Its share has grown only because the steps are shorter. */
+	assert_int_equal(changes[1].verdict, VERDICT_SAME);
+	comparison_free(comparison);
+	analysis_free(before);
+	analysis_free(after);
+}
+
+static struct analysis *with_short_gaps(int64_t gap_ns)
+{
+	struct scenario *s = scenario_new();
+
+	for (int i = 0; i < 500; i++) {
+		s->now += gap_ns;
+		LAUNCH(s, .size = 4, .run = 180 * US);
+		SYNC(s, STREAM);
+	}
+
+	g_autoptr(GArray) events = scenario_events(s);
+
+	scenario_free(s);
+	return analyze_events(&events, 1, NULL);
+}
+
+static void short_gaps_that_fall_under_a_quarter_are_not_gone(G_GNUC_UNUSED void **state)
+{
+	struct analysis *before = with_short_gaps(70 * US), *after = with_short_gaps(40 * US);
+	struct comparison *comparison = compare(before, after);
+
+	assert_true(before->findings[0].accuses && !after->findings[0].accuses);
+	assert_int_equal(comparison->findings->len, 1);
+	assert_int_equal(g_array_index(comparison->findings, struct finding_change, 0).verdict,
+			 VERDICT_LESS);
 	comparison_free(comparison);
 	analysis_free(before);
 	analysis_free(after);
@@ -428,6 +509,82 @@ static void a_slow_steps_excess_is_split(G_GNUC_UNUSED void **state)
 	expect_part(&analysis->slow_steps[2], 80, "longer-kernels", 1500 * US);
 }
 
+/* As when two loader workers deliver together: no gap is an outlier, yet some steps are slow. */
+static void a_slow_step_names_the_cause_of_its_recurring_gap(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	for (int i = 0; i < 100; i++) {
+		sleep_for(s, i == 70 ? 38 * MS : 20 * MS);
+		step(s);
+	}
+
+	const struct analysis *analysis = analyze_one(s);
+
+	assert_int_equal(analysis->lost_ns, 0);
+	assert_int_equal(analysis->slow_step_count, 1);
+	expect_part(&analysis->slow_steps[0], 70, "host-code", 18 * MS);
+}
+
+static const struct analysis *within(struct scenario *s, int64_t from_ns, int64_t to_ns)
+{
+	return analyze_all(&s, 1, &(struct analysis_options){ .from_ns = from_ns, .to_ns = to_ns });
+}
+
+static void a_window_too_short_to_show_a_pattern_still_waits(G_GNUC_UNUSED void **state)
+{
+	const struct analysis *analysis = within(with_random_pauses(10), SECOND, 1150 * MS);
+
+	expect_nobody_accused(analysis);
+	assert_true(account(analysis, ACCOUNT_WAITING) > 75 * MS);
+}
+
+static void a_stall_costs_a_window_only_its_part(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = steps(scenario_new(), 100);
+
+	s->now += 900 * MS;
+
+	const struct analysis *analysis = within(steps(s, 100), 500 * MS, 510 * MS);
+
+	assert_int_equal(analysis->findings[0].cost_ns, 10 * MS);
+	assert_int_equal(analysis->lost_ns, 10 * MS);
+	assert_near(worst(analysis)->excess_ns, 900 * MS, 20 * US);
+}
+
+static void a_window_does_not_renumber_ranges(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	for (int i = 0; i < 100; i++) {
+		MARK(s, PUSH, .text = "decode");
+		s->now += i == 70 ? 9 * MS : 0;
+		step(s);
+		MARK(s, POP);
+	}
+	expect_part(within(s, 50 * MS, 0)->slow_steps, 70, "host-code", 9 * MS);
+}
+
+/* Other profilers leave out some nodes, so all the time between those seen is the graph's. */
+static void an_imported_graph_is_busy_throughout(G_GNUC_UNUSED void **state)
+{
+	for (int64_t to_ns = 0; to_ns <= SECOND; to_ns += SECOND) {
+		struct scenario *s = scenario_new();
+
+		s->process.mode = "nsys";
+
+		struct acted graph = START(s, GRAPH_LAUNCH, .no_record = true, .run = 10 * MS);
+
+		for (int64_t ns = graph.start; ns < graph.end; ns += 9 * MS)
+			EVENT(s, graph.exit, OPERATION, operation, .start_ns = ns,
+			      .end_ns = ns + MS, .correlation = graph.correlation,
+			      .flags = CUDALAT_OPERATION_GRAPH_NODE);
+		s->now += 20 * MS;
+		CALL(s, QUERY);
+		assert_int_equal(account(within(s, 0, to_ns), ACCOUNT_BUSY), 10 * MS);
+	}
+}
+
 static void a_window_counts_from_the_jobs_first_work(G_GNUC_UNUSED void **state)
 {
 	struct scenario *ranks[] = { scenario_new(), scenario_new() };
@@ -472,8 +629,11 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_gap_in_every_step_is_recurring),
 		cmocka_unit_test(a_long_gap_among_recurring_ones_is_a_stall),
+		cmocka_unit_test(a_long_gap_at_a_rare_place_keeps_all_its_time),
+		cmocka_unit_test(an_outlier_does_not_speak_for_usual_gaps),
 		cmocka_unit_test(a_run_of_slow_steps_does_not_become_usual),
 		cmocka_unit_test(random_pauses_are_waiting_only_before_few_steps),
+		cmocka_unit_test(a_job_that_trains_awaits_no_requests),
 		cmocka_unit_test(only_a_timer_makes_regular_pauses_waiting),
 		cmocka_unit_test(only_the_marked_part_of_a_gap_is_waiting),
 		cmocka_unit_test(warm_up_outlasts_a_loop_that_loads_weights),
@@ -486,9 +646,15 @@ int main(void)
 		cmocka_unit_test(an_idle_process_does_not_excuse_anothers_hang),
 		cmocka_unit_test(a_hang_does_not_cost_a_gpus_earlier_rest),
 		cmocka_unit_test(a_finding_whose_line_moved_is_the_same),
+		cmocka_unit_test(short_gaps_that_fall_under_a_quarter_are_not_gone),
 		cmocka_unit_test(short_gaps_name_each_kernel_once),
 		cmocka_unit_test(what_start_up_repeated_does_not_divide_the_steps),
 		cmocka_unit_test(a_slow_steps_excess_is_split),
+		cmocka_unit_test(a_slow_step_names_the_cause_of_its_recurring_gap),
+		cmocka_unit_test(a_window_too_short_to_show_a_pattern_still_waits),
+		cmocka_unit_test(a_stall_costs_a_window_only_its_part),
+		cmocka_unit_test(a_window_does_not_renumber_ranges),
+		cmocka_unit_test(an_imported_graph_is_busy_throughout),
 		cmocka_unit_test(a_window_counts_from_the_jobs_first_work),
 		cmocka_unit_test(a_loop_after_many_places_still_learns_its_usual),
 	};

@@ -218,9 +218,13 @@ GArray *slices_cut(const struct stall_context *context)
 	return slices;
 }
 
-static int64_t length_of(const GArray *slices, size_t index)
+static int64_t length_in_window(const struct stall_context *whole, size_t index)
 {
-	return pieces_length(&g_array_index(slices, struct stall_context, index).stall.stalled);
+	const struct stall_context *slice =
+		&g_array_index(whole->slices, struct stall_context, index);
+	struct interval window = whole->detector->order->window;
+
+	return pieces_overlap(&slice->stall.stalled, window.start, window.end);
 }
 
 struct stall_context slice_at(const struct stall_context *whole, size_t index,
@@ -228,14 +232,15 @@ struct stall_context slice_at(const struct stall_context *whole, size_t index,
 {
 	struct stall_context slice = g_array_index(whole->slices, struct stall_context, index);
 	struct candidate *stall = &slice.stall;
-	int64_t ns = length_of(whole->slices, index), longer_ns = 0;
+	int64_t ns = pieces_length(&stall->stalled), longer_ns = 0;
+	int64_t counted_ns = length_in_window(whole, index);
 	int64_t whole_ns = pieces_length(&whole->stall.stalled);
 
 	/* The usual part of a long gap may be charged elsewhere. It lies in the shorter slices. */
 	for (size_t i = 0; i < whole->slices->len; i++)
-		if (length_of(whole->slices, i) + (i < index) > ns)
-			longer_ns += length_of(whole->slices, i);
-	stall->charged_ns = CLAMP(whole->stall.charged_ns - longer_ns, 0, ns);
+		if (length_in_window(whole, i) + (i < index) > counted_ns)
+			longer_ns += length_in_window(whole, i);
+	stall->charged_ns = CLAMP(whole->stall.charged_ns - longer_ns, 0, counted_ns);
 	stall->is_usual = whole->stall.is_usual ||
 			  !exceeds_usual(ns, whole->stall.usual_ns, whole->detector->threshold_ns);
 	stall->usual_ns = MAX(whole->stall.usual_ns - (whole_ns - ns), 0);

@@ -42,27 +42,32 @@ static int64_t uncharged(const struct gpu_time *time, struct interval interval)
 	return length(interval) - coverage_within(&time->charged, interval);
 }
 
-int64_t idle_charge(struct idle *idle, const struct launch *launch, const struct pieces *pieces,
-		    int64_t least_ns)
+struct charge idle_charge(struct idle *idle, const struct launch *launch,
+			  const struct pieces *pieces, int64_t least_ns)
 {
 	struct gpu_time *time = (struct gpu_time *)idle_gpu_time(idle, launch->gpu, launch->timed);
-	int64_t since_ns = idle->synchronized_ns, ns = 0;
+	int64_t since_ns = idle->synchronized_ns;
+	struct charge charge = { 0 };
 
 	if (launch->timed)
 		since_ns = time && launch->gpu->drained_ns ? launch->gpu->active.end : 0;
 	if (!since_ns)
-		return 0;
-	for (size_t i = 0; i < pieces->count; i++)
-		ns += uncharged(time, in_window(idle, MAX(pieces->items[i].start, since_ns),
-						pieces->items[i].end));
-	if (ns <= least_ns)
-		return 0;
+		return charge;
+	for (size_t i = 0; i < pieces->count; i++) {
+		struct interval piece = { MAX(pieces->items[i].start, since_ns),
+					  MAX(pieces->items[i].end, since_ns) };
+
+		charge.ns += uncharged(time, piece);
+		charge.in_window_ns += uncharged(time, in_window(idle, piece.start, piece.end));
+	}
+	if (charge.ns <= least_ns)
+		return (struct charge){ 0 };
 	for (size_t i = 0; i < pieces->count; i++) {
 		coverage_add(&time->charged, MAX(pieces->items[i].start, since_ns),
 			     pieces->items[i].end);
 		time->charged_until_ns = MAX(time->charged_until_ns, pieces->items[i].end);
 	}
-	return ns;
+	return charge;
 }
 
 static void spread(const struct idle *idle, struct usage *usage, struct interval during,
@@ -156,6 +161,7 @@ static int64_t count_gap(struct idle *idle, const struct launch *launch, struct 
 static int64_t count_work(struct idle *idle, const struct launch *launch, const struct work *work)
 {
 	struct gpu_time *time = idle->gpus[work->device];
+	int64_t end_ns = lacks_nodes(idle->order, launch) ? launch->work_end_ns : work->end_ns;
 	int64_t short_ns = 0;
 
 	if (!time)
@@ -166,9 +172,9 @@ static int64_t count_work(struct idle *idle, const struct launch *launch, const 
 	    work->start_ns >= time->span.end)
 		begin_lump(idle, time, work->start_ns);
 	time->span.start = MIN(time->span.start, work->start_ns);
-	time->span.end = MAX(time->span.end, work->end_ns);
+	time->span.end = MAX(time->span.end, end_ns);
 	if (idle->order->has_window && !launch->thinned) {
-		struct interval busy = in_window(idle, work->start_ns, work->end_ns);
+		struct interval busy = in_window(idle, work->start_ns, end_ns);
 
 		coverage_add(&time->busy_in_window, busy.start, busy.end);
 	}

@@ -38,12 +38,16 @@ struct idle {
 void idle_init(struct idle *idle, struct order *order, int64_t threshold_ns);
 void idle_clear(struct idle *idle);
 
+struct charge {
+	int64_t ns, in_window_ns;
+};
+
 /*
- * How much of some pieces of a launch's phase is idle time within the window that nothing has been
- * charged with. Charges them with it if that is over `least_ns`, and otherwise returns 0.
+ * How much of some pieces of a launch's phase is idle time that nothing has been charged with.
+ * Charges them with it if that is over `least_ns`, and otherwise returns zeros.
  */
-int64_t idle_charge(struct idle *idle, const struct launch *launch, const struct pieces *pieces,
-		    int64_t least_ns);
+struct charge idle_charge(struct idle *idle, const struct launch *launch,
+			  const struct pieces *pieces, int64_t least_ns);
 
 int64_t idle_count_any(struct idle *idle, const struct launch *launch);
 

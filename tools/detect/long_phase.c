@@ -124,34 +124,36 @@ struct candidate *report_phase(struct detector *detector, const struct launch *l
 			       struct long_phase *phase, const struct pieces *idle)
 {
 	int64_t threshold_ns = detector->threshold_ns;
-	int64_t ns = idle_charge(&detector->idle, launch, idle,
-				 phase->is_marked_idle ? 0 : threshold_ns);
+	struct charge charge = idle_charge(&detector->idle, launch, idle,
+					   phase->is_marked_idle ? 0 : threshold_ns);
+	int64_t ns = charge.in_window_ns;
 	struct interval window = detector->order->window;
 	struct repeats *repeats = NULL;
-	struct place *place = NULL;
 
-	phase->was_idle = ns > 0;
+	phase->was_idle = charge.ns > 0;
 	if (launch->thinned && !(phase->kept = find_kept(detector, launch, phase)))
 		return NULL;
-	if (ns) {
-		place = place_of(detector, launch, phase, ns);
-		if (phase->is_outlier && phase->usual_ns > threshold_ns &&
-		    ns > 2 * phase->usual_ns &&
-		    place_count_usual(place, phase->usual_ns, weight_of_stall(phase->kept)))
-			ns -= phase->usual_ns;
 
+	/* A place learns from gaps outside the window too, which may be too short for a pattern. */
+	struct place *place = charge.ns ? place_of(detector, launch, phase, charge.ns) : NULL;
+
+	if (ns) {
 		struct gap gap = { ns, launch->call->exit_ns, step_count(detector),
 				   phase->kept ? phase->kept->weight : 0,
 				   phase->phase == PHASE_GAP &&
 					   has_early_sample(detector->order->model,
 							    phase->during) };
 
+		if (phase->is_outlier && phase->usual_ns > threshold_ns &&
+		    ns > 2 * phase->usual_ns && place_count_usual(place, gap, phase->usual_ns))
+			gap.ns = ns -= phase->usual_ns;
 		repeats = place_count(place, gap, phase->is_outlier);
 	}
 	if (ns ? !repeats : !phase->is_outlier || !overlap(phase->during, window.start, window.end))
 		return NULL;
 
-	struct candidate *candidate = add_candidate(detector, launch, phase, place, repeats);
+	struct candidate *candidate =
+		add_candidate(detector, launch, phase, ns ? place : NULL, repeats);
 
 	candidate->charged_ns = ns;
 	return candidate;

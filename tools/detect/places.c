@@ -94,6 +94,8 @@ static void count_step(struct place *place, struct gap gap)
 	for (; low && (gap.weight || !place->sizes[low - 1].steps ||
 		       place->sizes[low - 1].last_step != gap.step);
 	     low--) {
+		if (!place->sizes[low - 1].steps)
+			place->sizes[low - 1].first_step = gap.step;
 		place->sizes[low - 1].steps += MAX(gap.weight, 1);
 		place->sizes[low - 1].last_step = gap.step;
 	}
@@ -116,10 +118,10 @@ struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier
 
 	size->count++;
 	count_step(place, gap);
-	/* One instant must not speak for a whole run of gaps; see summary/unsampled.h. */
-	if (gap.has_early_sample && gap.ns < SURELY_SAMPLED_NS)
+	/* Neither an outlier nor one instant speaks for a run of gaps; see summary/unsampled.h. */
+	if (is_outlier || (gap.has_early_sample && gap.ns < SURELY_SAMPLED_NS))
 		return g_new0(struct repeats, 1);
-	if (is_outlier || gap.weight || is_judged(size, gap.ns)) {
+	if (gap.weight || is_judged(size, gap.ns)) {
 		if (repeats)
 			repeats->link = NULL;
 		size->repeats = g_new(struct repeats, 1);
@@ -133,14 +135,18 @@ struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier
 	return NULL;
 }
 
-bool place_count_usual(struct place *place, int64_t usual_ns, uint64_t weight)
+bool place_count_usual(struct place *place, struct gap gap, int64_t usual_ns)
 {
-	struct repeats *repeats = place->sizes[size_of(usual_ns)].repeats;
+	const struct gap_size *size = &place->sizes[size_of(usual_ns)];
+	struct repeats *repeats = size->repeats;
 
-	if (repeats)
-		accumulate(&repeats->ns,
-			   (int64_t)MIN((double)usual_ns * (double)weight, (double)END_OF_TIME));
-	return repeats;
+	if (!repeats || !recurs(size->steps, gap.step - size->first_step + 1))
+		return false;
+	step_set_unite(&repeats->steps, step_set_of(gap.step));
+	repeats->longest_ns = MAX(repeats->longest_ns, usual_ns);
+	accumulate(&repeats->ns, (int64_t)MIN((double)usual_ns * (double)MAX(gap.weight, 1),
+					      (double)END_OF_TIME));
+	return true;
 }
 
 void repeats_free(struct repeats *repeats)

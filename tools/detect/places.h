@@ -27,8 +27,8 @@ struct place {
 	uint64_t number;
 	struct gap_size {
 		uint64_t count;
-		uint64_t steps, last_step; /* with a gap of this size or larger */
-		struct repeats *repeats;   /* or NULL */
+		uint64_t steps, first_step, last_step; /* with a gap of this size or larger */
+		struct repeats *repeats;	       /* or NULL */
 	} sizes[GAP_SIZES];
 	GArray *first; /* its first steps with gaps, which may prove to be warm-up */
 	struct rhythm *rhythm;
@@ -61,8 +61,8 @@ struct place *places_get(struct places *places, uint64_t id);
  * repeats_free() before the place goes.
  */
 struct repeats *place_count(struct place *place, struct gap gap, bool is_outlier);
-/* Leaves the usual part of a long gap to the sample for gaps of that length. False if none is. */
-bool place_count_usual(struct place *place, int64_t usual_ns, uint64_t weight);
+/* Leaves the usual part of a long gap to the gaps of that length. False unless those recur. */
+bool place_count_usual(struct place *place, struct gap gap, int64_t usual_ns);
 /* Accepts NULL. */
 void repeats_free(struct repeats *repeats);
 

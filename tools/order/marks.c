@@ -107,8 +107,7 @@ static void count_step(struct marks *marks, const struct mark *open, int64_t end
 	char name[MAX_TEXT_BYTES + 1];
 	size_t size = g_strlcpy(name, open->text, sizeof(name));
 
-	if ((is_range && is_librarys(name)) || !order_covers(order, open->at_ns) ||
-	    !order_covers(order, end_ns) || order_lacks(order, open->at_ns, end_ns))
+	if ((is_range && is_librarys(name)) || order_lacks(order, open->at_ns, end_ns))
 		return;
 	while (size > 1 && strchr("0123456789 #_:=-", name[size - 1]))
 		name[--size] = '\0';
@@ -120,14 +119,17 @@ static void count_step(struct marks *marks, const struct mark *open, int64_t end
 
 	struct step_series *series = series_named(marks, name, is_range);
 	const char *digits = strpbrk(open->text + size, "0123456789");
-	uint64_t number = digits ? g_ascii_strtoull(digits, NULL, 10) : series->count;
+	uint64_t number = digits ? g_ascii_strtoull(digits, NULL, 10) : series->marked;
 
-	histogram_add(&summary->duration, end_ns - open->at_ns);
+	series->marked++;
 	series->is_numbered = !is_range || digits;
-	step_series_add(series, is_range ? number : open->id,
-			&(struct step_boundary){ open->at_ns, open->progress },
-			&(struct step_boundary){ end_ns, order->progress });
-	if (!is_range && (!marks->main_series || series->count > marks->main_series->count))
+	if (order_covers(order, open->at_ns) && order_covers(order, end_ns)) {
+		histogram_add(&summary->duration, end_ns - open->at_ns);
+		step_series_add(series, is_range ? number : open->id,
+				&(struct step_boundary){ open->at_ns, open->progress },
+				&(struct step_boundary){ end_ns, order->progress });
+	}
+	if (!is_range && (!marks->main_series || series->marked > marks->main_series->marked))
 		marks->main_series = series;
 	marks->step += series == marks->main_series;
 }

@@ -197,9 +197,7 @@ static void file_work(struct order *order, const struct entry *entry, const stru
 {
 	const struct call *call = &entry->call;
 
-	/* Other profilers leave out some nodes of a graph, which must not pass for an idle GPU. */
-	if (order->model->process.imported && launch->work &&
-	    launch->work->flags & CUDALAT_OPERATION_GRAPH_NODE) {
+	if (lacks_nodes(order, launch)) {
 		struct gpu *gpu = order_gpu(order, launch->work->device);
 
 		coverage_add(&gpu->busy, launch->work->start_ns, launch->work_end_ns);

@@ -142,6 +142,13 @@ static inline bool order_covers(const struct order *order, int64_t ns)
 	return ns >= order->window.start && ns <= order->window.end;
 }
 
+/* Other profilers leave out some nodes of a graph, which must not pass for an idle GPU. */
+static inline bool lacks_nodes(const struct order *order, const struct launch *launch)
+{
+	return order->model->process.imported && launch->work &&
+	       launch->work->flags & CUDALAT_OPERATION_GRAPH_NODE;
+}
+
 /* NULL if unknown. */
 static inline const struct context *launch_context(const struct order *order,
 						   const struct launch *launch)

@@ -47,6 +47,7 @@ struct step_series {
 	bool is_range;
 	bool is_numbered; /* by the program */
 	uint64_t count;	  /* outside the thinned stretch */
+	uint64_t marked;  /* the same, but outside the window too; 0 if it was inferred */
 	/* For the launches in a step: those from the first step on, and of how many steps. */
 	uint64_t launches, launches_at_end, measured;
 	int64_t end_ns; /* of the last */

@@ -6,11 +6,14 @@
 #define SPARE_TIMELINES 2048
 /* A live view hands each stall on, and its snapshots are frequent. */
 #define MAX_LIVE_OUTLIERS 256
+/* Far more than there are slow steps to explain. */
+#define MAX_USUAL_GAPS 256
 
 void accounts_init(struct accounts *accounts, size_t most_timelines)
 {
 	accounts->gpus = g_array_new(FALSE, FALSE, sizeof(struct gpu_account));
 	accounts->last_stalls = g_array_new(FALSE, TRUE, sizeof(struct past_stall));
+	accounts->usual_gaps = g_array_new(FALSE, FALSE, sizeof(struct usual_gap));
 	accounts->kept = g_ptr_array_new_with_free_func((GDestroyNotify)outlier_unref);
 	accounts->sums = sums_new();
 	accounts->most_timelines = most_timelines;
@@ -42,6 +45,7 @@ void accounts_clear(struct accounts *accounts)
 	each_coverage(accounts, coverage_clear);
 	g_array_unref(accounts->gpus);
 	g_array_unref(accounts->last_stalls);
+	g_array_unref(accounts->usual_gaps);
 	g_clear_pointer(&accounts->rank_stalls, g_array_unref);
 	g_ptr_array_unref(accounts->kept);
 	g_hash_table_unref(accounts->sums);
@@ -64,6 +68,7 @@ struct accounts accounts_copy(const struct accounts *accounts)
 	copy.is_copy = true;
 	copy.gpus = g_array_copy(accounts->gpus);
 	copy.last_stalls = g_array_copy(accounts->last_stalls);
+	copy.usual_gaps = g_array_copy(accounts->usual_gaps);
 	copy.rank_stalls = accounts->rank_stalls ? g_array_copy(accounts->rank_stalls) : NULL;
 	copy.kept = g_ptr_array_copy(accounts->kept, share_outlier, NULL);
 	copy.sums = sums_copy(accounts->sums);
@@ -236,7 +241,12 @@ static void enter_outlier(struct accounts *accounts, struct stall_context *conte
 			  int64_t busy_ns, struct series *series, struct verdict_entry *entry)
 {
 	struct candidate *stall = &context->stall;
+	struct interval window = context->detector->order->window;
 
+	/* A slice of a gap that reaches into the window may lie outside it. */
+	if (!overlap(stall->during, window.start, window.end))
+		return;
+	stall->exposed = pieces_within(&stall->exposed, window);
 	if (role == ROLE_STALL)
 		waits_note(accounts->last_stalls, accounts->rank_stalls, context, entry->cause);
 	else
@@ -249,6 +259,18 @@ static void enter_outlier(struct accounts *accounts, struct stall_context *conte
 	if (pieces_length(&stall->exposed))
 		entry->late_ns = count_lost(accounts, context, entry->cause, lost_idle_ns, series);
 	entry->outlier = keep(accounts, context, entry->cause, role, lost_idle_ns);
+}
+
+static void keep_usual_gap(GArray *gaps, const struct stall_context *context, enum cause cause)
+{
+	const struct usual_gap gap = { context->process->index, context->stall.during,
+				       context->stall.charged_ns, cause };
+	size_t at = gaps->len;
+
+	while (at && g_array_index(gaps, struct usual_gap, at - 1).ns < gap.ns)
+		at--;
+	g_array_insert_val(gaps, at, gap);
+	g_array_set_size(gaps, MIN(gaps->len, MAX_USUAL_GAPS));
 }
 
 /* A call that is always slow, but that the loop seldom makes, is a stall each time. */
@@ -297,6 +319,8 @@ struct outlier *accounts_enter(struct accounts *accounts, struct stall_context *
 	entry.kind = find_account(context, role, steady);
 	if (!stall->is_usual || is_rare_chore(stall, entry.kind, steady))
 		enter_outlier(accounts, context, role, busy_ns, series, &entry);
+	else if (entry.kind == ACCOUNT_STALL || entry.kind == ACCOUNT_RECURRING)
+		keep_usual_gap(accounts->usual_gaps, context, entry.cause);
 	sums_add(accounts->sums, context, entry);
 	return entry.outlier;
 }

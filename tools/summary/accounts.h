@@ -16,6 +16,14 @@ struct gpu_account {
 	uint32_t stalls[CAUSE_COUNT];
 };
 
+/* Idle time that is no outlier at its place, but may still make a step slow. */
+struct usual_gap {
+	size_t process;
+	struct interval during;
+	int64_t ns;
+	enum cause cause;
+};
+
 /* Coverages are in job time. */
 struct accounts {
 	struct coverage lost, waiting, role_excess[ROLE_COUNT];
@@ -26,6 +34,7 @@ struct accounts {
 	int64_t role_cause_excess[ROLE_COUNT][CAUSE_COUNT];
 	struct cause_summary causes[CAUSE_COUNT];
 	GArray *gpus;	     /* of struct gpu_account */
+	GArray *usual_gaps;  /* the longest, in order */
 	GArray *last_stalls; /* see ranks/waits.h */
 	GArray *rank_stalls; /* the same; NULL unless these are to be merged with others */
 	const GArray *elsewhere;

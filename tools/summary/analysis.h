@@ -68,6 +68,7 @@ struct group {
 
 struct analysis {
 	int64_t threshold_ns;
+	bool has_window;
 	struct process **processes; /* in the order of the sources */
 	size_t process_count;
 	struct totals totals; /* no calls and no operations: the trace holds no CUDA activity */

@@ -253,9 +253,17 @@ static void enter_findings(struct comparison *comparison, GHashTable *indices, i
 	const struct analysis *analysis = comparison->sides[side];
 	GArray *changes = comparison->findings;
 
-	for (size_t i = 0; i < analysis->finding_count && analysis->findings[i].accuses; i++) {
+	for (size_t i = 0; i < analysis->finding_count; i++) {
 		const struct finding *finding = &analysis->findings[i];
-		char *key = g_strdup_printf("%d %s", finding->cause, finding->place);
+		/* A job has one such finding, which may accuse on only one side. */
+		bool is_short_gaps = finding->kind == ACCOUNT_LAUNCH_BOUND &&
+				     finding->cause == cause_of_short_gaps();
+
+		if (!finding->accuses && !is_short_gaps)
+			continue;
+
+		char *key = g_strdup_printf("%d %s", finding->cause,
+					    is_short_gaps ? "" : finding->place);
 		size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(indices, key));
 		struct finding_change *change;
 
@@ -309,9 +317,41 @@ static void pair_moved_findings(GArray *changes)
 			all[came] = (struct finding_change){ 0 };
 		}
 	}
-	for (size_t i = changes->len; i--;)
-		if (!all[i].sides[0] && !all[i].sides[1])
-			g_array_remove_index(changes, i);
+}
+
+static bool accuses(const struct finding *finding)
+{
+	return finding && finding->accuses;
+}
+
+/* Mending one loss shortens the run, and so raises the share of every other. */
+static bool costs_a_step_the_same(const struct comparison *comparison,
+				  const struct finding_change *change)
+{
+	double ns[2];
+
+	for (int side = 0; side < 2; side++) {
+		uint64_t steps = counted_steps(&comparison->sides[side]->loop);
+
+		if (steps < LEAST_STEPS)
+			return false;
+		ns[side] = (double)change->cost_ns[side] / (double)steps;
+	}
+	return compare_sizes(ns[0], ns[1]) == VERDICT_SAME;
+}
+
+static enum verdict judge_finding(const struct comparison *comparison,
+				  const struct finding_change *change)
+{
+	if (costs_a_step_the_same(comparison, change))
+		return VERDICT_SAME;
+	if (change->shares[1] < GONE_SHARE * change->shares[0])
+		return VERDICT_ONLY_BEFORE;
+	if (change->shares[0] < GONE_SHARE * change->shares[1])
+		return VERDICT_ONLY_AFTER;
+	if (fabs(change->shares[1] - change->shares[0]) < change->error)
+		return VERDICT_SAME;
+	return compare_sizes(change->shares[0], change->shares[1]);
 }
 
 static int by_change_in_share(const void *a, const void *b)
@@ -332,18 +372,14 @@ static void compare_findings(struct comparison *comparison)
 	for (int side = 0; side < 2; side++)
 		enter_findings(comparison, indices, side);
 	pair_moved_findings(comparison->findings);
-	for (size_t i = 0; i < comparison->findings->len; i++) {
+	for (size_t i = comparison->findings->len; i--;) {
 		struct finding_change *change =
 			&g_array_index(comparison->findings, struct finding_change, i);
 
-		if (change->shares[1] < GONE_SHARE * change->shares[0])
-			change->verdict = VERDICT_ONLY_BEFORE;
-		else if (change->shares[0] < GONE_SHARE * change->shares[1])
-			change->verdict = VERDICT_ONLY_AFTER;
-		else if (fabs(change->shares[1] - change->shares[0]) < change->error)
-			change->verdict = VERDICT_SAME;
+		if (accuses(change->sides[0]) || accuses(change->sides[1]))
+			change->verdict = judge_finding(comparison, change);
 		else
-			change->verdict = compare_sizes(change->shares[0], change->shares[1]);
+			g_array_remove_index(comparison->findings, i);
 	}
 	g_array_sort(comparison->findings, by_change_in_share);
 }

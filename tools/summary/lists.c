@@ -129,6 +129,11 @@ static void list_steps(struct analysis *analysis, const struct job_order *job)
 	g_hash_table_iter_init(&iterator, job->steps);
 	while (g_hash_table_iter_next(&iterator, NULL, &value)) {
 		const struct step_summary *step = value;
+
+		/* All lay outside the window. */
+		if (!step->duration.count)
+			continue;
+
 		const struct step_summary copy = { g_string_chunk_insert(analysis->own_texts,
 									 step->name),
 						   copy_of(&step->duration) };

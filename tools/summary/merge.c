@@ -86,6 +86,7 @@ static void add_sums(struct job_merger *merger, const struct analysis *part)
 	struct analysis *job = merger->analysis;
 
 	job->threshold_ns = part->threshold_ns;
+	job->has_window |= part->has_window;
 	totals_add(&job->totals, &part->totals);
 	/* No part's accounts exceed its span, so theirs cannot overflow if that does not. */
 	if (part->ledger.span_ns < END_OF_TIME - job->ledger.span_ns) {

@@ -26,6 +26,11 @@ struct steady find_steady(const struct detector *detector, struct loop_choice ch
 		steps = order->marks.main_series;
 	if (steps)
 		steady.steps = step_series_steady(steps, steady.warm_up.end_ns).count;
+	steady.all_steps = steady.steps;
+	if (order->has_window && order->marks.main_series)
+		steady.all_steps = MAX(steady.steps, steps->marked);
+	else if (order->has_window && choice.anchor)
+		steady.all_steps = MAX(steady.steps, choice.anchor->count);
 	return steady;
 }
 
@@ -91,6 +96,12 @@ enum waiting waiting_by_samples(const struct stall_context *context)
 		       : WAITING_NOT;
 }
 
+static bool awaits_requests(const struct stall_context *context, const struct steady *steady)
+{
+	return context->stall.is_pause && !context->model->catalog.trains &&
+	       place_awaits_requests(context->stall.place, steady->all_steps);
+}
+
 static enum waiting waiting_at_queue(const struct stall_context *context,
 				     const struct steady *steady)
 {
@@ -103,7 +114,7 @@ static enum waiting waiting_at_queue(const struct stall_context *context,
 	if (!stall->is_pause)
 		return WAITING_NOT;
 	/* A server's other threads have work of their own. Elsewhere they make what comes next. */
-	if (place_awaits_requests(stall->place, steady->steps) &&
+	if (awaits_requests(context, steady) &&
 	    (!is_at_work || context->model->evidence.uses_sockets))
 		return WAITING_FOR_REQUESTS;
 	return place_pauses_vary(stall->place) && !is_at_work ? WAITING_AT_QUEUE : WAITING_NOT;
@@ -127,8 +138,7 @@ enum waiting find_waiting(const struct stall_context *context, enum cause cause,
 	/* A pause that is far longer than the others has missed its beat. */
 	if (stall->is_usual && place_period(stall->place))
 		return WAITING_FOR_TIMER;
-	if (stall->is_pause && may_have_idled(context) &&
-	    place_awaits_requests(stall->place, steady->steps))
+	if (may_have_idled(context) && awaits_requests(context, steady))
 		return WAITING_FOR_REQUESTS;
 	return WAITING_NOT;
 }

@@ -13,6 +13,7 @@ struct steady {
 	struct warm_up warm_up;	   /* ends at 0 if the trace holds none */
 	int64_t first_pass_end_ns; /* when it stopped doing new things, warm or not */
 	uint64_t steps;
+	uint64_t all_steps; /* outside the window too */
 };
 
 /* The evidence that a job had nothing to do. */

@@ -17,7 +17,7 @@ const struct step_series *steps_of_loop(const struct process_summary *process,
 	g_autoptr(GList) all = g_hash_table_get_values(marks->series);
 
 	if (marks->main_series)
-		return marks->main_series;
+		return marks->main_series->count ? marks->main_series : NULL;
 	for (const GList *link = all; link; link = link->next) {
 		const struct step_series *series = link->data;
 		int64_t ns = step_series_steady(series, end_ns).total_ns;
@@ -80,9 +80,32 @@ static void add_part(struct slow_step *step, struct step_part part)
 		step->parts[step->part_count++] = part;
 }
 
+/* For each cause, how much longer the step's gaps that are no outliers were than a mean step's. */
+static void find_longer_gaps(const struct accounts *accounts, size_t process,
+			     struct interval during, uint64_t steps, int64_t ns[CAUSE_COUNT])
+{
+	g_autoptr(GList) sums = g_hash_table_get_values(accounts->sums);
+
+	for (size_t i = 0; i < accounts->usual_gaps->len; i++) {
+		const struct usual_gap *gap =
+			&g_array_index(accounts->usual_gaps, struct usual_gap, i);
+
+		if (gap->process == process)
+			accumulate(&ns[gap->cause],
+				   MIN(gap->ns, overlap(gap->during, during.start, during.end)));
+	}
+	for (const GList *link = sums; link; link = link->next) {
+		const struct sum *sum = link->data;
+
+		if (sum->kind == ACCOUNT_RECURRING && sum->worst->process->index == process)
+			ns[sum->worst->cause] =
+				MAX(ns[sum->worst->cause] - sum->idle_ns / (int64_t)steps, 0);
+	}
+}
+
 /* Returns how much of them the GPU was busy, which so is part of the step's own work. */
 static int64_t add_stalls(const struct analysis *analysis, struct slow_step *step,
-			  struct interval during)
+			  struct interval during, const int64_t longer_gaps_ns[CAUSE_COUNT])
 {
 	/* The other kinds of part need a place each. */
 	const size_t most = MAX_STEP_PARTS - PART_OTHER;
@@ -99,11 +122,16 @@ static int64_t add_stalls(const struct analysis *analysis, struct slow_step *ste
 		if (outlier->process != step->process || !ns)
 			continue;
 		if (!part->ns)
-			*part = (struct step_part){ PART_STALL, cause_name(outlier->cause),
-						    outlier->culprit, 0 };
+			part->culprit = outlier->culprit;
 		accumulate(&part->ns, ns);
 		if (outlier->phase == PHASE_RUN)
 			accumulate(&running_ns, ns);
+	}
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
+		by_cause[cause].kind = PART_STALL;
+		by_cause[cause].cause = cause_name(cause);
+		if (longer_gaps_ns[cause] > analysis->threshold_ns)
+			accumulate(&by_cause[cause].ns, longer_gaps_ns[cause]);
 	}
 	qsort(by_cause, CAUSE_COUNT, sizeof(*by_cause), compare_parts);
 	for (size_t i = 0; i < most && by_cause[i].ns; i++)
@@ -119,7 +147,8 @@ static bool exceeds_median(uint64_t value, const struct histogram *histogram)
 }
 
 static void split(const struct analysis *analysis, struct slow_step *step,
-		  const struct step_series *series, const struct step_record *record)
+		  const struct step_series *series, const struct step_record *record,
+		  const int64_t longer_gaps_ns[CAUSE_COUNT])
 {
 	const struct step_part more_work = { PART_MORE_WORK, "more-work", NULL, 0 };
 	struct step_part part = { PART_LONGER_KERNELS, "longer-kernels", NULL, 0 };
@@ -134,7 +163,7 @@ static void split(const struct analysis *analysis, struct slow_step *step,
 		collectives.ns =
 			record->collective_ns - histogram_quantile(&series->collective, 0.5);
 	part.ns = record->busy_ns - usual_busy_ns - collectives.ns;
-	part.ns -= add_stalls(analysis, step, record->during);
+	part.ns -= add_stalls(analysis, step, record->during, longer_gaps_ns);
 	if (part.ns > analysis->threshold_ns)
 		add_part(step, part);
 	if (collectives.ns > analysis->threshold_ns)
@@ -218,7 +247,12 @@ static void list_slow_steps(struct analysis *analysis, const struct accounts *ac
 			continue;
 		if (!is_among_slowest(analysis, &step))
 			continue;
-		split(analysis, &step, series, record);
+
+		int64_t longer_gaps_ns[CAUSE_COUNT] = { 0 };
+
+		find_longer_gaps(accounts, process->index, record->during, steady.count,
+				 longer_gaps_ns);
+		split(analysis, &step, series, record, longer_gaps_ns);
 		slow_steps_add(analysis, &step);
 	}
 }

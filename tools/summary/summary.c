@@ -236,8 +236,12 @@ struct analysis *summary_snapshot(struct summary *summary, bool is_final)
 	analysis->own_texts = g_string_chunk_new(4096);
 	analysis->sums = accounts.rank_stalls ? g_new0(struct part_sums, 1) : NULL;
 	analysis->series = *summary->series;
-	for (size_t i = 0; i < summary->processes->len; i++)
-		update_steady(summary->processes->pdata[i], true);
+	for (size_t i = 0; i < summary->processes->len; i++) {
+		struct process_summary *process = summary->processes->pdata[i];
+
+		update_steady(process, true);
+		analysis->has_window |= process->detector->order->has_window;
+	}
 	judge_backlog(summary, &accounts, &analysis->series, due_ns, is_final);
 
 	analysis->lost_ns = accounts.lost.total;

@@ -70,7 +70,6 @@ def test_a_culprits_place_says_when_it_is_only_that_of_its_first_launch(read, pl
 def test_a_neighbours_time_on_the_gpu_is_not_called_idle(plain):
     subprocess.run(["tar", "-C", plain.folder, "-xf", FOLDER / "late_rank.tar.xz"], check=True)
     assert "with the GPU idle or in other hands throughout" in plain.text()
-    assert "as the average process sees it" in plain.text()
 
 
 def test_the_late_rank_comes_first_and_the_others_only_waited(read):

@@ -96,6 +96,8 @@ def test_a_job_that_is_killed_in_a_stall(plain, scenario, cause, words):
     report = plain.report()
     assert words in report["verdict"]
     assert report["findings"][0]["cause"] == cause
+    assert "hung" in plain.cudalat("report", "--fail-over", "900ms", plain.trace, status=1).stderr
+    assert "the hang is not counted" in plain.text() and "Not counted as lost" in plain.text()
 
 
 def test_a_slow_host_function_is_named(tracer):

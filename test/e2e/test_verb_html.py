@@ -47,7 +47,6 @@ def test_the_page_draws_latency_distributions_and_causes(plain, tab):
         "Time lost",
         "Outliers",
         "Distributions",
-        "Not counted as lost",
     ]
 
     over_time = "svg[aria-label='Latency over time']"

@@ -107,7 +107,6 @@ def test_details_add_trust_distributions_causes_and_outliers(stalled):
             "Latency",
             "Time lost",
             "Outliers",
-            "Not counted as lost",
             "Next",
         ),
     ]

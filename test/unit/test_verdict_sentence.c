@@ -131,6 +131,25 @@ static void waiting_accuses_nobody(void **state)
 	       "was seen.");
 }
 
+static void a_servers_idleness_is_not_laid_to_its_stall(void **state)
+{
+	(void)state;
+	find(ACCOUNT_STALL, CAUSE_HOST_CODE, 50 * MS, 50 * MS);
+	spend(ACCOUNT_WAITING, 700 * MS);
+	expect("The GPU was idle for 75.0% of the run, mostly for want of work; the largest loss "
+	       "is "
+	       "50.00 ms (5.0%) to host-code in 5 stalls, at f() a.py:3.");
+}
+
+static void a_window_is_not_called_the_run(void **state)
+{
+	(void)state;
+	job.analysis.has_window = true;
+	spend(ACCOUNT_WARM_UP, SECOND);
+	expect("The GPU was busy for 0% of the window, and idle mostly in warm-up; no stall was "
+	       "seen.");
+}
+
 static void what_is_unknown_is_said(void **state)
 {
 	(void)state;
@@ -206,6 +225,8 @@ int main(void)
 		TEST(a_small_loss_accuses_nobody),
 		TEST(one_long_stall_is_named_if_it_dwarfs_a_step),
 		TEST(waiting_accuses_nobody),
+		TEST(a_servers_idleness_is_not_laid_to_its_stall),
+		TEST(a_window_is_not_called_the_run),
 		TEST(what_is_unknown_is_said),
 		TEST(a_hang_comes_before_any_finding),
 		TEST(a_straggler_shows_though_every_gpu_was_busy),

@@ -30,8 +30,8 @@ static const GOptionEntry options[] = {
 		     "Order outliers by time lost (the default, which groups repeats), by time "
 		     "queued or by time in the call. In text it implies --details"),
 	VALUE_OPTION("fail-over", 0, &fail_over, "TIME",
-		     "Exit with 1 if any one stall lost more than TIME. A limit under the default "
-		     "threshold lowers that too"),
+		     "Exit with 1 if any one stall, or a hang, lost more than TIME. A limit under "
+		     "the default threshold lowers that too"),
 	G_OPTION_ENTRY_NULL,
 };
 
@@ -49,7 +49,13 @@ static const struct request usual = { .render = text_report, .top = TEXT_TOP, .l
 static int check_limit(const struct input *input, int64_t limit_ns)
 {
 	const struct outlier *worst = analysis_outlier(input->analysis, 1);
+	const struct silence *hang = &input->analysis->silence;
 
+	if (hang->process && hang->ns > limit_ns) {
+		complain("the job hung for at least %s, which is over the limit of %s",
+			 format_duration(hang->ns).text, format_duration(limit_ns).text);
+		return STATUS_OVER_LIMIT;
+	}
 	if (worst && worst->lost_ns > limit_ns) {
 		complain("outlier #1 lost %s, which is over the limit of %s",
 			 format_duration(worst->lost_ns).text, format_duration(limit_ns).text);

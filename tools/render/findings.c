@@ -107,19 +107,13 @@ static bool is_gpu_shared(const struct analysis *analysis)
 	return false;
 }
 
-char *lost_summary(const struct analysis *analysis)
+static void say_lost(GString *text, const struct analysis *analysis)
 {
-	GString *text = g_string_new(NULL);
 	const char *idle = is_gpu_shared(analysis) ? "idle or in other hands" : "idle";
 
-	if (analysis->lost_ns == 0)
-		g_string_printf(text, "none seen in %s", format_duration(analysis->wall_ns).text);
-	else
-		g_string_printf(text, "%s of %s (%s)", format_duration(analysis->lost_ns).text,
-				format_duration(analysis->wall_ns).text,
-				format_share(analysis->lost_ns, analysis->wall_ns).text);
-	if (analysis->lost_ns == 0)
-		return g_string_free(text, FALSE);
+	g_string_printf(text, "%s of %s (%s)", format_duration(analysis->lost_ns).text,
+			format_duration(analysis->wall_ns).text,
+			format_share(analysis->lost_ns, analysis->wall_ns).text);
 	if (analysis->lost_idle_ns == analysis->lost_ns)
 		append_item(text, "with the GPU %s throughout", idle);
 	else if (analysis->lost_idle_ns == 0)
@@ -130,6 +124,21 @@ char *lost_summary(const struct analysis *analysis)
 	/* Its causes may then add up to less than their outliers. */
 	if (analysis->process_count > 1)
 		g_string_append(text, "; overlaps count once");
+}
+
+char *lost_summary(const struct analysis *analysis)
+{
+	GString *text = g_string_new(NULL);
+
+	if (analysis->lost_ns)
+		say_lost(text, analysis);
+	else
+		g_string_printf(text, "none seen in %s", format_duration(analysis->wall_ns).text);
+	/* The findings have these, but outliers do not. */
+	if (analysis->silence.process)
+		g_string_append(text, "; the hang is not counted");
+	else if (analysis->ledger.ns[ACCOUNT_RECURRING])
+		g_string_append(text, "; gaps of their usual length are not counted");
 	return g_string_free(text, FALSE);
 }
 
@@ -170,22 +179,6 @@ static void add_role(struct table *facts, const struct analysis *analysis, enum 
 		 remark, summary->count > 1 ? "mostly " : "", cause_name(summary->cause), example);
 }
 
-static void add_idle(struct table *facts, const struct analysis *analysis)
-{
-	const struct histogram *gaps = &analysis->distributions[MEASURE_GAP].histogram;
-	const int64_t whole = 1000000;
-	bool several = analysis->process_count > 1;
-
-	if (analysis->gpu_idle_share < 0)
-		return;
-	add_fact(facts, TONE_PLAIN, "GPU idle",
-		 "%s of the run%s, stalls included; %s %s in %s between launches",
-		 format_share((int64_t)(analysis->gpu_idle_share * (double)whole), whole).text,
-		 several ? " as the average process sees it" : "",
-		 format_duration((int64_t)MIN(gaps->sum, 0x1p62)).text,
-		 several ? "in all" : "of it", counted(gaps->count, "gap").text);
-}
-
 struct table *not_lost_facts(const struct analysis *analysis)
 {
 	struct table *facts = facts_new();
@@ -196,17 +189,12 @@ struct table *not_lost_facts(const struct analysis *analysis)
 	add_role(facts, analysis, ROLE_HARMLESS, "outlier",
 		 " on threads that launch nothing, or at exit");
 	add_role(facts, analysis, ROLE_WAITED, "gap", " of ranks asleep through another's stall");
-	if (analysis->waiting_ns > 0)
-		add_fact(facts, TONE_PLAIN, "waiting",
-			 "%s where the program often pauses, as for a request",
-			 format_duration(analysis->waiting_ns).text);
 	if (analysis->legacy_wait_ns > 0)
 		add_fact(facts, TONE_PLAIN, "default stream",
 			 "%s waited %s only for the legacy default stream, which is often an "
 			 "accident: try non-blocking streams",
 			 counted(analysis->legacy_waits, "operation").text,
 			 format_duration(analysis->legacy_wait_ns).text);
-	add_idle(facts, analysis);
 	return facts;
 }
 
@@ -233,6 +221,8 @@ static char *none_listed(const struct analysis *analysis)
 {
 	struct figure threshold = format_duration(analysis->threshold_ns);
 
+	if (analysis->silence.process)
+		return g_strdup_printf("no stall over %s was seen before the hang", threshold.text);
 	if (analysis->warnings->len)
 		return g_strdup_printf("no stall over %s was seen, but this trace cannot rule one "
 				       "out: see Trust",

@@ -69,7 +69,8 @@ static char *finding_headline(const struct analysis *analysis, const struct find
 	g_string_append_printf(text, "%s, %s%s", cause,
 			       finding->kind == ACCOUNT_RECURRING ? "in " : "",
 			       how_often(finding).text);
-	if (finding->kind != ACCOUNT_LAUNCH_BOUND)
+	/* Of short gaps only the mean is known. */
+	if (finding->kind != ACCOUNT_LAUNCH_BOUND && finding->cause != cause_of_short_gaps())
 		append_worst(text, analysis, finding);
 	return g_string_free(text, FALSE);
 }

@@ -24,31 +24,51 @@ static bool has_several_gpus(const struct analysis *analysis)
 	return count > 1;
 }
 
-/* "The GPU was idle for 70% of the run". Unknown time could be either, so both are lower bounds. */
-static void say_use(GString *text, const struct analysis *analysis, const char *state, int64_t ns)
+/*
+ * "The GPU was idle for 70% of the run". Unknown time could be either, so both are lower bounds.
+ * False if it can only say how much is unknown.
+ */
+static bool say_use(GString *text, const struct analysis *analysis, const char *state, int64_t ns)
 {
 	const struct ledger *ledger = &analysis->ledger;
 	int64_t unknown_ns = ledger->ns[ACCOUNT_UNKNOWN];
 	bool unsure = unknown_ns > ledger->span_ns / 100;
 	bool several = has_several_gpus(analysis);
+	const char *whole = analysis->has_window ? "window" : "run";
 
 	if (unsure && ns <= ledger->span_ns / 100) {
-		g_string_append_printf(text, "What the GPU%s did is unknown for %s of the run",
+		g_string_append_printf(text, "What the GPU%s did is unknown for %s of the %s",
 				       several ? "s" : "",
-				       format_share(unknown_ns, ledger->span_ns).text);
-		return;
+				       format_share(unknown_ns, ledger->span_ns).text, whole);
+		return false;
 	}
-	g_string_append_printf(text, "The %s %s for %s%s of the run",
+	g_string_append_printf(text, "The %s %s for %s%s of the %s",
 			       several ? "GPUs were" : "GPU was", state, unsure ? "at least " : "",
-			       format_share(ns, ledger->span_ns).text);
+			       format_share(ns, ledger->span_ns).text, whole);
 	if (unsure)
 		g_string_append_printf(text, " (%s is unknown)",
 				       format_share(unknown_ns, ledger->span_ns).text);
+	return true;
 }
 
 static int64_t idle_time(const struct ledger *ledger)
 {
 	return ledger->span_ns - ledger->ns[ACCOUNT_BUSY] - ledger->ns[ACCOUNT_UNKNOWN];
+}
+
+static const char *const harmless_idleness[ACCOUNT_COUNT] = {
+	[ACCOUNT_LAUNCH_BOUND] = "in short gaps between launches",
+	[ACCOUNT_WAITING] = "for want of work",
+	[ACCOUNT_WARM_UP] = "in warm-up",
+};
+
+/* The account with most of the idle time, if there is much; or else ACCOUNT_BUSY. */
+static enum account most_idle(const struct ledger *ledger)
+{
+	for (enum account account = ACCOUNT_STALL; account < ACCOUNT_UNKNOWN; account++)
+		if (ledger->ns[account] > MAX(idle_time(ledger) / 2, ledger->span_ns / 20))
+			return account;
+	return ACCOUNT_BUSY;
 }
 
 static bool is_notable(const struct ledger *ledger, int64_t ns)
@@ -94,6 +114,7 @@ static void say_finding(GString *text, const struct analysis *analysis,
 			const struct finding *finding)
 {
 	const struct ledger *ledger = &analysis->ledger;
+	enum account most = most_idle(ledger);
 	struct figure cost = format_duration(finding->cost_ns);
 
 	if (finding->idle_ns < finding->cost_ns / 2 && ledger->ns[ACCOUNT_BUSY]) {
@@ -101,12 +122,13 @@ static void say_finding(GString *text, const struct analysis *analysis,
 		g_string_append_printf(text, ", but work was late by %s through ", cost.text);
 	} else {
 		/* A process knows only whether its own work ran. */
-		say_use(text, analysis,
-			cause_has(finding->cause, TRAIT_SHARES_GPU) ? "idle or in other hands"
-								    : "idle",
-			idle_time(ledger));
-		if (ledger->ns[ACCOUNT_WARM_UP] > idle_time(ledger) / 2)
-			g_string_append(text, ", mostly in warm-up");
+		const char *state = cause_has(finding->cause, TRAIT_SHARES_GPU)
+					    ? "idle or in other hands"
+					    : "idle";
+
+		if (say_use(text, analysis, state, idle_time(ledger)) &&
+		    (most == ACCOUNT_WAITING || most == ACCOUNT_WARM_UP))
+			g_string_append_printf(text, ", mostly %s", harmless_idleness[most]);
 		g_string_append_printf(text, "; the largest loss is %s (%s) to ", cost.text,
 				       format_share(finding->cost_ns, ledger->span_ns).text);
 	}
@@ -186,22 +208,6 @@ static void say_stragglers(GString *text, const struct late_group *group,
 	}
 }
 
-/* Where most of the idle time went, if there is much and that is nobody's fault. */
-static void say_harmless_idleness(GString *text, const struct ledger *ledger)
-{
-	static const char *const phrases[ACCOUNT_COUNT] = {
-		[ACCOUNT_LAUNCH_BOUND] = "in short gaps between launches",
-		[ACCOUNT_WAITING] = "for want of work",
-		[ACCOUNT_WARM_UP] = "in warm-up",
-	};
-	int64_t idle_ns = idle_time(ledger);
-
-	for (enum account account = 0; account < ACCOUNT_COUNT; account++)
-		if (phrases[account] &&
-		    ledger->ns[account] > MAX(idle_ns / 2, ledger->span_ns / 20))
-			g_string_append_printf(text, ", and idle mostly %s", phrases[account]);
-}
-
 static void say_small_losses(GString *text, const struct analysis *analysis)
 {
 	int64_t cost_ns = 0, worst_ns = 0;
@@ -245,9 +251,10 @@ char *verdict_sentence(const struct analysis *analysis)
 		if (straggles)
 			say_stragglers(text, group, NULL);
 	} else {
-		say_use(text, analysis, "busy", ledger->ns[ACCOUNT_BUSY]);
-		if (ledger->ns[ACCOUNT_BUSY])
-			say_harmless_idleness(text, ledger);
+		const char *idleness = harmless_idleness[most_idle(ledger)];
+
+		if (say_use(text, analysis, "busy", ledger->ns[ACCOUNT_BUSY]) && idleness)
+			g_string_append_printf(text, ", and idle mostly %s", idleness);
 		say_small_losses(text, analysis);
 	}
 	g_string_append_c(text, '.');

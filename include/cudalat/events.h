@@ -423,7 +423,8 @@ enum cudalat_stall_kind {
  *
  * `system_call` is a name such as "read", or "". `target` is the path of what it waits on, or the
  * kernel's name for that, such as "pipe:[4711]", or "". `wait_channel` is the kernel's function in
- * which it sleeps, or "". `name` is the thread's, and is given only in the other roles.
+ * which it sleeps, or "". `name` is the thread's, and is given only in the other roles. A poll that
+ * waits only for room to write is named like "write (poll)".
  */
 #define CUDALAT_FIELDS_sample(N, T) \
 	N(int64_t, since_ns) N(int64_t, start_ns) N(int64_t, at_ns) N(uint64_t, object) \

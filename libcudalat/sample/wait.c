@@ -154,6 +154,7 @@ struct search {
 	struct wait *wait;
 	int count, sockets;
 	enum cudalat_wait besides_sockets;
+	bool only_writes; /* every descriptor so far */
 };
 
 /* Returns whether enough have been seen. */
@@ -182,13 +183,20 @@ static bool consider(struct search *search, int descriptor)
 	return ++search->count == MAX_DESCRIPTORS;
 }
 
+/* The same for one of a poll. epoll's events have the same bits. */
+static bool consider_events(struct search *search, int descriptor, long events)
+{
+	search->only_writes &= (events & (POLLIN | POLLOUT)) == POLLOUT;
+	return consider(search, descriptor);
+}
+
 static void search_poll(struct search *search, uintptr_t array, uint32_t count)
 {
 	struct pollfd entry;
 
 	for (uint32_t i = 0; i < count && i < FD_SETSIZE; i++)
 		if (!peek(&entry, array + i * sizeof(entry), sizeof(entry)) ||
-		    (entry.fd >= 0 && consider(search, entry.fd)))
+		    (entry.fd >= 0 && consider_events(search, entry.fd, entry.events)))
 			return;
 }
 
@@ -196,16 +204,21 @@ static void search_select(struct search *search, const uintptr_t *arguments)
 {
 	for (int number = 0; number < (int)arguments[0] && number < FD_SETSIZE; number++) {
 		uintptr_t word = (uintptr_t)number / 64 * sizeof(word);
-		uintptr_t bits = peek_word(arguments[1] + word) | peek_word(arguments[2] + word);
+		int events = (peek_word(arguments[1] + word) >> number % 64 & 1 ? POLLIN : 0) |
+			     (peek_word(arguments[2] + word) >> number % 64 & 1 ? POLLOUT : 0);
 
-		if (bits >> number % 64 & 1 && consider(search, number))
+		if (events && consider_events(search, number, events))
 			return;
 	}
 }
 
 static bool consider_watched(char *line, void *search)
 {
-	return !strncmp(line, "tfd:", 4) && consider(search, (int)strtol(line + 4, NULL, 10));
+	const char *events = strstr(line, "events:");
+
+	return !strncmp(line, "tfd:", 4) && events &&
+	       consider_events(search, (int)strtol(line + 4, NULL, 10),
+			       strtol(events + 7, NULL, 16));
 }
 
 static void search_epoll(struct search *search, int descriptor)
@@ -277,12 +290,14 @@ static void describe_futex(const struct task *task, struct wait *wait)
 	wait_renew_owner(task->tid, wait);
 }
 
-static void describe_arguments(const struct task *task, enum shape shape, struct wait *wait)
+static void describe_arguments(const struct task *task, const struct system_call *call,
+			       struct wait *wait)
 {
-	struct search search = { task->tid, wait, .besides_sockets = CUDALAT_WAIT_OTHER };
+	struct search search = { task->tid, wait, .besides_sockets = CUDALAT_WAIT_OTHER,
+				 .only_writes = true };
 	const uintptr_t *arguments = task->arguments;
 
-	switch (shape) {
+	switch (call->shape) {
 	case PLAIN:
 		return;
 	case SLEEP:
@@ -297,7 +312,8 @@ static void describe_arguments(const struct task *task, enum shape shape, struct
 		return;
 	case PATH:
 	case FOLDER_AND_PATH:
-		peek_text(wait->target, arguments[shape == FOLDER_AND_PATH], sizeof(wait->target));
+		peek_text(wait->target, arguments[call->shape == FOLDER_AND_PATH],
+			  sizeof(wait->target));
 		wait->kind = CUDALAT_WAIT_FILE;
 		if (kind_of(wait->target) == CUDALAT_WAIT_GPU)
 			wait->kind = CUDALAT_WAIT_GPU;
@@ -322,6 +338,9 @@ static void describe_arguments(const struct task *task, enum shape shape, struct
 	}
 	if (!search.count && wait->is_timed)
 		wait->kind = CUDALAT_WAIT_TIME;
+	/* So Python sends or connects on a socket that has a timeout. */
+	if (search.count && search.only_writes)
+		snprintf(wait->system_call, sizeof(wait->system_call), "write (%s)", call->name);
 	if (search.sockets != 1 || search.count == MAX_DESCRIPTORS)
 		return;
 	/* With nothing else to watch and no timeout, only another thread can end the wait. */
@@ -352,5 +371,5 @@ void wait_describe(const struct task *task, struct wait *wait)
 		wait->is_timed = task->arguments[call->timeout - 1];
 	else if (call->timeout < 0)
 		wait->is_timed = (int)task->arguments[-call->timeout - 1] >= 0;
-	describe_arguments(task, call->shape, wait);
+	describe_arguments(task, call, wait);
 }

@@ -256,6 +256,12 @@ def test_the_socket_that_wakes_asyncio_is_no_input(python, stall, wait):
     assert wait in {s.wait for s in found.during(stalls[stall]) if "poll" in s.system_call}
 
 
+def test_a_poll_for_room_to_write_is_no_input(python):
+    found, stalls = python
+    calls = {sample.system_call for sample in found.during(stalls["sends_with_timeout"])}
+    assert calls & {"write (poll)", "write (ppoll)"}
+
+
 def test_the_python_line_that_waits_for_a_native_thread(python):
     found, stalls = python
     callers = found.during(stalls["awaits_native_thread"], ROLE.python_caller)

@@ -1,6 +1,7 @@
 """Stalls in Python 3.9 or later: script.py SCENARIO. Each prints its name and interval."""
 
 import asyncio
+import contextlib
 import ctypes
 import hashlib
 import os
@@ -84,6 +85,13 @@ def loop_watches_socket():
         asyncio.run(watch(near))
 
 
+def sends_with_timeout():
+    near, far = socket.socketpair()
+    near.settimeout(STALL_S)
+    with near, far, contextlib.suppress(socket.timeout):
+        near.sendall(bytes(16 << 20))
+
+
 def every_stall():
     start_cuda()
     # The sampler first tries the kernel's timers.
@@ -96,6 +104,7 @@ def every_stall():
     plant(loop_awaits_thread)
     plant(loop_awaits_timer)
     plant(loop_watches_socket)
+    plant(sends_with_timeout)
 
     def elsewhere():
         """In a free-threaded build, this thread has its own copy of the bytecode."""

@@ -170,6 +170,27 @@ static void a_server_that_is_stuck_elsewhere_does(G_GNUC_UNUSED void **state)
 	expect_verdict(analyze_one(killed(s)), "*waits in fsync on /data/log at main() job.py:7.");
 }
 
+static void so_does_one_that_is_stuck_at_a_lock_while_it_listens(G_GNUC_UNUSED void **state)
+{
+	static const struct {
+		const char *library, *frames;
+		bool hangs;
+	} cases[] = {
+		{ "/bin/python3", QUEUE, false },
+		{ "/lib-dynload/_queue.cpython-312.so", "main job.py:2", false },
+		{ "/bin/python3", "main job.py:2", true },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct scenario *s = looping(-1);
+
+		PASS(s, 2 * SECOND,
+		     { WAITS(FUTEX, "futex", stack_in(s, cases[i].library, cases[i].frames)) },
+		     { OTHER(BYSTANDER, OTHER_THREAD), .wait = CUDALAT_WAIT_SOCKET });
+		assert_int_equal(analyze_one(killed(s))->silence.is_hang, cases[i].hangs);
+	}
+}
+
 static void the_rank_that_did_not_reach_the_collective(G_GNUC_UNUSED void **state)
 {
 	static const char *const hosts[] = { "a", "b", "c" };
@@ -225,6 +246,7 @@ int main(void)
 		cmocka_unit_test(computing_before_any_loop_is_no_hang),
 		cmocka_unit_test(a_server_that_is_killed_while_idle_does_not_hang),
 		cmocka_unit_test(a_server_that_is_stuck_elsewhere_does),
+		cmocka_unit_test(so_does_one_that_is_stuck_at_a_lock_while_it_listens),
 		cmocka_unit_test(the_rank_that_did_not_reach_the_collective),
 	};
 

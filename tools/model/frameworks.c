@@ -116,6 +116,7 @@ static const struct known_code table[] = {
 	{ ACTIVITY_PLANNING, "/libcudnn", NULL, CUDNN_TUNING },
 
 	FRAME(AWAITING, "/queue.py", "get"),
+	FRAME(AWAITING, "/_queue.cpython", NULL), /* SimpleQueue has no Python frame */
 	FRAME(AWAITING, "/threading.py", "wait"),
 	FRAME(AWAITING, "/threading.py", "acquire"),
 	FRAME(AWAITING, "/multiprocessing/queues.py", "get"),
@@ -397,6 +398,10 @@ const struct known_code *known_stack(const struct stack *stack, enum activity ac
 
 bool awaits_next_item(const struct stack *stack)
 {
+	for (size_t i = 0; stack && i < stack->native_count; i++)
+		if ((!i || stack->native[i].module != stack->native[i - 1].module) &&
+		    known_frame(&stack->native[i], ACTIVITY_AWAITING))
+			return true;
 	for (size_t i = 0; stack && i < stack->python_count; i++) {
 		if (known_frame(&stack->python[i], ACTIVITY_AWAITING))
 			return true;

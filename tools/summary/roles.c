@@ -91,9 +91,10 @@ enum waiting waiting_by_samples(const struct stall_context *context)
 	if (place->use == USE_INPUT && !place->task &&
 	    !(place->sample.wait == CUDALAT_WAIT_SOCKET && context->model->catalog.trains))
 		return WAITING_FOR_INPUT;
-	return awaits_signal(context) && place->others_idle && place->others_listen
-		       ? WAITING_AS_A_WHOLE
-		       : WAITING_NOT;
+	if (awaits_signal(context) && place->others_idle && place->others_listen &&
+	    awaits_next_item(place->stack))
+		return WAITING_AS_A_WHOLE;
+	return WAITING_NOT;
 }
 
 static bool awaits_requests(const struct stall_context *context, const struct steady *steady)

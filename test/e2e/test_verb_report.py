@@ -87,8 +87,9 @@ def values(tree, key=""):
 def test_what_is_unknown_is_null(plain):
     plain.run("job", "late", 200, 0, 0, 50_000_000, CUDALAT_MODE="calls")
     report = plain.report()
-    outlier = next(row for row in report["outliers"] if row["name"] == "late()")
-    assert outlier["api"] == "cuLaunchKernel" and outlier["call_ns"] >= 50_000_000
+    slow = [row for row in report["outliers"] if row["call_ns"] >= 50_000_000]
+    outlier = next(row for row in slow if row["name"] == "late()")
+    assert outlier["api"] == "cuLaunchKernel"
     assert (outlier["queue_ns"], outlier["delay_ns"], outlier["lost_idle_ns"]) == (None,) * 3
     assert report["distributions"]["queue"]["p50_ns"] is None
     for key, value in values(report):

@@ -140,7 +140,8 @@ def test_a_terminal_interrupts_stops_continues_and_feeds_the_job(plain):
         os.write(master, b"fg\n")
         await_text(f"{signal.SIGCONT.value}\r\n")
 
-        # The same stop, sent to the tool alone.
+        # The same stop, sent to the tool alone. Until it has run again, it cannot catch one.
+        wait_until(lambda: state_of(tool) == "S")
         os.kill(tool, signal.SIGTSTP)
         await_text("Stopped")
         wait_until(lambda: state_of(job) == "T")

@@ -17,7 +17,7 @@ from watching import Watch, await_true, cpu_seconds, total
 
 RATE = 100_000
 SECONDS = 40
-STALLS = 10
+STALLS = 30
 # In each round one process goes on, and a short one comes and goes.
 LONG_LAUNCHES, SHORT_LAUNCHES = 800_000, 200_000
 LINES = 10
@@ -67,10 +67,15 @@ def measure_delay():
             os.write(job.stdin.fileno(), b"xdi" if i % 2 else b"xd")
             await_true(lambda i=i: len(watch.find("stall", phase="delay")) > i)
             time.sleep(random.random())
-    delays = [(it["seen_ns"] - it["end_ns"]) / 1e9 for it in watch.find("stall", phase="delay")]
-    print(
-        f"{STALLS} stalls were announced {min(delays):.2f} to {max(delays):.2f} s after their end"
-    )
+        tracer.finish(job)
+        watermarks = tracer.events().of("progress")
+    print("seconds from a stall's end until its records were written, and until its line:")
+    for stall in sorted(
+        watch.find("stall", phase="delay"), key=lambda it: it["seen_ns"] - it["end_ns"]
+    ):
+        end_ns = stall["end_ns"]
+        written_ns = next(it["at_ns"] for it in watermarks if it["complete_ns"] >= end_ns)
+        print(f"{(written_ns - end_ns) / 1e9:6.2f} {(stall['seen_ns'] - end_ns) / 1e9:6.2f}")
 
 
 def load(folder, rank, start_s, launches):

@@ -11,7 +11,7 @@ LIVE_MILLIONS ?= 1000
 
 .PHONY: bench bench-live
 bench: bench-live
-bench-live: $(TOOL) $(LIBRARY) $(LIVE_LOAD) $(BUILD)/test/standin/job \
+bench-live: $(TOOL) $(LIBRARY) $(LIVE_LOAD) $(BUILD)/test/read/events $(BUILD)/test/standin/job \
 		$(BUILD)/test/standin/cupti/libcupti.so.13 | setup-dev
 	CUDALAT_BUILD=$(BUILD) PYTHONPATH=test:test/e2e $(VENV)/bin/python test/live/bench.py \
 		$(LIVE_MILLIONS)

@@ -163,6 +163,38 @@ static void each_stall_is_told_once_and_falls_on_its_own_gpu(void **state)
 	scenario_free(s);
 }
 
+/* Its next launches are still in the queue, so the watermark lags far behind the job. */
+static void a_deep_queue_does_not_delay_a_stall(void **state)
+{
+	struct scenario *s = scenario_warm();
+	struct acted late = LAUNCH(s, .delay = 50 * MS);
+	struct seen seen = { 0 };
+	const struct live_options options = options_for(&seen);
+	struct cohort *cohort = cohort_new(&options, 0);
+	struct cudalat_event *last;
+
+	(void)state;
+	scenario_loop(s, 1000);
+
+	g_autoptr(GArray) events = scenario_events(s);
+
+	last = (struct cudalat_event *)events->data;
+	while (last->type != CUDALAT_EVENT_PROGRESS ||
+	       last->progress.complete_ns < late.end + 10 * MS)
+		last++;
+	last->progress.at_ns = late.end + 1300 * MS;
+
+	struct replay replay = replay_of(events, last + 1 - (struct cudalat_event *)events->data);
+
+	replay.source.close = leave_open;
+	cohort_add(cohort, &replay.source);
+	while (cohort_poll(cohort) == STEP_MORE)
+		continue;
+	assert_int_equal(seen.events[EVENT_STALL], 1);
+	cohort_free(cohort);
+	scenario_free(s);
+}
+
 static void counters_pass_over_blips_and_wait_after_a_revision(void **state)
 {
 	static const int64_t latest[] = { 1, 2, 3, 90, 5, 9, 9, 9, 6, 7, 10, 11, 12, 13 };
@@ -239,9 +271,8 @@ static void label_sets_are_bounded(void **state)
 }
 
 /* The trace of a process on another host. */
-static void write_process(const char *path, bool has_end)
+static void write_scenario(const char *path, struct scenario *s, bool has_end)
 {
-	struct scenario *s = scenario_warm();
 	struct trace_writer *writer = trace_writer_new(path);
 	g_autoptr(GArray) events = NULL;
 
@@ -271,12 +302,12 @@ static void ended_processes_are_freed_beside_one_that_lives_on(void **state)
 	size_t bytes[5];
 
 	(void)state;
-	write_process(folder, false);
+	write_scenario(folder, scenario_warm(), false);
 	for (size_t round = 0; round < G_N_ELEMENTS(bytes); round++) {
 		for (size_t i = 0; i < batch; i++) {
 			g_autofree char *path = g_strdup_printf("%s/short-%zu-%zu", root, round, i);
 
-			write_process(path, true);
+			write_scenario(path, scenario_warm(), true);
 		}
 		poll_until(live, &seen.events[EVENT_ENDED], (round + 1) * batch);
 		bytes[round] = mallinfo2().uordblks + mallinfo2().hblkhd;
@@ -289,6 +320,28 @@ static void ended_processes_are_freed_beside_one_that_lives_on(void **state)
 
 	assert_int_equal(utime(chunk_path(0), &(struct utimbuf){ long_ago, long_ago }), 0);
 	poll_until(live, &seen.last_updates, G_N_ELEMENTS(bytes) * batch + 1);
+	live_close(live);
+}
+
+/* Or its labels and its row would stay for as long as any process that began with it. */
+static void an_ended_process_has_its_last_update_while_another_runs(void **state)
+{
+	struct seen seen = { 0 };
+	const struct live_options options = options_for(&seen);
+	struct scenario *s = scenario_warm();
+	g_autofree char *path = g_build_filename(root, "short", NULL);
+	struct error error;
+
+	(void)state;
+	for (int i = 0; i < 70; i++, s->now += SECOND)
+		scenario_loop(s, 20);
+	write_scenario(folder, s, false);
+	write_scenario(path, scenario_warm(), true);
+
+	struct live *live = live_open(&root, 1, &options, &error);
+
+	poll_until(live, &seen.last_updates, 1);
+	assert_int_equal(seen.events[EVENT_ENDED], 1);
 	live_close(live);
 }
 
@@ -306,7 +359,7 @@ static void a_restart_loop_is_read_a_few_runs_at_a_time(void **state)
 		g_autofree char *chunk = g_strdup_printf("%s/" CUDALAT_CHUNK_NAME, path, 0);
 		const struct utimbuf times = { .modtime = time(NULL) - 60 * (time_t)i };
 
-		write_process(path, true);
+		write_scenario(path, scenario_warm(), true);
 		assert_false(utime(metadata, &times) || utime(chunk, &times));
 	}
 
@@ -322,10 +375,12 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(gpus_add_up_to_the_report),
 		cmocka_unit_test(each_stall_is_told_once_and_falls_on_its_own_gpu),
+		cmocka_unit_test(a_deep_queue_does_not_delay_a_stall),
 		cmocka_unit_test(counters_pass_over_blips_and_wait_after_a_revision),
 		cmocka_unit_test(labels_stay_text_and_restarts_add_up),
 		cmocka_unit_test(label_sets_are_bounded),
 		TRACE_TEST(ended_processes_are_freed_beside_one_that_lives_on),
+		TRACE_TEST(an_ended_process_has_its_last_update_while_another_runs),
 		TRACE_TEST(a_restart_loop_is_read_a_few_runs_at_a_time),
 	};
 

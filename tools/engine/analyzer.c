@@ -21,6 +21,7 @@ struct pipeline {
 	struct detector detector;
 	struct collective_log *collectives; /* NULL in a live analysis */
 	int64_t settled_job_ns;
+	int64_t written_ns; /* when its latest watermark was written */
 	bool awaits_window; /* the user asked for one, and the first GPU work is still to come */
 	bool has_begun;	    /* it has been read up to its first watermark, so its clock is known */
 	bool wants_input;   /* it has settled all that it can */
@@ -171,8 +172,10 @@ static bool read_events(struct pipeline *pipeline)
 		}
 		if (!take(pipeline, event))
 			model->process.totals.invalid++;
-		if (event->type == CUDALAT_EVENT_PROGRESS)
+		if (event->type == CUDALAT_EVENT_PROGRESS) {
+			pipeline->written_ns = clamp_time(event->progress.at_ns);
 			break;
+		}
 	}
 	return true;
 }
@@ -405,6 +408,19 @@ int64_t analyzer_time(const struct analyzer *analyzer)
 	return summary_trace_time(&analyzer->summary);
 }
 
+int64_t analyzer_written_time(const struct analyzer *analyzer)
+{
+	int64_t latest_ns = analyzer_time(analyzer);
+
+	for (size_t i = 0; i < analyzer->pipelines->len; i++) {
+		const struct pipeline *pipeline = pipeline_at(analyzer, i);
+
+		latest_ns =
+			MAX(latest_ns, job_time(&pipeline->model.process, pipeline->written_ns));
+	}
+	return latest_ns;
+}
+
 /* History is most of a process's memory, and an ended one keeps it only for others that lag. */
 static void forget_the_ended(struct analyzer *analyzer)
 {
@@ -419,10 +435,12 @@ static void forget_the_ended(struct analyzer *analyzer)
 	}
 }
 
-void analyzer_announce(struct analyzer *analyzer, int64_t job_ns)
+void analyzer_announce(struct analyzer *analyzer, int64_t job_ns, bool is_stuck)
 {
+	int64_t passed_ns = is_stuck ? END_OF_TIME : analyzer_time(analyzer) - SURROUNDINGS_NS;
+
 	forget_the_ended(analyzer);
-	summary_announce(&analyzer->summary, job_ns - VERDICT_DELAY_NS);
+	summary_announce(&analyzer->summary, MIN(job_ns - VERDICT_DELAY_NS, passed_ns));
 }
 
 struct symbols *analyzer_symbols(const struct analyzer *analyzer)

@@ -60,11 +60,14 @@ enum step analyzer_step(struct analyzer *analyzer);
 
 /* How far the furthest process has been analysed, in job time. */
 int64_t analyzer_time(const struct analyzer *analyzer);
+/* When the latest input was written. The analysis lags it by the work that has no records yet. */
+int64_t analyzer_written_time(const struct analyzer *analyzer);
 /*
- * Call it often in a live analysis. It gives `on_stall` all that is due by the time `job_ns`, and
- * frees what ended processes no longer need. Steps and snapshots may announce stalls too.
+ * Call it often in a live analysis. It gives `on_stall` the stalls whose evidence is in by the time
+ * `job_ns`, if the analysis has passed them or `is_stuck`. It also frees what ended processes no
+ * longer need. Steps and snapshots may announce stalls too.
  */
-void analyzer_announce(struct analyzer *analyzer, int64_t job_ns);
+void analyzer_announce(struct analyzer *analyzer, int64_t job_ns, bool is_stuck);
 
 /* Those that it names addresses with. Sharing them saves reading each library twice. */
 struct symbols *analyzer_symbols(const struct analyzer *analyzer);

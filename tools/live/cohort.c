@@ -7,15 +7,19 @@
 #define MAX_ENDED 32
 #define TURN_NS (50 * MS)
 #define SNAPSHOT_NS SECOND
-/* How far the analysis of a job that runs on is usually behind it, at most. */
-#define BATCH_NS (400 * MS)
+/* How old a write usually is when it is read, at most. */
+#define READ_NS (400 * MS)
+/* Device records come in batches. An analysis that stands still for longer may be in a hang. */
+#define STUCK_NS SECOND
 /* One that waits for less than this, as between two requests, is shown as running. */
 #define PAUSE_NS SECOND
 /* A process that lives writes to its trace twice a second. */
 #define MUTE_NS (3 * SECOND)
+/* Once the others have gone on for this long, an ended process's figures are final. */
+#define FINAL_NS (60 * SECOND)
 
 struct member {
-	bool has_started;
+	bool has_started, had_last_update;
 	enum process_state state;
 	int64_t silent_ns;	       /* as last judged */
 	int64_t worked_ns;	       /* while it hangs, when its last work ended */
@@ -30,8 +34,9 @@ struct cohort {
 	GArray *members;	   /* by the index of their process */
 	bool has_caught_up;
 	struct pace snapshots;
-	int64_t trace_ns;  /* the analyzer's time, when last asked */
-	int64_t offset_ns; /* from our clock to the job's */
+	int64_t trace_ns, written_ns; /* the analyzer's times, when last asked */
+	int64_t moved_at_ns;	      /* when the first of them changed, by our clock */
+	int64_t offset_ns;	      /* from our clock to the job's */
 };
 
 struct cohort *cohort_new(const struct live_options *options, size_t first_number)
@@ -175,10 +180,10 @@ static void update_member(struct cohort *cohort, const struct analysis *analysis
 	struct member *member = member_of(cohort, process);
 	struct live_update update = { .number = cohort->first_number + index,
 				      .process = process,
-				      .status = &analysis->statuses[index],
-				      .is_last = step == STEP_ENDED };
+				      .status = &analysis->statuses[index] };
 
-	if (!process->boot_id || (!process->first_ns && !update.status->has_ended))
+	if (member->had_last_update || !process->boot_id ||
+	    (!process->first_ns && !update.status->has_ended))
 		return;
 	introduce(cohort, process, analysis->texts);
 	/* While there is more to read, a silence may be long over. */
@@ -190,6 +195,10 @@ static void update_member(struct cohort *cohort, const struct analysis *analysis
 		member->state = STATE_ENDED;
 		member->silent_ns = 0;
 	}
+	update.is_last = member->had_last_update =
+		step == STEP_ENDED ||
+		(member->state == STATE_ENDED &&
+		 job_time(process, update.status->heard_ns) < cohort->trace_ns - FINAL_NS);
 	update.silent_ns = member->silent_ns;
 	update.state = member->state;
 	if (observer->on_update)
@@ -205,22 +214,23 @@ static void update_members(struct cohort *cohort, enum step step)
 	analysis_free(analysis);
 }
 
-/*
- * The analysis moves in jumps, as device records come in batches, and in a hang it stands still.
- * So a clock that runs on between its jumps decides when a stall is due.
- */
-static int64_t job_now(struct cohort *cohort, enum step step)
+/* A quiet job writes seldom, and a stopped one never, so its clock is kept running meanwhile. */
+static void announce(struct cohort *cohort, enum step step)
 {
 	int64_t trace_ns = analyzer_time(cohort->analyzer), now = now_ns();
+	int64_t written_ns = analyzer_written_time(cohort->analyzer);
 	int64_t job_ns = now + cohort->offset_ns;
 
 	if (step == STEP_MORE)
-		job_ns = trace_ns;
-	else if (trace_ns != cohort->trace_ns)
-		job_ns = CLAMP(job_ns, trace_ns, trace_ns + BATCH_NS);
+		job_ns = written_ns = trace_ns;
+	else if (written_ns != cohort->written_ns)
+		job_ns = CLAMP(job_ns, written_ns, written_ns + READ_NS);
+	if (trace_ns != cohort->trace_ns)
+		cohort->moved_at_ns = now;
 	cohort->trace_ns = trace_ns;
+	cohort->written_ns = written_ns;
 	cohort->offset_ns = job_ns - now;
-	return job_ns;
+	analyzer_announce(cohort->analyzer, job_ns, now - cohort->moved_at_ns > STUCK_NS);
 }
 
 enum step cohort_poll(struct cohort *cohort)
@@ -241,7 +251,7 @@ enum step cohort_poll(struct cohort *cohort)
 		step = analyzer_step(cohort->analyzer);
 	while (step == STEP_MORE && now_ns() < until_ns);
 	cohort->has_caught_up |= step != STEP_MORE;
-	analyzer_announce(cohort->analyzer, job_now(cohort, step));
+	announce(cohort, step);
 	if (step == STEP_ENDED) {
 		update_members(cohort, step);
 	} else if (pace_begin(&cohort->snapshots)) {
@@ -254,5 +264,5 @@ enum step cohort_poll(struct cohort *cohort)
 void cohort_flush(struct cohort *cohort)
 {
 	if (cohort->analyzer)
-		analyzer_announce(cohort->analyzer, END_OF_TIME);
+		analyzer_announce(cohort->analyzer, END_OF_TIME, true);
 }

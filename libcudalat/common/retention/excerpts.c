@@ -6,7 +6,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "../clock.h"
 #include "../encode.h"
+#include "../status.h"
 #include "selection.h"
 
 #define PACKET_BYTES (256U << 10)
@@ -22,6 +24,7 @@
 /* One excerpt may take this share of the file, and the end of the chunks twice as much. */
 #define LARGEST_EXCERPT_SHARE 3
 #define MAX_ATTEMPTS 12
+#define SHORT_LIFE_NS 1000000000
 
 #define ALL_EVENTS (~(cudalat_event_set)0)
 
@@ -238,6 +241,27 @@ static void copy(void *context)
 	self->has_begun = true;
 }
 
+static bool is_short_lived(int folder, const char *name)
+{
+	struct stat status;
+
+	return find_status(folder, name, &status, AT_SYMLINK_NOFOLLOW) &&
+	       modified_ns(&status) > clock_read_ns(CLOCK_REALTIME) - SHORT_LIFE_NS;
+}
+
+/*
+ * A rename over a file sends the new one to the disk, so that it outlasts a loss of power. Many
+ * times a second, that is more than a busy disk can do before the job's records are dropped.
+ */
+static bool put_in_place(int folder, const char *name)
+{
+	if (!is_short_lived(folder, name) ||
+	    renameat2(folder, EXCERPTS_DRAFT_NAME, folder, name, RENAME_EXCHANGE))
+		return !renameat(folder, EXCERPTS_DRAFT_NAME, folder, name);
+	unlinkat(folder, EXCERPTS_DRAFT_NAME, 0);
+	return true;
+}
+
 static bool write_file(struct thinning *self, uint64_t max_bytes)
 {
 	int folder = self->scan.folder;
@@ -254,8 +278,7 @@ static bool write_file(struct thinning *self, uint64_t max_bytes)
 	scan_events(&self->scan, ALL_EVENTS, copy, self);
 	flush(self);
 	if (!close(self->file) && self->has_begun && !self->has_failed &&
-	    !renameat(folder, EXCERPTS_DRAFT_NAME, folder,
-		      excerpts_name(self->scan.range.first).text))
+	    put_in_place(folder, excerpts_name(self->scan.range.first).text))
 		return true;
 	unlinkat(folder, EXCERPTS_DRAFT_NAME, 0);
 	return false;

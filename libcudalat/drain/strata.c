@@ -2,6 +2,8 @@
 
 #include <cudalat/packet.h>
 
+#include "common/retention/reservoir.h"
+
 enum thread_state {
 	STATE_UNKNOWN,
 	STATE_RUNNING,
@@ -9,11 +11,11 @@ enum thread_state {
 	STATE_ASLEEP,
 	/*
 	 * The thread slept, and also waited for a CPU for about half of the time. This state and
-	 * the next two are for 3, 4 and 5 eighths, between which the tool's verdict may change.
+	 * the next two are for 3, 4 and 5 eighths. The tool's verdict changes within the second.
 	 */
 	STATE_MIXED,
 };
-#define STATE_BITS 7
+#define STATE_BITS (7 | GROUP_IN_DOUBT)
 #define GROUP_HAS_SPAN 16
 
 static unsigned state_of(const struct cudalat_thread_time *time)
@@ -25,7 +27,9 @@ static unsigned state_of(const struct cudalat_thread_time *time)
 		return STATE_RUNNING;
 	if (!time->sleeps || eighths > 5)
 		return STATE_RUNNABLE;
-	return eighths < 3 ? STATE_ASLEEP : STATE_MIXED + (unsigned)eighths - 3;
+	if (eighths < 3)
+		return STATE_ASLEEP;
+	return (STATE_MIXED + (unsigned)eighths - 3) | (eighths == 4 ? GROUP_IN_DOUBT : 0);
 }
 
 static void note_reading(struct strata *strata, const struct cudalat_thread_time *time)

@@ -12,6 +12,9 @@
 /* Anything shorter is no `stall` event. It is the tool's default threshold. */
 #define SHORTEST_STALL_NS 100000
 
+/* A stratum leaves the two bits of its `group` from here on to the stall. */
+#define GROUP_PART_SHIFT 13
+
 /* Small, since each remembered launch has one. */
 struct __attribute__((packed)) stratum {
 	uint32_t place : 24; /* a hash of the launch, and of where its thread was */
@@ -25,8 +28,8 @@ struct __attribute__((packed)) stratum {
 struct strata {
 	struct since_launch {
 		bool has_waited;
-		uint8_t thread_state, wait;
-		uint16_t slow_api, spans;
+		uint8_t wait;
+		uint16_t thread_state, slow_api, spans;
 		int32_t sampled_tid;
 		uint32_t sampled_stack;
 		int64_t reading_ns, slow_call_ns, slow_enter_ns, marked_ns;

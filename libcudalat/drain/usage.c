@@ -53,7 +53,7 @@ static void emit_stall(struct usage *usage, const struct launch *launch,
 	if (stall.kind != CUDALAT_STALL_RUN) {
 		const struct device_usage *device = &usage->devices[launch->device];
 
-		stall.group = launch->stratum.group << 2 | part;
+		stall.group = launch->stratum.group | part << GROUP_PART_SHIFT;
 		stall.place = launch->stratum.place;
 		/* Work that ran meanwhile may be the culprit, whose place the finding then has. */
 		if (part != PART_GAP && device->busy_until_ns > launch->enter_ns)

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "libcudalat/common/retention/reservoir.h"
-#include "util/interval.h"
+#include "model/thinned.h"
 
 static struct reservoir sample;
 static int64_t now_ns;
@@ -100,6 +100,27 @@ static void a_cause_that_no_stratum_shows_is_estimated_without_bias(void **state
 	}
 }
 
+/* One of thirty equal strata has two causes, and the others have one each. */
+static void a_stratum_in_doubt_is_estimated_closely(void **state)
+{
+	for (int seed = 0; seed < 20; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		int64_t hidden_ns = 0;
+
+		begin(state);
+		for (int i = 0; i < 3000; i++) {
+			bool is_hidden = i % 30 == 0 && g_rand_boolean(random);
+			int64_t ns = g_rand_int_range(random, 1000000, 2000000);
+
+			hidden_ns += is_hidden ? ns : 0;
+			add(ns, (struct cudalat_stall){ .correlation = is_hidden,
+							.group = i % 30 ?: GROUP_IN_DOUBT });
+		}
+		reservoir_shrink(&sample, 450);
+		assert_true(ABS(total_of(1) - hidden_ns) < hidden_ns / 6);
+	}
+}
+
 static void waits_that_are_all_longer_leave_the_worst_stalls(void **state)
 {
 	const struct cudalat_stall stall = { .group = 1, .place = 1, .correlation = 1 };
@@ -132,13 +153,37 @@ static void it_shrinks_to_any_size(void **state)
 	}
 }
 
+static void a_long_stall_is_found_behind_many_short_ones(void **state)
+{
+	struct cudalat_event usage = { CUDALAT_EVENT_USAGE,
+				       .usage = { SECOND, 9 * SECOND, .stands_in = true } };
+	struct cudalat_event stall = { CUDALAT_EVENT_STALL,
+				       .stall = { SECOND, 2 * SECOND, .weight_ns = SECOND,
+						  .weight = 1 } };
+	const struct stall_query query = { { SECOND, 2 * SECOND },
+					   .by_time = 1 << CUDALAT_STALL_IDLE };
+	struct thinned thinned = { 0 };
+
+	(void)state;
+	assert_true(thinned_note(&thinned, &usage) && thinned_note(&thinned, &stall));
+	stall.stall.device = 1;
+	for (int i = 0; i < 500; i++) {
+		stall.stall.end_ns = (stall.stall.start_ns += MS) + MS / 2;
+		assert_true(thinned_note(&thinned, &stall));
+	}
+	assert_non_null(thinned_find(&thinned, query));
+	thinned_clear(&thinned);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(each_stratum_keeps_its_exact_total, begin),
 		cmocka_unit_test(a_cause_that_no_stratum_shows_is_estimated_without_bias),
+		cmocka_unit_test(a_stratum_in_doubt_is_estimated_closely),
 		cmocka_unit_test(waits_that_are_all_longer_leave_the_worst_stalls),
 		cmocka_unit_test(it_shrinks_to_any_size),
+		cmocka_unit_test(a_long_stall_is_found_behind_many_short_ones),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,7 @@
 /* Far more than retention keeps. */
 #define MAX_USAGES 4096
 #define MAX_STALLS 65536
-/* Stalls of other streams and GPUs may end between a phase and the end of its own. */
+/* Stalls of other streams and GPUs may end between a phase's end and that of its own. */
 #define LOOKAHEAD 64
 
 void thinned_clear(struct thinned *thinned)
@@ -96,9 +96,10 @@ const struct kept_stall *thinned_find(struct thinned *thinned, struct stall_quer
 		else
 			high = middle;
 	}
-	for (size_t i = low; i < MIN(low + LOOKAHEAD, thinned->stalls->len); i++) {
+	for (size_t i = low, beyond = 0; i < thinned->stalls->len && beyond < LOOKAHEAD; i++) {
 		int64_t ns = overlap(all[i]->during, query.during.start, query.during.end);
 
+		beyond += all[i]->during.end > query.during.end;
 		if (query.by_launch >> all[i]->kind & 1 && all[i]->correlation == query.correlation)
 			return all[i];
 		if (query.by_time >> all[i]->kind & 1 && ns > most_ns &&

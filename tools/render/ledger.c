@@ -145,7 +145,8 @@ char *slowest_step(const struct analysis *analysis)
 	if (!name)
 		return NULL;
 	text = g_string_new(NULL);
-	g_string_printf(text, "slowest: %s, %s", name, format_duration(step->duration_ns).text);
+	g_string_printf(text, "slowest%s: %s, %s", analysis->ledger.thinned_ns ? "*" : "", name,
+			format_duration(step->duration_ns).text);
 	if (step->part_count)
 		g_string_append_printf(text, " (%s %s)", step->parts[0].cause,
 				       format_duration(step->parts[0].ns).text);

@@ -14,6 +14,8 @@
  */
 #define STALLS_PER_STRATUM 4
 #define OTHER_SIZE_PENALTY 16
+/* Nearly all of an estimate's error comes from strata in doubt. This keeps eight times as many. */
+#define DOUBT_PENALTY 4096
 
 static int64_t length_of(const struct sampled *item)
 {
@@ -161,7 +163,8 @@ static double cost_of_merge(const struct sampled *left, const struct sampled *ri
 	if (left->is_worst || right->is_worst || left->stratum != right->stratum)
 		return DBL_MAX;
 	return cost * cost / left->stratum_ns *
-	       (size_of(left) == size_of(right) ? 1 : OTHER_SIZE_PENALTY);
+	       (size_of(left) == size_of(right) ? 1 : OTHER_SIZE_PENALTY) *
+	       (left->stall.group & GROUP_IN_DOUBT ? DOUBT_PENALTY : 1);
 }
 
 static void merge(struct sampled *left, const struct sampled *right)

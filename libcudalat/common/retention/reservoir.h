@@ -13,6 +13,8 @@
 #include <cudalat/events.h>
 
 #define MAX_SAMPLED 4096
+/* In a stall's `group`: like stalls may get different verdicts, so more of them are kept. */
+#define GROUP_IN_DOUBT 0x8000
 
 struct reservoir {
 	unsigned count;

@@ -117,11 +117,15 @@ class Watch:
     def metrics(self):
         return parse_metrics(self.page())
 
+    def behind_seconds(self):
+        return float(re.search(r"^cudalat_watch_behind_seconds (.*)", self.page(), re.M)[1])
+
     def final_metrics(self, processes):
         await_true(lambda: len(self.find("ended")) == processes)
-        # The page is kept for a fifth of a second.
-        time.sleep(0.4)
-        return self.metrics()
+        # The watcher must have caught up since then. A page is kept for a fifth of a second.
+        since = time.monotonic() + 0.21
+        await_true(lambda: time.monotonic() - self.behind_seconds() > since)
+        return parse_metrics(self.last_page)
 
 
 class Top:

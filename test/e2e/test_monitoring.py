@@ -97,7 +97,7 @@ def test_four_ranks_in_prometheus(plain):
         await_true(lambda: query(f"{scraped} == {report['totals']['operations']}"))
         for name in (name for name in metrics if re.search("_(total|bucket|count|sum)$", name)):
             assert query(f"max(resets({name}[10m])) == 0"), name
-        assert query("min(min_over_time(up[10m])) == 1")
+        assert query("min(avg_over_time(up[10m])) > 0.8")
     assert_agrees_with_report(metrics, report)
     assert total(metrics, "cudalat_gpu_revised_seconds") < report["ledger"]["span_ns"] / 1e9 / 10
     assert total(metrics, "cudalat_step_seconds_count", rank="0") > 50

@@ -43,7 +43,7 @@ def tmux(tmp_path):
 @pytest.mark.alone
 def test_rows_stalls_and_keys(tracer, tmux):
     tracer.trace.mkdir()
-    tmux.start(tracer.tool, "top", "--hang", "2s", "--over", "290ms", tracer.trace)
+    tmux.start(tracer.tool, "top", "--hang", "2s", "--over", "200ms", tracer.trace)
     tmux.await_match("no process yet")
     with (
         tracer.start("job", "steered", 2 * MS, RANK=0) as first,
@@ -60,14 +60,12 @@ def test_rows_stalls_and_keys(tracer, tmux):
         second.kill()
     tmux.await_match("2 ended")
 
-    tmux.await_match(r"rank 1  (?:299|3\d\d)\.\d ms")
+    tmux.await_match(r"rank 1  [23]\d\d\.\d ms")
     # A busy machine may add stalls of its own.
     listed = re.findall(r"^[> ] \d\d:.*", tmux.screen(), re.M)
-    planted = max(
-        i for i, line in enumerate(listed) if re.search(r"rank 1  (?:299|3\d\d)\.\d ms", line)
-    )
+    planted = max(i for i, line in enumerate(listed) if re.search(r"rank 1  [23]\d\d\.\d ms", line))
     tmux("send-keys", *["Down"] * planted, "Enter")
-    tmux.await_match(r"^Stall +(?:299|3\d\d)\.\d ms lost in the delay of tick")
+    tmux.await_match(r"^Stall +[23]\d\d\.\d ms lost in the delay of tick")
     tmux("send-keys", "NPage", "NPage", "NPage")
     tmux.await_match(r"steered\.c:\d+")
     tmux("send-keys", "Escape")

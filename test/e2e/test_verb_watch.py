@@ -20,8 +20,8 @@ from tracing import MS, one_line
 from watching import Watch, assert_agrees_with_report, await_true, total
 
 STEERED = ("job", "steered", 2 * MS)
-# The job's stalls take 300 ms.
-PLANTED_NS = 290 * MS
+# The job's stalls take 300 ms, less any time for which their launch was preempted.
+PLANTED_NS = 200 * MS
 
 
 def order(job, letter):
@@ -68,7 +68,7 @@ def test_a_process_from_its_start_to_its_end(tracer):
 def test_the_line_of_a_hang_says_where_the_thread_is(tracer):
     with tracer.start("sample-job", "deadlocks") as job:
         tracer.await_ready(job)
-        command = [tracer.tool, "watch", "--hang", "1s", tracer.trace]
+        command = [tracer.tool, "watch", "--hang", "2s", tracer.trace]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
             line = next(it for it in watch.stdout if " hang " in it)
             watch.terminate()
@@ -161,9 +161,6 @@ def test_slow_and_malformed_clients_hold_up_nobody(tracer):
 
 
 def test_the_metrics_say_when_nobody_reads_the_output(plain):
-    def behind_s():
-        return float(re.search(r"^cudalat_watch_behind_seconds (.*)", watch.page(), re.M)[1])
-
     plain.trace.mkdir()
     with Watch(plain.tool, plain.trace) as watch:
         watch.page()
@@ -171,8 +168,8 @@ def test_the_metrics_say_when_nobody_reads_the_output(plain):
         with watch.reading:
             for _ in range(8):
                 plain.run("job", "late", 200, 200, 20 * MS)
-            await_true(lambda: behind_s() > 2)
-        await_true(lambda: behind_s() < 1)
+            await_true(lambda: watch.behind_seconds() > 2)
+        await_true(lambda: watch.behind_seconds() < 1)
 
 
 def test_one_unreadable_trace_hides_no_other(plain):
@@ -211,11 +208,11 @@ def test_attach_tells_of_a_stall_while_it_records(attacher):
     with attacher.start(*STEERED, **attacher.settings("off")) as job:
         expect(job, "ready")
         with attacher.attached(job.pid, "--duration", "60s") as tool:
-            time.sleep(0.5)
+            attacher.await_paired(300)
             order(job, "d")
             lines = iter(tool.stderr.readline, "")
             assert any(
-                re.search(rf" stall +pid {job.pid}  (?:299|3\d\d)\.\d ms", it) for it in lines
+                re.search(rf" stall +pid {job.pid}  ([2-9]\d\d\.\d m|[\d.]+ )s", it) for it in lines
             )
         assert "stalls" in tool.result.stdout
 

@@ -8,9 +8,7 @@ $(UNIT_HELPERS): $(call objects,$(filter-out test/unit/test_%,$(wildcard test/un
 	@mkdir -p $(@D)
 	rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/test/unit/test_drain: $(call objects,libcudalat/base/clock.c libcudalat/record/api.c \
-	libcudalat/evidence/text.c libcudalat/evidence/intern.c \
-	$(filter-out %/drain.c,$(wildcard libcudalat/drain/*.c)))
+$(BUILD)/test/unit/test_drain: $(TRANSLATOR_OBJECTS)
 $(BUILD)/test/unit/test_cupti_buffers: $(call objects,libcudalat/device/cupti/buffers.c)
 $(BUILD)/test/unit/test_estimate: $(call objects,libcudalat/device/events/estimate.c \
 	libcudalat/device/events/kernels.c)

@@ -1,9 +1,12 @@
 """Gives one run both a bounded trace and a whole one, so that no noise comes between the two."""
 
 import contextlib
-import statistics
+import json
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+
+from tracing import chunks_in, size_of, wait_until
 
 MOST_CHUNKS = 2000
 # What a busy machine adds to a job. It strikes anywhere, so the place of its worst says nothing.
@@ -41,32 +44,41 @@ def cost_of(report: dict, like: dict) -> tuple[int, int]:
     return sum(f["cost_ns"] for f in same), sum(f["error_ns"] for f in same)
 
 
-def largest_miss(whole: dict, bounded: dict) -> float:
-    """Among the first five findings, as a share of the true cost."""
-    costs = [(cost_of(whole, it)[0], cost_of(bounded, it)[0]) for it in whole["findings"][:5]]
-    return max(abs(estimate / exact - 1) for exact, estimate in costs)
+def misses(whole: dict, bounded: dict) -> list[tuple[float, float]]:
+    """For the first five findings: the estimate's miss and its stated error, as shares."""
+    costs = [(cost_of(whole, it)[0], *cost_of(bounded, it)) for it in whole["findings"][:5]]
+    return [(abs(estimate / exact - 1), error / exact) for exact, estimate, error in costs]
 
 
-def assert_same_account(whole: dict, bounded: dict) -> None:
-    """The first five findings near their stated error, and the worst 20 stalls unchanged."""
-    span = whole["ledger"]["span_ns"]
-    assert whole["thinned_ns"] == 0 and bounded["thinned_ns"] > span / 2
-    assert bounded["ledger"]["span_ns"] == span == sum(bounded["ledger"].values()) / 2
-    assert abs(bounded["ledger"]["busy_ns"] - whole["ledger"]["busy_ns"]) < span / 1000
-    assert len(whole["findings"]) >= 5
-    errors = []
-    noise = sum(finding["cost_ns"] for finding in whole["findings"] if finding["cause"] in NOISE)
-    for finding in whole["findings"][:5]:
-        exact, (estimate, error) = cost_of(whole, finding)[0], cost_of(bounded, finding)
-        print(f"{estimate / exact - 1:+.1%} +-{error / exact:.1%} {identity(finding)}")
-        # A busy machine's own stalls take much of the sample, and some of the job's pass for them.
-        assert abs(estimate - exact) <= max(exact / 10, 1.5 * error) + noise / 40, identity(finding)
-        errors.append(error / exact)
-    assert statistics.median(errors) < 1 / 3
-    kept = {(row["phase"], row["start_ns"]): row for row in bounded["outliers"]}
-    assert len(whole["outliers"]) >= 20
-    for row in whole["outliers"][:20]:
-        same = kept.get((row["phase"], row["start_ns"]), {})
-        keys = ("cause", "confidence", "name", "site", "samples")
-        assert [same.get(key) for key in keys] == [row[key] for key in keys], row
-    assert sum(row["samples"] for row in whole["outliers"][:20]) >= 20
+def changed_outliers(whole: dict, bounded: dict, count: int) -> list[dict]:
+    """Those of the worst that are gone, or explained differently."""
+    keys = ("phase", "start_ns", "cause", "confidence", "name", "site", "samples")
+    kept = [[row[key] for key in keys] for row in bounded["outliers"]]
+    assert len(whole["outliers"]) >= count
+    return [row for row in whole["outliers"][:count] if [row[key] for key in keys] not in kept]
+
+
+def record_both(tracer, bound: int, *scenario, **settings) -> Path:
+    """Returns the folder of the whole trace. The bounded one is the tracer's."""
+    whole = tracer.folder / "whole"
+    with tracer.start("job", *scenario, CUDALAT_MAX_SIZE=bound, **settings) as job:
+        tracer.await_ready(job)
+        process = wait_until(lambda: chunks_in(tracer.trace))[0].parent
+        with mirrored(process, whole / process.name):
+            tracer.resume(job)
+            tracer.finish(job)
+    assert size_of(tracer.trace) <= bound
+    return whole
+
+
+def generate_both(tracer, bound: int, *numbers: int) -> Path:
+    """The same for test/bound/job.c, whose traces depend on nothing but the numbers."""
+    whole = tracer.folder / "whole"
+    command = [tracer.build / "test/bound/job", whole / "job", tracer.trace / "job", bound]
+    subprocess.run([*map(str, [*command, *numbers])], check=True)
+    assert size_of(tracer.trace) <= bound
+    return whole
+
+
+def report_on(tracer, trace: Path, *options) -> dict:
+    return json.loads(tracer.cudalat("report", "--json", *options, trace).stdout)

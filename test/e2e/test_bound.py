@@ -2,78 +2,64 @@
 
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
 from attaching import X86_ONLY, Attacher
-from mirror import assert_same_account, cost_of, largest_miss, mirrored
+from mirror import changed_outliers, cost_of, generate_both, misses, record_both, report_on
 from paths import BUILD, ROOT
 from threads import thread_names
 from tracing import MS, chunks_in, size_of, wait_until
 from watching import Watch, assert_agrees_with_report, total
 
-pytestmark = pytest.mark.alone
-
-SCALE = int(os.environ.get("CUDALAT_TEST_SCALE", "1"))
-BOUND = SCALE * 4 << 20
-SEEDS = int(os.environ.get("CUDALAT_TEST_SEEDS", "2"))
-ATTEMPTS = 5
+BOUND = 4 << 20
+STEPS = 7000
 
 
-def record_both(tracer, *scenario, **settings):
-    """Returns the folder of the whole trace. The bounded one is the tracer's."""
-    whole = tracer.folder / "whole"
-    with tracer.start("job", *scenario, CUDALAT_MAX_SIZE=BOUND, **settings) as job:
-        tracer.await_ready(job)
-        process = wait_until(lambda: chunks_in(tracer.trace))[0].parent
-        with mirrored(process, whole / process.name):
-            tracer.resume(job)
-            tracer.finish(job)
-    assert size_of(tracer.trace) <= BOUND
-    return whole
+def assert_exact_parts_agree(tracer, path, whole, bounded):
+    span = whole["ledger"]["span_ns"]
+    assert size_of(path) >= 20 * BOUND
+    assert whole["thinned_ns"] == 0 and bounded["thinned_ns"] > span / 2
+    assert bounded["ledger"]["span_ns"] == span == sum(bounded["ledger"].values()) / 2
+    assert abs(bounded["ledger"]["busy_ns"] - whole["ledger"]["busy_ns"]) < span / 1000
+    assert bounded["ledger_error"]["stall_ns"] > 0 == whole["ledger_error"]["stall_ns"]
+    steps = {(row["phase"], row["start_ns"]): row["step"] for row in bounded["outliers"]}
+    for row in report_on(tracer, path, "--top", 0)["outliers"]:
+        assert steps.get((row["phase"], row["start_ns"]), row["step"]) == row["step"], row
 
 
-def report_on(tracer, trace, *options):
-    return json.loads(tracer.cudalat("report", "--json", *options, trace).stdout)
+@pytest.mark.alone
+def test_a_real_recording_keeps_its_sums_and_worst_stalls(plain):
+    """Its estimates depend on what else the machine does, so `make bench-bound` measures them."""
+    path = record_both(plain, BOUND, "changing_mix", 1, STEPS, 1)
+    whole, bounded = report_on(plain, path), plain.report()
+    if whole["totals"]["dropped"]:
+        pytest.skip("the machine was so busy that the whole trace lacks records too")
+    assert_exact_parts_agree(plain, path, whole, bounded)
+    assert not changed_outliers(whole, bounded, 10)
+    assert any(row["samples"] for row in whole["outliers"][:10])
+    subprocess.run(["babeltrace2", "-o", "dummy", plain.trace], check=True)
 
 
-def record_within_a_tenth(tracer, seed, has_marks):
-    """On a busy machine one sample in five misses by chance. A biased estimate misses each time."""
-    misses = []
-    for _ in range(ATTEMPTS):
-        path = record_both(tracer, "changing_mix", seed, SCALE * 7000, has_marks)
-        whole, bounded = report_on(tracer, path), tracer.report()
-        if not whole["totals"]["dropped"]:
-            assert size_of(path) >= 20 * BOUND
-            assert_same_account(whole, bounded)
-            misses.append(largest_miss(whole, bounded))
-            if misses[-1] <= 0.1:
-                return path, whole, bounded
-        shutil.rmtree(path)
-        shutil.rmtree(tracer.trace)
-    assert len(misses) < ATTEMPTS - 1, f"each run missed by more than 10%: {misses}"
-    pytest.skip("the machine was so busy that the whole trace lacks records too")
-
-
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_twentieth_of_the_size_gives_the_same_findings_and_worst_stalls(plain, seed):
     has_marks = seed % 2
-    path, whole, bounded = record_within_a_tenth(plain, seed, has_marks)
+    path = generate_both(plain, BOUND, seed, STEPS, has_marks)
+    whole, bounded = report_on(plain, path), plain.report()
+    assert_exact_parts_agree(plain, path, whole, bounded)
+    assert [miss <= error < 0.1 for miss, error in misses(whole, bounded)] == [True] * 5
+    assert not changed_outliers(whole, bounded, 20)
     assert bounded["loop"]["inferred"] != has_marks
     for part, key in [("loop", "steps"), ("loop", "total_ns"), ("totals", "gpu_idle_share")]:
         assert bounded[part][key] == pytest.approx(whole[part][key], rel=0.01)
     assert bounded["totals"]["lost_ns"] == pytest.approx(whole["totals"]["lost_ns"], rel=0.1)
-    assert bounded["ledger"]["unknown_ns"] < bounded["ledger"]["span_ns"] / 20
-    steps = {(row["phase"], row["start_ns"]): row["step"] for row in bounded["outliers"]}
-    for row in report_on(plain, path, "--top", 0)["outliers"]:
-        assert steps.get((row["phase"], row["start_ns"]), row["step"]) == row["step"], row
-    assert bounded["ledger_error"]["stall_ns"] > 0 == whole["ledger_error"]["stall_ns"]
+    assert bounded["ledger"]["unknown_ns"] < bounded["ledger"]["span_ns"] / 100
     if seed:
         return
 
     answer = plain.answer()
     assert "only a sample and the worst stalls are left" in answer and "s +-" in answer
+    assert "slowest*: " in answer
     plain.cudalat("report", "--html", "page.html", plain.trace)
     assert "s +-" in (plain.folder / "page.html").read_text()
     changes = json.loads(plain.cudalat("diff", "--json", path, plain.trace).stdout)
@@ -96,13 +82,15 @@ def test_a_twentieth_of_the_size_gives_the_same_findings_and_worst_stalls(plain,
     exact, estimated = (report_on(plain, trace, *window)["ledger"] for trace in (path, plain.trace))
     assert estimated["span_ns"] == exact["span_ns"] == sum(estimated.values()) / 2
     assert estimated["busy_ns"] == pytest.approx(exact["busy_ns"], rel=0.05)
-    subprocess.run(["babeltrace2", "-o", "dummy", plain.trace], check=True)
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(("has_marks", "mode"), [(0, "full"), (1, "full"), (1, "calls")])
 def test_a_servers_waits_do_not_evict_its_one_stall(plain, has_marks, mode):
     requests = 450 if mode == "full" else 800
-    path = record_both(plain, "idle_server", requests, 8 * MS, 5 * MS, has_marks, CUDALAT_MODE=mode)
+    path = record_both(
+        plain, BOUND, "idle_server", requests, 8 * MS, 5 * MS, has_marks, CUDALAT_MODE=mode
+    )
     whole, bounded = report_on(plain, path), plain.report()
     assert bounded["thinned_ns"] > bounded["ledger"]["span_ns"] / 2
     gaps = [row for row in whole["outliers"] if (row["name"], row["phase"]) == ("reduce", "gap")]
@@ -120,6 +108,7 @@ def test_a_servers_waits_do_not_evict_its_one_stall(plain, has_marks, mode):
     assert abs(estimate - cost_of(whole, waits)[0]) < max(waits["cost_ns"] / 10, 2 * error)
 
 
+@pytest.mark.alone
 def test_writing_goes_on_while_thinning_is_stuck(plain):
     """The excerpts' draft is a pipe, so that opening it hangs as on a busy disk."""
     launches, stages, bound = 10_000, 50, 16 << 20
@@ -146,6 +135,7 @@ def test_writing_goes_on_while_thinning_is_stuck(plain):
     assert size_of(plain.trace) <= bound
 
 
+@pytest.mark.alone
 def test_watch_follows_a_trace_that_is_being_thinned(plain):
     """One watcher is there from the start, and one comes when the middle has already gone."""
     plain.trace.mkdir()
@@ -176,6 +166,7 @@ def test_watch_follows_a_trace_that_is_being_thinned(plain):
         assert_agrees_with_report(after.final_metrics(1), report)
 
 
+@pytest.mark.alone
 @X86_ONLY
 def test_attach_thins_its_trace_too(tracer):
     attacher = Attacher(tracer.build, tracer.folder)

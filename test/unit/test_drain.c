@@ -10,10 +10,7 @@
 #include "libcudalat/common/payload.h"
 #include "libcudalat/drain/merge.h"
 #include "libcudalat/evidence/evidence.h"
-#include "libcudalat/evidence/omission.h"
-#include "libcudalat/record/device_source.h"
 #include "libcudalat/sink/chunks.h"
-#include "libcudalat/sink/lttng.h"
 
 #define BEGAN_NS (100 * SECOND)
 #define US 1000LL
@@ -47,35 +44,10 @@ bool chunks_begin_new(void)
 	return events->len;
 }
 
-void *guest_map(size_t bytes, bool prefault)
-{
-	(void)prefault;
-	return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-}
-
-static bool always(void)
-{
-	return true;
-}
-
-const struct device_source *_Atomic device_source =
-	&(struct device_source){ .gives_times = always };
-
-/* clang-format off */
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-void chunks_advance(int64_t ns) {}
-cudalat_event_set lttng_sink_listeners(int64_t now) { return 0; }
-void lttng_sink_put(enum cudalat_event_type type, const void *fields) {}
-void evidence_define_stack(uint32_t stack, uint32_t epoch, emit_function *put, void *argument) {}
-void stack_define(const struct stack *stack, uint32_t id, uint32_t epoch, emit_function *put,
-		  void *argument)
+void evidence_define_stack(G_GNUC_UNUSED uint32_t stack, G_GNUC_UNUSED uint32_t epoch,
+			   G_GNUC_UNUSED emit_function *put, G_GNUC_UNUSED void *argument)
 {
 }
-void omission_note(struct omission *omission) {}
-void say(const char *format, ...) {}
-#pragma GCC diagnostic pop
-/* clang-format on */
 
 static struct translator *new_translator(void)
 {

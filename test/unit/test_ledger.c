@@ -166,6 +166,26 @@ static void a_job_that_trains_awaits_no_requests(G_GNUC_UNUSED void **state)
 	assert_int_equal(account(analyze_one(s), ACCOUNT_WAITING), 0);
 }
 
+static void preemptions_do_not_make_equal_sleeps_look_like_requests(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = steps(scenario_new(), 100);
+
+	for (int i = 0; i < 60; i++) {
+		int64_t ns = MS + i * i * 4 * US;
+
+		if (i % 20 == 19) {
+			sleep_for(s, 60 * MS);
+		} else {
+			EVENT(s, s->now + ns, THREAD_TIME, thread_time, .start_ns = s->now,
+			      .end_ns = s->now + ns, .tid = MAIN_THREAD, .runnable_ns = ns,
+			      .preemptions = 1);
+			s->now += ns;
+		}
+		steps(s, 10);
+	}
+	assert_int_equal(account(analyze_one(s), ACCOUNT_WAITING), 0);
+}
+
 /* Work and wakes vary a little. Each step waits for its deadline, or else for `period_ns`. */
 static const struct analysis *with_period(int64_t period_ns, bool has_deadline)
 {
@@ -634,6 +654,7 @@ int main(void)
 		cmocka_unit_test(a_run_of_slow_steps_does_not_become_usual),
 		cmocka_unit_test(random_pauses_are_waiting_only_before_few_steps),
 		cmocka_unit_test(a_job_that_trains_awaits_no_requests),
+		cmocka_unit_test(preemptions_do_not_make_equal_sleeps_look_like_requests),
 		cmocka_unit_test(only_a_timer_makes_regular_pauses_waiting),
 		cmocka_unit_test(only_the_marked_part_of_a_gap_is_waiting),
 		cmocka_unit_test(warm_up_outlasts_a_loop_that_loads_weights),

@@ -66,8 +66,7 @@ static void add_reading(struct thread_facts *facts, const struct cudalat_thread_
 	int64_t whole = time->end_ns - time->start_ns, outside = whole - inside;
 	int64_t running = MIN(time->running_ns, whole);
 	int64_t runnable = CLAMP(time->runnable_ns, 0, whole - running);
-	/* If it never slept, it wanted a CPU whenever it did not run. */
-	int64_t wanting = time->sleeps ? runnable : whole - running;
+	int64_t wanting = reading_wanting_ns(time);
 	/* If it was not switched out either, a hypervisor or interrupts took it, unseen. */
 	struct bounds surely = { 0 }, perhaps = { 0 };
 

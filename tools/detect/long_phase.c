@@ -80,6 +80,14 @@ static struct candidate *add_candidate(struct detector *detector, const struct l
 	return &g_array_index(detector->found, struct candidate, detector->found->len - 1);
 }
 
+/* Waits for a CPU vary as widely as those for requests, but the job did not choose them. */
+static int64_t pause_of(const struct detector *detector, const struct launch *launch,
+			const struct long_phase *phase, int64_t idle_ns)
+{
+	return idle_ns - evidence_wanting_ns(&detector->order->model->evidence, launch->call->tid,
+					     phase->during);
+}
+
 static struct place *place_of(struct detector *detector, const struct launch *launch,
 			      const struct long_phase *phase, int64_t idle_ns)
 {
@@ -90,7 +98,8 @@ static struct place *place_of(struct detector *detector, const struct launch *la
 		if (!phase->kept)
 			place_note_wake(place, idle_ns, phase->during.end);
 		if (launch->thread->has_waited)
-			place_note_pause(place, idle_ns, weight_of_stall(phase->kept),
+			place_note_pause(place, pause_of(detector, launch, phase, idle_ns),
+					 weight_of_stall(phase->kept),
 					 detector->action ? detector->action->count : 0);
 	}
 	return place;

@@ -145,6 +145,28 @@ bool evidence_note(struct evidence *evidence, struct names *names,
 	}
 }
 
+int64_t reading_wanting_ns(const struct cudalat_thread_time *time)
+{
+	int64_t off_cpu_ns = MAX(time->end_ns - time->start_ns - time->running_ns, 0);
+
+	return time->sleeps ? CLAMP(time->runnable_ns, 0, off_cpu_ns) : off_cpu_ns;
+}
+
+int64_t evidence_wanting_ns(const struct evidence *evidence, int32_t tid, struct interval during)
+{
+	struct log_cursor cursor = log_search(&evidence->thread_times, during.start, during.end);
+	int64_t ns = 0;
+
+	for (const struct cudalat_thread_time *time; (time = log_next(&cursor));) {
+		int64_t inside = overlap(during, time->start_ns, time->end_ns);
+		int64_t outside = time->end_ns - time->start_ns - inside;
+
+		if (time->tid == tid)
+			accumulate(&ns, reading_wanting_ns(time) - outside);
+	}
+	return ns;
+}
+
 struct log_cursor log_search(const struct log *log, int64_t start_ns, int64_t end_ns)
 {
 	uint64_t first = ring_search(&log->ring, 0, start_ns);

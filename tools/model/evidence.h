@@ -39,6 +39,11 @@ bool evidence_note(struct evidence *evidence, struct names *names,
 /* Drops most of what ended before `ns`. */
 void evidence_trim(struct evidence *evidence, int64_t ns);
 
+/* How long the thread wanted a CPU in a reading. If it never slept, that is all the rest. */
+int64_t reading_wanting_ns(const struct cudalat_thread_time *time);
+/* The least for which it did so within an interval, by the readings so far. */
+int64_t evidence_wanting_ns(const struct evidence *evidence, int32_t tid, struct interval during);
+
 struct log_cursor {
 	const struct ring *ring;
 	uint64_t at, stop;

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/guest.h"
 #include "borrowed_signal.h"
+#include "evidence/gate.h"
 #include "evidence/omission.h"
 
 #define KEPT_THREADS 1024
@@ -161,7 +162,8 @@ bool signal_is_safe_for(int32_t tid, struct stack_bounds *bounds)
 	/* The mask last, as it is the quickest to change. */
 	is_safe = is_safe && !has_io_uring && thread->bounds.low && keeps_to_its_stack(thread) &&
 		  takes_it_now(tid);
-	thread->refusals = is_safe ? 0 : thread->refusals + 1;
+	/* While we take a stack, it is libunwind that blocks the signals, and not the job. */
+	thread->refusals = is_safe ? 0 : thread->refusals + !loader_gate.inside;
 	if (thread->refusals == USUAL_REFUSALS)
 		omission_note(has_io_uring ? &io_uring : &unfit);
 	*bounds = thread->bounds;

@@ -13,8 +13,6 @@ from paths import ROOT
 from tracing import chunks_in, one_line, wait_until
 
 JOB = "evidence-job"
-# What the sampler has to leave out depends on how busy the machine is.
-UNSAMPLED = {"CUDALAT_SAMPLING": "off"}
 
 PARENT = """
 import ctypes, subprocess, sys
@@ -111,22 +109,32 @@ def incomplete(tracer):
     ],
 )
 def test_a_full_table_is_in_the_report(tracer, scenario, what):
-    assert tracer.run(JOB, *scenario.split(), **UNSAMPLED).stderr == ""
+    assert tracer.run(JOB, *scenario.split()).stderr == ""
     assert incomplete(tracer) == what
 
 
 def test_a_full_table_is_still_reported_once_its_chunk_has_given_way(plain):
-    plain.run(JOB, "many_names", 20_000, 60_000, CUDALAT_MAX_SIZE="4M", **UNSAMPLED)
+    plain.run(JOB, "many_names", 20_000, 60_000, CUDALAT_MAX_SIZE="4M")
     for chunk in plain.trace.glob("*/chunk-00000000"):
         chunk.unlink()
     assert incomplete(plain) == ["NVTX names"]
 
 
+def load_modules(tracer, count, **settings):
+    for number in range(count):
+        shutil.copy(tracer.standin / "plugin-256.so", tracer.folder / f"{number}.so")
+    return tracer.run(JOB, "many_modules", count, **settings)
+
+
 def test_a_full_table_of_modules_is_in_the_report(plain):
-    for number in range(770):
-        shutil.copy(plain.standin / "plugin-256.so", plain.folder / f"{number}.so")
-    plain.run(JOB, "many_modules", 770, **UNSAMPLED)
+    load_modules(plain, 770)
     assert incomplete(plain) == ["libraries"]
+
+
+def test_the_signals_that_our_unwinder_blocks_are_not_blamed_on_the_job(plain):
+    preload = f"{plain.standin}/slow-loader.so {plain.preload}"
+    assert "held" in load_modules(plain, 3, LD_PRELOAD=preload).stdout
+    assert incomplete(plain) == []
 
 
 def test_a_full_table_of_stacks_is_in_the_report(plain):

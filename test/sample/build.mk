@@ -31,9 +31,11 @@ $(HASTY_LIBRARY): $(call objects,$(LIBRARY_SOURCES:%/sampler.c=%/sampler-hasty.c
 		libcudalat/exports.map
 	$(link_library)
 
-EAGER_TIMERS := $(BUILD)/test/standin/eager-timers.so
+SAMPLE_PRELOADS := $(addprefix $(BUILD)/test/standin/,eager-timers.so slow-loader.so)
 
-$(EAGER_TIMERS): $(call objects,test/sample/eager_timers.c)
+$(BUILD)/test/standin/eager-timers.so: $(call objects,test/sample/eager_timers.c)
+$(BUILD)/test/standin/slow-loader.so: $(call objects,test/sample/slow_loader.c)
+$(SAMPLE_PRELOADS):
 	$(LINK) -shared $^ -ldl -o $@
 
 # These two are only built plain.
@@ -53,7 +55,7 @@ $(BUILD)/test/unit/test_sample_cfi: $(call objects,libcudalat/sample/cfi.c)
 .PHONY: sample-programs bench-sampling
 sample-programs: $(SAMPLE_JOBS) $(SAMPLE_WORKER) $(HASTY_LIBRARY) $(EVIDENCE_PLUGINS)
 test-programs race-programs: sample-programs
-test-programs: $(if $(SANITIZE),,$(EAGER_TIMERS) $(STRESS_GO) $(STRESS_JAVA))
+test-programs: $(if $(SANITIZE),,$(SAMPLE_PRELOADS) $(STRESS_GO) $(STRESS_JAVA))
 
 SAMPLING_ROUNDS ?= 60
 

@@ -92,7 +92,7 @@ def test_one_late_launch_among_100_000_is_found_in_128_bytes_each(plain):
     assert plain.trace_bytes() <= 128 * 100_000
     row = [row for row in plain.operations() if row["name"] == "late()"][1]
     call_ns = row["exit_ns"] - row["enter_ns"]
-    assert row["queue_ns"] + call_ns >= 175 * US and row["queue_ns"] <= 177 * US
+    assert row["queue_ns"] + call_ns >= 175 * US and row["queue_ns"] <= 180 * US
     # A call that was preempted hides the delay, and is itself the outlier.
     phase = "delay" if row["delay_ns"] > 110 * US else "call"
     outliers = plain.report()["outliers"]

@@ -365,7 +365,7 @@ SCENARIO(large_buffers)
 	const size_t bytes = 256 << 20;
 
 	start(0);
-	for (int round = 0; round < 3; round++) {
+	for (int round = 0; round < 6; round++) {
 		void *buffer = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 

@@ -20,7 +20,7 @@ struct buffer {
 
 /* The client is asked for buffers under `filling` and gets them back under `delivering`. */
 static pthread_mutex_t filling = PTHREAD_MUTEX_INITIALIZER, delivering = PTHREAD_MUTEX_INITIALIZER;
-static struct buffer *current, *full;
+static struct buffer *current, *closed;
 static void *request_buffer, *_Atomic complete_buffer;
 static _Atomic int callbacks_interface;
 static _Atomic bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
@@ -60,7 +60,7 @@ static void deliver(struct buffer *buffer)
 
 static void retire_current(void)
 {
-	struct buffer **link = &full;
+	struct buffer **link = &closed;
 
 	while (*link)
 		link = &(*link)->next;
@@ -68,15 +68,14 @@ static void retire_current(void)
 	current = NULL;
 }
 
-/* Takes a buffer whose work has all ended by `until_ns`. */
+/* Takes a buffer whose work has all ended by `until_ns`. Only a flush gets a partial one. */
 static struct buffer *take(int64_t until_ns, bool partial)
 {
-	struct buffer **link = &full, *buffer;
+	struct buffer **link = &closed, *buffer;
 
 	pthread_mutex_lock(&filling);
-	if (partial && current && current->last_end_ns <= until_ns)
-		retire_current();
-	while (*link && (*link)->last_end_ns > until_ns)
+	while (*link && ((*link)->last_end_ns > until_ns ||
+			 (!partial && (*link)->count < (*link)->capacity)))
 		link = &(*link)->next;
 	buffer = *link;
 	if (buffer)
@@ -85,14 +84,19 @@ static struct buffer *take(int64_t until_ns, bool partial)
 	return buffer;
 }
 
+/* It closes a buffer that it must withhold too: a GPU that never idles gets it the next time. */
 static void flush(bool partial, bool forced)
 {
 	struct buffer *buffer;
 	int64_t until_ns;
 
 	pthread_mutex_lock(&delivering);
+	pthread_mutex_lock(&filling);
+	if (partial && current)
+		retire_current();
+	pthread_mutex_unlock(&filling);
 	until_ns = forced ? INT64_MAX : standin_now();
-	for (; (buffer = take(until_ns, partial)); partial = false)
+	while ((buffer = take(until_ns, partial)))
 		deliver(buffer);
 	pthread_mutex_unlock(&delivering);
 }
@@ -308,7 +312,7 @@ static CUptiResult define_records(bool define)
 	if (getenv("STANDIN_CUPTI_REFUSE_FIELDS"))
 		return CUPTI_ERROR_NOT_SUPPORTED;
 	pthread_mutex_lock(&filling);
-	if (define != defines_records && (current || full))
+	if (define != defines_records && (current || closed))
 		standin_crash("records changed their form without a forced flush");
 	defines_records = define;
 	has_defined_records |= define;

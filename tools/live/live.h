@@ -7,7 +7,7 @@
 
 #define LIVE_DEFAULT_HANG_NS (30 * SECOND)
 /* How long to wait after live_poll() has caught up. */
-#define LIVE_POLL_MS 100
+#define LIVE_POLL_MS 200
 
 /* The paths are as for sources_follow(). NULL on failure. */
 struct live *live_open(char *const paths[], size_t count, const struct live_options *options,

@@ -191,6 +191,49 @@ static void one_sample_does_not_name_hundreds_of_gaps(G_GNUC_UNUSED void **state
 	assert_string_equal(cause_name(findings_of(s, &accusing)->cause), "host-code");
 }
 
+static void a_few_gaps_over_a_millisecond_leave_the_rest_short(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+	uint32_t stack = python_stack(s, "spin job.py:5");
+	size_t count;
+
+	/* The first samples of longer gaps are far likelier, so they must not be weighed too. */
+	for (int i = 0; i < 1000; i++) {
+		if (i % 100 == 50)
+			s->now += 1100 * US;
+		else if (i % 100 == 70)
+			PASS(s, 1300 * US, { .stack = python_stack(s, "log job.py:9") });
+		else if (i % 100 == 3)
+			pass_briefly(s, 900 * US, stack);
+		else
+			s->now += 900 * US;
+		step(s);
+	}
+	expect_finding(findings_of(s, &count), ACCOUNT_RECURRING, "host-code", 890 * MS,
+		       "spin() job.py:5");
+}
+
+static void one_gap_that_slept_does_not_speak_for_the_rest(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = steady_loop();
+	uint32_t stack = python_stack(s, "log job.py:5");
+	size_t count;
+
+	for (int i = 0; i < 300; i++) {
+		int64_t ns = 3 * MS + (i == 10) * 50 * US;
+
+		if (i == 10)
+			THREAD_TIME(s, s->now, s->now + ns, .running_ns = 20 * US, .sleeps = 1);
+		if (i % 3)
+			s->now += ns;
+		else
+			PASS(s, ns, { .stack = stack });
+		step(s);
+	}
+	expect_finding(findings_of(s, &count), ACCOUNT_RECURRING, "host-code", 900 * MS,
+		       "log() job.py:5");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -204,6 +247,8 @@ int main(void)
 		cmocka_unit_test(sleeps_that_never_have_a_stack_are_shown_at_the_launch),
 		cmocka_unit_test(one_long_gap_does_not_part_them),
 		cmocka_unit_test(one_sample_does_not_name_hundreds_of_gaps),
+		cmocka_unit_test(a_few_gaps_over_a_millisecond_leave_the_rest_short),
+		cmocka_unit_test(one_gap_that_slept_does_not_speak_for_the_rest),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

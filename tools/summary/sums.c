@@ -100,6 +100,12 @@ static int64_t idle_time_of(const struct stall_context *context)
 		     stall->charged_ns);
 }
 
+static bool mostly_slept(const struct stall_context *context)
+{
+	return context->place.profile ? context->place.sample.state > CUDALAT_THREAD_RUNNING
+				      : covers_half(context, context->thread.asleep.least);
+}
+
 void sums_add(GHashTable *sums, const struct stall_context *context, struct verdict_entry entry)
 {
 	static const struct repeats none;
@@ -113,6 +119,7 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 	struct sum *sum = sum_for(sums, context, entry);
 	int64_t repeats_idle_ns = is_behind_copy(stall) ? 0 : repeats->ns;
 	int64_t all_idle_ns = clamp_time(idle_ns + repeats_idle_ns) + rest_of(stall->kept, idle_ns);
+	int64_t all_cost_ns = clamp_time(cost_ns + repeats->ns) + rest_of(stall->kept, cost_ns);
 
 	step_set_unite(&sum->steps, stall->kept ? (struct step_set){ .count = stall->kept->weight }
 						: step_set_of(stall->step_count));
@@ -125,8 +132,8 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 	sum->sizes += (double)weight_of_stall(stall->kept) * g_bit_storage(cost_ns) +
 		      (double)repeats->count * g_bit_storage(repeats->ns / MAX(repeats->count, 1));
 	accumulate(&sum->idle_ns, all_idle_ns);
-	accumulate(&sum->cost_ns,
-		   clamp_time(cost_ns + repeats->ns) + rest_of(stall->kept, cost_ns));
+	accumulate(&sum->cost_ns, all_cost_ns);
+	accumulate(&sum->slept_ns, mostly_slept(context) ? all_cost_ns : 0);
 	estimates_add(&sum->estimates, context->process->index, stall->kept, cost_ns);
 	if (entry.by_gpu)
 		shares_add(&sum->shares,
@@ -141,8 +148,6 @@ void sums_add(GHashTable *sums, const struct stall_context *context, struct verd
 	sum->worst = entry.outlier ? outlier_ref(entry.outlier)
 				   : outlier_new(context, entry.cause, ROLE_STALL, idle_ns);
 	sum->thread_place = stall->phase == PHASE_GAP ? stack_ref(context->place.stack) : NULL;
-	sum->slept = context->place.profile ? context->place.sample.state > CUDALAT_THREAD_RUNNING
-					    : covers_half(context, context->thread.asleep.least);
 	sum->worst_ns = cost_ns;
 	sum->os_call = stall->phase == PHASE_GAP ? context->place.os_call : NULL;
 	sum->anchor = stall->anchor;

@@ -22,7 +22,7 @@ struct sum {
 	const char *os_call;		  /* and in which call to the OS, or NULL */
 	uint64_t samples, early_samples;
 	double sizes;	   /* the sum of its instances' binary logarithms */
-	bool slept;	   /* its worst instance did, mostly */
+	int64_t slept_ns;  /* of `cost_ns`, that of the instances that mostly slept */
 	GArray *shares;	   /* of `idle_ns`, for entries `by_gpu`; or NULL */
 	GArray *estimates; /* of `cost_ns`; or NULL */
 };

@@ -14,6 +14,11 @@ static double usual_size(const struct sum *sum)
 	return sum->sizes / (double)sum->count;
 }
 
+static bool slept(const struct sum *sum)
+{
+	return sum->slept_ns > sum->cost_ns / 2;
+}
+
 /* Early samples are rarer than the others, so the two kinds are never weighed together. */
 static uint64_t weight_of(const struct sum *sampled, const struct sum *sum, bool by_early)
 {
@@ -21,12 +26,12 @@ static uint64_t weight_of(const struct sum *sampled, const struct sum *sum, bool
 	    fabs(usual_size(sampled) - usual_size(sum)) >= ALIKE_DOUBLINGS)
 		return 0;
 	/* Its own samples show what it did, and lack only a stack. */
-	if (sum->samples && (sampled->slept != sum->slept || !sum_is_placed(sampled) ||
+	if (sum->samples && (slept(sampled) != slept(sum) || !sum_is_placed(sampled) ||
 			     (sum->os_call && g_strcmp0(sum->os_call, sampled->os_call))))
 		return 0;
 	if (by_early)
 		return sampled->early_samples;
-	return sum->slept && !sampled->slept ? 0 : sampled->samples;
+	return slept(sum) && !slept(sampled) ? 0 : sampled->samples;
 }
 
 static GArray *find_likes(const GPtrArray *sampled, const struct sum *sum, bool by_early)
@@ -57,7 +62,7 @@ GArray *sampled_like(GHashTable *by_place, const struct sum *sum)
 	    !cause_has(sum->worst->cause, TRAIT_REMAINDER))
 		return NULL;
 
-	bool is_short = usual_size(sum) <= g_bit_storage(MS);
+	bool is_short = round(usual_size(sum)) <= g_bit_storage(MS);
 
 	return (is_short ? find_likes(sampled, sum, true) : NULL)
 		       ?: find_likes(sampled, sum, false);

@@ -1,42 +1,5 @@
-/* Which account idle time goes to, where warm-up ends, and what makes a step slow. */
-#include <math.h>
-
-#include "scenario.h"
-#include "summary/compare.h"
-
-static void sleep_for(struct scenario *s, int64_t ns)
-{
-	THREAD_TIME(s, s->now, s->now + ns, .running_ns = 20 * US, .sleeps = 1);
-	s->now += ns;
-}
-
-/* A step in which the GPU works for about a millisecond. */
-static void step(struct scenario *s)
-{
-	LAUNCH(s, .kernel = 1, .size = 4, .run = 300 * US);
-	LAUNCH(s, .kernel = 2, .size = 4, .run = 300 * US);
-	LAUNCH(s, .kernel = 2, .size = 4, .run = 300 * US);
-	LAUNCH(s, .kernel = 3, .size = 4, .run = 100 * US);
-	SYNC(s, STREAM);
-}
-
-static struct scenario *steps(struct scenario *s, int count)
-{
-	for (int i = 0; i < count; i++)
-		step(s);
-	return s;
-}
-
-static int64_t account(const struct analysis *analysis, enum account kind)
-{
-	return analysis->ledger.ns[kind];
-}
-
-static void expect_nobody_accused(const struct analysis *analysis)
-{
-	assert_false(analysis->findings[0].accuses);
-	assert_int_equal(analysis->lost_ns, 0);
-}
+/* Which account idle time goes to, and where warm-up ends. */
+#include "ledger_loop.h"
 
 static void a_gap_in_every_step_is_recurring(G_GNUC_UNUSED void **state)
 {
@@ -135,96 +98,6 @@ static void a_run_of_slow_steps_does_not_become_usual(G_GNUC_UNUSED void **state
 
 	assert_int_equal(analysis->outlier_count, 60);
 	assert_near(account(analysis, ACCOUNT_STALL), 600 * MS, MS);
-}
-
-static struct scenario *with_random_pauses(int steps_each)
-{
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	struct scenario *s = steps(scenario_new(), 5);
-
-	for (int i = 0; i < 100; i++) {
-		sleep_for(s, MS - (int64_t)(30 * MS * log(1 - g_rand_double(random))));
-		steps(s, steps_each);
-	}
-	return s;
-}
-
-static void random_pauses_are_waiting_only_before_few_steps(G_GNUC_UNUSED void **state)
-{
-	const struct analysis *analysis = analyze_one(with_random_pauses(10));
-
-	expect_nobody_accused(analysis);
-	assert_true(account(analysis, ACCOUNT_WAITING) > 2 * SECOND);
-	assert_int_equal(account(analyze_one(with_random_pauses(1)), ACCOUNT_WAITING), 0);
-}
-
-static void a_job_that_trains_awaits_no_requests(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = with_random_pauses(10);
-
-	EVENT(s, 0, THREAD, thread, .tid = OTHER_THREAD, .name = "pt_autograd_0", .affinity = "");
-	assert_int_equal(account(analyze_one(s), ACCOUNT_WAITING), 0);
-}
-
-static void preemptions_do_not_make_equal_sleeps_look_like_requests(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = steps(scenario_new(), 100);
-
-	for (int i = 0; i < 60; i++) {
-		int64_t ns = MS + i * i * 4 * US;
-
-		if (i % 20 == 19) {
-			sleep_for(s, 60 * MS);
-		} else {
-			EVENT(s, s->now + ns, THREAD_TIME, thread_time, .start_ns = s->now,
-			      .end_ns = s->now + ns, .tid = MAIN_THREAD, .runnable_ns = ns,
-			      .preemptions = 1);
-			s->now += ns;
-		}
-		steps(s, 10);
-	}
-	assert_int_equal(account(analyze_one(s), ACCOUNT_WAITING), 0);
-}
-
-/* Work and wakes vary a little. Each step waits for its deadline, or else for `period_ns`. */
-static const struct analysis *with_period(int64_t period_ns, bool has_deadline)
-{
-	g_autoptr(GRand) random = g_rand_new_with_seed(2);
-	struct scenario *s = scenario_new();
-	int64_t due_ns = s->now;
-
-	for (int i = 0; i < 300; i++) {
-		due_ns = (has_deadline ? due_ns : s->now - MS) + period_ns;
-		sleep_for(s, due_ns - s->now + g_rand_int_range(random, 0, 60) * US);
-		LAUNCH(s, .size = 4, .run = g_rand_int_range(random, 900, 1100) * US);
-		SYNC(s, STREAM);
-	}
-	return analyze_one(s);
-}
-
-static void only_a_timer_makes_regular_pauses_waiting(G_GNUC_UNUSED void **state)
-{
-	expect_nobody_accused(with_period(10 * MS, true));
-	expect_nobody_accused(with_period(SECOND / 60, true));
-	/* A sleep of a fixed length, and a producer that cannot go faster. */
-	assert_int_equal(account(with_period(10 * MS, false), ACCOUNT_WAITING), 0);
-	assert_int_equal(account(with_period(10537 * US, true), ACCOUNT_WAITING), 0);
-}
-
-static void only_the_marked_part_of_a_gap_is_waiting(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = steps(scenario_new(), 100);
-
-	MARK(s, IDLE_BEGIN);
-	s->now += 50 * MS;
-	MARK(s, IDLE_END);
-	s->now += 7 * MS;
-
-	const struct analysis *analysis = analyze_one(steps(s, 1));
-
-	assert_int_equal(account(analysis, ACCOUNT_WAITING), 50 * MS);
-	assert_near(account(analysis, ACCOUNT_STALL), 7 * MS, 10 * US);
-	assert_near(analysis->lost_ns, 7 * MS, 10 * US);
 }
 
 static void warm_up_outlasts_a_loop_that_loads_weights(G_GNUC_UNUSED void **state)
@@ -390,77 +263,6 @@ static void a_hang_does_not_cost_a_gpus_earlier_rest(G_GNUC_UNUSED void **state)
 	assert_near(hang->cost_ns, 2 * 4 * SECOND, MS);
 }
 
-/* Each step pauses for 2 ms at one line of main(), and for `other_ns` at the next. */
-static struct analysis *pausing_from(uint32_t line, int64_t other_ns)
-{
-	struct scenario *s = scenario_new();
-
-	for (uint32_t id = 1; id <= 2; id++)
-		EVENT(s, 0, PYTHON_FRAME, python_frame, id, 0, line + id, .function = "main",
-		      .file = "job.py");
-	for (uint32_t i = 0; i < 200; i++) {
-		s->now += i % 2 ? other_ns : 2 * MS;
-
-		struct acted acted = LAUNCH(s, .kernel = 1 + i % 2, .run = 5 * MS);
-
-		EVENT(s, s->now, SITE, site, acted.enter, MAIN_THREAD, 1 + i % 2);
-		SYNC(s, STREAM);
-	}
-
-	g_autoptr(GArray) events = scenario_events(s);
-
-	scenario_free(s);
-	return analyze_events(&events, 1, NULL);
-}
-
-static void a_finding_whose_line_moved_is_the_same(G_GNUC_UNUSED void **state)
-{
-	struct analysis *before = pausing_from(10, 9 * MS), *after = pausing_from(20, 0);
-	struct comparison *comparison = compare(before, after);
-	const struct finding_change *changes = (struct finding_change *)comparison->findings->data;
-
-	assert_int_equal(comparison->findings->len, 2);
-	assert_int_equal(changes[0].verdict, VERDICT_ONLY_BEFORE);
-	assert_string_equal(changes[0].sides[0]->place, "main() job.py:12");
-	assert_string_equal(changes[1].sides[0]->place, "main() job.py:11");
-	assert_string_equal(changes[1].sides[1]->place, "main() job.py:21");
-	/* Its share has grown only because the steps are shorter. */
-	assert_int_equal(changes[1].verdict, VERDICT_SAME);
-	comparison_free(comparison);
-	analysis_free(before);
-	analysis_free(after);
-}
-
-static struct analysis *with_short_gaps(int64_t gap_ns)
-{
-	struct scenario *s = scenario_new();
-
-	for (int i = 0; i < 500; i++) {
-		s->now += gap_ns;
-		LAUNCH(s, .size = 4, .run = 180 * US);
-		SYNC(s, STREAM);
-	}
-
-	g_autoptr(GArray) events = scenario_events(s);
-
-	scenario_free(s);
-	return analyze_events(&events, 1, NULL);
-}
-
-static void short_gaps_that_fall_under_a_quarter_are_not_gone(G_GNUC_UNUSED void **state)
-{
-	struct analysis *before = with_short_gaps(70 * US), *after = with_short_gaps(40 * US);
-	struct comparison *comparison = compare(before, after);
-
-	assert_true(before->findings[0].accuses && !after->findings[0].accuses);
-	assert_int_equal(comparison->findings->len, 1);
-	assert_int_equal(g_array_index(comparison->findings, struct finding_change, 0).verdict,
-			 VERDICT_LESS);
-	comparison_free(comparison);
-	analysis_free(before);
-	analysis_free(after);
-}
-
 static void short_gaps_name_each_kernel_once(G_GNUC_UNUSED void **state)
 {
 	struct scenario *s = scenario_new();
@@ -477,152 +279,6 @@ static void short_gaps_name_each_kernel_once(G_GNUC_UNUSED void **state)
 
 	assert_string_equal(first->culprit, "the launches of add");
 	assert_string_equal(first->place, "main() job.py:7");
-}
-
-static void what_start_up_repeated_does_not_divide_the_steps(G_GNUC_UNUSED void **state)
-{
-	for (int repeats = 14; repeats < 40; repeats++) {
-		struct scenario *s = scenario_new();
-
-		for (int i = 0; i < repeats; i++)
-			LAUNCH(s, .kernel = 5);
-		for (uint32_t i = 0; i < 80 * 4; i++)
-			LAUNCH(s, .kernel = 1 + i % 4);
-
-		const struct loop *loop = &analyze_one(s)->loop;
-
-		assert_in_range(loop->steps, 79, 80);
-		assert_in_range(loop->steady_steps, 77, 80);
-	}
-}
-
-static void expect_part(const struct slow_step *slow, uint64_t number, const char *cause,
-			int64_t ns)
-{
-	assert_int_equal(slow->number, number);
-	assert_string_equal(slow->parts[0].cause, cause);
-	assert_near(slow->parts[0].ns, ns, ns / 20);
-}
-
-static void a_slow_steps_excess_is_split(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = scenario_new();
-
-	for (int i = 0; i < 100; i++) {
-		MARK(s, STEP, .id = i, .text = "frame");
-		MARK(s, PUSH, .text = i % 2 ? "cub::DeviceScan" : "XlaModule:#hlo_module=f#");
-		s->now += i == 40 ? 9 * MS : 0;
-		for (int extra = 0; i == 60 && extra < 20; extra++)
-			LAUNCH(s, .kernel = 2, .size = 4, .run = 300 * US);
-		LAUNCH(s, .kernel = 4, .size = 4, .run = i == 80 ? 3 * MS : 1500 * US);
-		step(s);
-		MARK(s, POP);
-	}
-
-	const struct analysis *analysis = analyze_one(s);
-
-	assert_false(analysis->loop.inferred);
-	assert_int_equal(analysis->step_count, 1);
-	assert_int_equal(analysis->slow_step_count, 3);
-	expect_part(&analysis->slow_steps[0], 40, "host-code", 9 * MS);
-	expect_part(&analysis->slow_steps[1], 60, "more-work", 6 * MS);
-	expect_part(&analysis->slow_steps[2], 80, "longer-kernels", 1500 * US);
-}
-
-/* As when two loader workers deliver together: no gap is an outlier, yet some steps are slow. */
-static void a_slow_step_names_the_cause_of_its_recurring_gap(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = scenario_new();
-
-	for (int i = 0; i < 100; i++) {
-		sleep_for(s, i == 70 ? 38 * MS : 20 * MS);
-		step(s);
-	}
-
-	const struct analysis *analysis = analyze_one(s);
-
-	assert_int_equal(analysis->lost_ns, 0);
-	assert_int_equal(analysis->slow_step_count, 1);
-	expect_part(&analysis->slow_steps[0], 70, "host-code", 18 * MS);
-}
-
-static const struct analysis *within(struct scenario *s, int64_t from_ns, int64_t to_ns)
-{
-	return analyze_all(&s, 1, &(struct analysis_options){ .from_ns = from_ns, .to_ns = to_ns });
-}
-
-static void a_window_too_short_to_show_a_pattern_still_waits(G_GNUC_UNUSED void **state)
-{
-	const struct analysis *analysis = within(with_random_pauses(10), SECOND, 1150 * MS);
-
-	expect_nobody_accused(analysis);
-	assert_true(account(analysis, ACCOUNT_WAITING) > 75 * MS);
-}
-
-static void a_stall_costs_a_window_only_its_part(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = steps(scenario_new(), 100);
-
-	s->now += 900 * MS;
-
-	const struct analysis *analysis = within(steps(s, 100), 500 * MS, 510 * MS);
-
-	assert_int_equal(analysis->findings[0].cost_ns, 10 * MS);
-	assert_int_equal(analysis->lost_ns, 10 * MS);
-	assert_near(worst(analysis)->excess_ns, 900 * MS, 20 * US);
-}
-
-static void a_window_does_not_renumber_ranges(G_GNUC_UNUSED void **state)
-{
-	struct scenario *s = scenario_new();
-
-	for (int i = 0; i < 100; i++) {
-		MARK(s, PUSH, .text = "decode");
-		s->now += i == 70 ? 9 * MS : 0;
-		step(s);
-		MARK(s, POP);
-	}
-	expect_part(within(s, 50 * MS, 0)->slow_steps, 70, "host-code", 9 * MS);
-}
-
-/* Other profilers leave out some nodes, so all the time between those seen is the graph's. */
-static void an_imported_graph_is_busy_throughout(G_GNUC_UNUSED void **state)
-{
-	for (int64_t to_ns = 0; to_ns <= SECOND; to_ns += SECOND) {
-		struct scenario *s = scenario_new();
-
-		s->process.mode = "nsys";
-
-		struct acted graph = START(s, GRAPH_LAUNCH, .no_record = true, .run = 10 * MS);
-
-		for (int64_t ns = graph.start; ns < graph.end; ns += 9 * MS)
-			EVENT(s, graph.exit, OPERATION, operation, .start_ns = ns,
-			      .end_ns = ns + MS, .correlation = graph.correlation,
-			      .flags = CUDALAT_OPERATION_GRAPH_NODE);
-		s->now += 20 * MS;
-		CALL(s, QUERY);
-		assert_int_equal(account(within(s, 0, to_ns), ACCOUNT_BUSY), 10 * MS);
-	}
-}
-
-static void a_window_counts_from_the_jobs_first_work(G_GNUC_UNUSED void **state)
-{
-	struct scenario *ranks[] = { scenario_new(), scenario_new() };
-
-	/* The first rank starts later. Its stalls are at about 150, 260 and 380 ms of the job. */
-	ranks[0]->now += 50 * MS;
-	for (int64_t stall_ns = 10 * MS; stall_ns <= 30 * MS; stall_ns += 10 * MS)
-		steps(ranks[0], 100)->now += stall_ns;
-	steps(ranks[0], 1);
-	steps(ranks[1], 400);
-
-	const struct analysis *analysis = analyze_all(
-		ranks, 2, &(struct analysis_options){ .from_ns = 240 * MS, .to_ns = 300 * MS });
-
-	assert_int_equal(analysis->ledger.span_ns, 2 * 60 * MS);
-	assert_int_equal(analysis->outlier_count, 1);
-	assert_near(account(analysis, ACCOUNT_STALL), 20 * MS, 10 * US);
-	assert_near(analysis->distributions[MEASURE_QUEUE].histogram.count, 400, 15);
 }
 
 /* More places than there are baselines. */
@@ -652,11 +308,6 @@ int main(void)
 		cmocka_unit_test(a_long_gap_at_a_rare_place_keeps_all_its_time),
 		cmocka_unit_test(an_outlier_does_not_speak_for_usual_gaps),
 		cmocka_unit_test(a_run_of_slow_steps_does_not_become_usual),
-		cmocka_unit_test(random_pauses_are_waiting_only_before_few_steps),
-		cmocka_unit_test(a_job_that_trains_awaits_no_requests),
-		cmocka_unit_test(preemptions_do_not_make_equal_sleeps_look_like_requests),
-		cmocka_unit_test(only_a_timer_makes_regular_pauses_waiting),
-		cmocka_unit_test(only_the_marked_part_of_a_gap_is_waiting),
 		cmocka_unit_test(warm_up_outlasts_a_loop_that_loads_weights),
 		cmocka_unit_test(a_job_that_loads_in_every_step_has_left_warm_up),
 		cmocka_unit_test(the_program_can_say_when_warm_up_ends),
@@ -666,17 +317,7 @@ int main(void)
 		cmocka_unit_test(a_trace_that_goes_on_in_silence_is_a_hang),
 		cmocka_unit_test(an_idle_process_does_not_excuse_anothers_hang),
 		cmocka_unit_test(a_hang_does_not_cost_a_gpus_earlier_rest),
-		cmocka_unit_test(a_finding_whose_line_moved_is_the_same),
-		cmocka_unit_test(short_gaps_that_fall_under_a_quarter_are_not_gone),
 		cmocka_unit_test(short_gaps_name_each_kernel_once),
-		cmocka_unit_test(what_start_up_repeated_does_not_divide_the_steps),
-		cmocka_unit_test(a_slow_steps_excess_is_split),
-		cmocka_unit_test(a_slow_step_names_the_cause_of_its_recurring_gap),
-		cmocka_unit_test(a_window_too_short_to_show_a_pattern_still_waits),
-		cmocka_unit_test(a_stall_costs_a_window_only_its_part),
-		cmocka_unit_test(a_window_does_not_renumber_ranges),
-		cmocka_unit_test(an_imported_graph_is_busy_throughout),
-		cmocka_unit_test(a_window_counts_from_the_jobs_first_work),
 		cmocka_unit_test(a_loop_after_many_places_still_learns_its_usual),
 	};
 

@@ -31,6 +31,15 @@ def test_cuda_c(program, folder, note):
     note(f"{program}: all paired, {expected}")
 
 
+@pytest.mark.parametrize("mode", ["full", "light"])
+def test_green_contexts(mode, folder):
+    command = [jobs.PROGRAMS / "green"]
+    untraced = jobs.Job(command, folder, name="untraced").wait()
+    traced = jobs.Job(command, folder, jobs.traced(folder, mode=mode)).wait()
+    assert traced.fact("result") == untraced.fact("result") and "cudalat:" not in traced.output()
+    assert_counts(folder, untraced.fact("expected"))
+
+
 def test_calls_mode(folder):
     job = jobs.Job([jobs.PROGRAMS / "counts-static"], folder, jobs.traced(folder, mode="calls"))
     expected = job.wait().fact("expected")

@@ -10,6 +10,7 @@ $(UNIT_HELPERS): $(call objects,$(filter-out test/unit/test_%,$(wildcard test/un
 
 $(BUILD)/test/unit/test_drain: $(TRANSLATOR_OBJECTS)
 $(BUILD)/test/unit/test_cupti_buffers: $(call objects,libcudalat/device/cupti/buffers.c)
+$(BUILD)/test/unit/test_stop: $(call objects,libcudalat/sample/stop.c)
 $(BUILD)/test/unit/test_estimate: $(call objects,libcudalat/device/events/estimate.c \
 	libcudalat/device/events/kernels.c)
 

@@ -135,6 +135,12 @@ def test_a_wait_in_an_event_counts_as_part_of_the_call_before_it(plain):
     assert graph["exit_ns"] - graph["enter_ns"] > 49 * MS
 
 
+@pytest.mark.parametrize("query", [0, 1], ids=["synchronize", "query"])
+def test_work_ends_before_the_job_sees_it_done(plain, query):
+    plain.run("job", "late_answer", query, CUDALAT_MODE="light")
+    plain.assert_complete(13)
+
+
 def test_work_belongs_to_its_own_stream_and_gpu(plain):
     plain.run("job", "handles_mislead", STANDIN_DEVICES=2, **LIGHT)
     orphan, *_, elsewhere = plain.operations()

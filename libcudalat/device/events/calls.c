@@ -233,6 +233,10 @@ static bool classify(const struct raw_call *call, int64_t ns, enum action_kind *
 	case CUDALAT_CLASS_STREAM_SYNC:
 		*kind = ACTION_STREAM_SYNC;
 		return true;
+	case CUDALAT_CLASS_STREAM_QUERY:
+		*kind = ACTION_STREAM_DONE;
+		/* A loop of queries must leave room for work. */
+		return !queue_is_half_full();
 	case CUDALAT_CLASS_CONTEXT_SYNC:
 		*kind = ACTION_CONTEXT_SYNC;
 		return true;

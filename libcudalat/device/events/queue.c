@@ -51,6 +51,13 @@ void queue_commit(uint64_t position)
 	__builtin_prefetch(ahead + sizeof(*slots) / 2, 1);
 }
 
+bool queue_is_half_full(void)
+{
+	uint64_t taken = tail;
+
+	return head - taken >= QUEUE_SLOTS / 2;
+}
+
 bool queue_take(struct action *action, uint64_t *taken)
 {
 	uint64_t position = tail;

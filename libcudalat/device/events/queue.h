@@ -11,7 +11,8 @@ enum action_kind {
 	ACTION_WORK,
 	ACTION_HOLD,	     /* the stream now waits for something that is not its own work */
 	ACTION_STREAM_SYNC,  /* the stream's earlier work has ended */
-	ACTION_CONTEXT_SYNC, /* all the context's has */
+	ACTION_STREAM_DONE,  /* a query says so, and did not wait for that */
+	ACTION_CONTEXT_SYNC, /* all the context's work has ended */
 	ACTION_WAIT,	     /* a slow call that may have waited for any of the context's work */
 	ACTION_STREAM_END,
 	ACTION_CONTEXT_END, /* perhaps, of any context of the device */
@@ -36,6 +37,8 @@ bool queue_prepare(void);
 /* From any thread: room for an action, or NULL if the queue is full. Fill and commit it at once. */
 struct action *queue_reserve(uint64_t *position);
 void queue_commit(uint64_t position);
+
+bool queue_is_half_full(void);
 
 /* From one thread. False if the queue is empty. */
 bool queue_take(struct action *action, uint64_t *position);

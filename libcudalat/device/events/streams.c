@@ -282,20 +282,35 @@ static bool give_out_ended(struct stream *stream, int64_t settled_ns)
 	return work < end;
 }
 
-static void note_wait(struct stream *stream, const struct action *wait, bool has_ended)
+/* Other threads may have launched meanwhile. */
+static struct work *last_work_before(struct stream *stream, const struct action *action)
 {
 	struct work *work = last_work(stream);
 
-	/* Other threads may have launched meanwhile. */
-	while (work && work->action.exit_ns > wait->enter_ns)
+	while (work && work->action.exit_ns > action->enter_ns)
 		work = work > stream->works ? work - 1 : NULL;
-	if (!work)
-		return;
-	if (wait->exit_ns - wait->enter_ns > PROMPT_NS && !work->is_held &&
+	return work;
+}
+
+/* Earlier work has a bound of its own if a poll saw it end, and a poll can be held up. */
+static void note_done(struct stream *stream, const struct action *action)
+{
+	struct work *last = last_work_before(stream, action);
+
+	for (struct work *work = stream->works; last && work <= last; work++)
+		if (work == last || work->most_end_ns)
+			bound_end(work, action->exit_ns);
+}
+
+static void note_wait(struct stream *stream, const struct action *wait, bool has_ended)
+{
+	struct work *work = last_work_before(stream, wait);
+
+	if (work && wait->exit_ns - wait->enter_ns > PROMPT_NS && !work->is_held &&
 	    (!work->most_end_ns || work->most_end_ns > wait->enter_ns))
 		work->awaited_until_ns = wait->exit_ns - WAKE_NS;
 	if (has_ended)
-		bound_end(work, wait->exit_ns);
+		note_done(stream, wait);
 }
 
 static void note_follower(struct stream *stream, const struct action *action)
@@ -374,6 +389,10 @@ void event_streams_take(const struct action *action, uint32_t correlation)
 	struct work *last = last_work(stream);
 
 	stream->used_ns = action->exit_ns;
+	if (action->kind == ACTION_STREAM_DONE) {
+		note_done(stream, action);
+		return;
+	}
 	note_follower(stream, action);
 	if (action->kind == ACTION_STREAM_SYNC) {
 		note_wait(stream, action, true);

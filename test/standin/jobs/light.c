@@ -279,3 +279,32 @@ SCENARIO(slow_event)
 	CHECK(cuStreamSynchronize(stream));
 	join_threads();
 }
+
+/* QUERY: a kernel of 30 ms is quick for once. The job sees that long before cudalat's poll does. */
+SCENARIO(late_answer)
+{
+	CUfunction varying;
+	CUstream stream;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	varying = kernel_named("varying");
+	for (int i = 0; i < 10; i++) {
+		LAUNCH(varying, stream, .run_ns = 30 * MS);
+		/* From then on, no event follows it. */
+		if (i == 9)
+			launch_overlapping(tick, stream);
+		CHECK(cuStreamSynchronize(stream));
+	}
+	standin_sleep(100 * MS);
+	standin_hold_call("cuStreamQuery", 0);
+	LAUNCH(varying, stream, .run_ns = 10 * US);
+	standin_await_held_call();
+	launch_overlapping(tick, stream);
+	if (numbers[0])
+		while (cuStreamQuery(stream))
+			;
+	else
+		CHECK(cuStreamSynchronize(stream));
+	release_after(50 * MS);
+}

@@ -10,6 +10,7 @@
 #include "base/loader.h"
 #include "base/state.h"
 #include "hook/call.h"
+#include "hook/unloading.h"
 
 #define RUNTIME_SYMBOLS (API_COUNT - API_DRIVER_END)
 #define ERROR_SYMBOL_NOT_FOUND 302
@@ -112,6 +113,8 @@ HOT __attribute__((noinline)) static int intercept(struct runtime *runtime, enum
 
 	if (!real && !(real = bind(runtime, number, address)))
 		return ERROR_SYMBOL_NOT_FOUND;
+	if (SELDOM(state == SESSION_OVER))
+		unloading_wait();
 	if ((state != SESSION_HOOKED && !session_is_ahead(state)) || !runtime_call_enter(number))
 		return forward(real, words);
 	result = forward(real, words);

@@ -27,6 +27,7 @@
 #include "hook/hold.h"
 #include "hook/partition.h"
 #include "hook/query.h"
+#include "hook/unloading.h"
 #include "record/record.h"
 #include "sample/sampler.h"
 #include "sink/lttng.h"
@@ -460,4 +461,10 @@ void session_begin(void)
 __attribute__((constructor)) static void on_load(void)
 {
 	pthread_once(&prepared, prepare);
+}
+
+__attribute__((destructor)) static void on_unload(void)
+{
+	if (owner == getpid() && has_own_trace)
+		unloading_begin();
 }

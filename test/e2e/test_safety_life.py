@@ -1,6 +1,7 @@
 """Forks, threads, signals and exits: the job behaves as it does untraced."""
 
 import os
+import signal
 import subprocess
 
 import pytest
@@ -50,6 +51,13 @@ def test_exit_while_threads_launch(tracer, mode):
         tracer.await_report(lambda report: report["totals"]["calls"] > 1000)
         assert tracer.finish(job, OWN_STATUS).stderr == ""
     assert tracer.report()["processes"][0]["clean_end"]
+
+
+@pytest.mark.alone
+def test_no_thread_calls_a_runtime_that_is_being_destroyed(plain):
+    with plain.start("runtime13", STANDIN_UNLOAD_MS=50, LD_PRELOAD=plain.untraced) as job:
+        assert "while its destructor ran" in plain.finish(job, -signal.SIGABRT).stderr
+    assert plain.run("runtime13", STANDIN_UNLOAD_MS=50).stderr == ""
 
 
 def test_a_slow_exit_handler_of_the_job_costs_the_trace_nothing(plain):

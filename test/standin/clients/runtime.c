@@ -34,6 +34,13 @@ static void launch_each_way(void **arguments, uint64_t *sum)
 	CHECK(cudaStreamSynchronize(NULL));
 }
 
+static void *synchronize_for_ever(void *unused)
+{
+	for (;; standin_sleep(2000000))
+		cudaStreamSynchronize(NULL);
+	return unused;
+}
+
 int main(void)
 {
 	uint64_t sum = 0, copy = 0;
@@ -73,5 +80,7 @@ int main(void)
 	EXPECT(cudaLaunchKernel(&sum, ONE, ONE, NULL, 0, NULL) == cudaErrorInvalidResourceHandle);
 	CHECK(cudaStreamSynchronize(NULL));
 	EXPECT(cudaGetLastError() == cudaErrorInvalidResourceHandle);
+	if (standin_setting("STANDIN_UNLOAD_MS", 0))
+		standin_start_thread(synchronize_for_ever, NULL);
 	return 0;
 }

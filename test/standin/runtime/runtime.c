@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -78,11 +79,22 @@ static CUresult use_device(int ordinal)
 	return drivers->cuCtxSetCurrent(context);
 }
 
+static _Atomic bool is_unloading;
+
+__attribute__((destructor)) static void unload(void)
+{
+	is_unloading = standin_setting("STANDIN_UNLOAD_MS", 0);
+	standin_sleep(standin_setting("STANDIN_UNLOAD_MS", 0) * 1000000);
+	is_unloading = false;
+}
+
 static CUresult prepare(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	CUcontext context = NULL;
 
+	if (is_unloading)
+		standin_crash("the runtime was called while its destructor ran");
 	pthread_once(&once, start);
 	if (start_result)
 		return start_result;

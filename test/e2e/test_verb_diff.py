@@ -116,6 +116,15 @@ def test_a_finding_that_came_and_one_that_stayed(tracer):
     assert re.search(r"new 0 0% 9.0\d ms [\d.]+% gpu-busy in 1 stall", changes.text)
 
 
+def test_a_loss_that_shrank_is_not_more_for_its_share_of_a_shorter_run(tracer):
+    before, after = (
+        loop(60, step="train", run=run, gap=dict.fromkeys(range(1, 61), gap))
+        for run, gap in [(5000, 1500), (500, 1200)]
+    )
+    (row,) = Changes(tracer, before, after).json["findings"]
+    assert row["b_share"] > 2 * row["a_share"] and row["verdict"] == "same"
+
+
 def test_steps_are_not_said_to_differ_without_grounds(tracer):
     assert "take about as long" in Changes(tracer, starved(), starved(90)).text
     few = Changes(tracer, starved(5), loop(5, step="train", run=1000))

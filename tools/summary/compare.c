@@ -325,8 +325,7 @@ static bool accuses(const struct finding *finding)
 }
 
 /* Mending one loss shortens the run, and so raises the share of every other. */
-static bool costs_a_step_the_same(const struct comparison *comparison,
-				  const struct finding_change *change)
+static bool steps_bear_out(const struct comparison *comparison, const struct finding_change *change)
 {
 	double ns[2];
 
@@ -334,16 +333,16 @@ static bool costs_a_step_the_same(const struct comparison *comparison,
 		uint64_t steps = counted_steps(&comparison->sides[side]->loop);
 
 		if (steps < LEAST_STEPS)
-			return false;
+			return true;
 		ns[side] = (double)change->cost_ns[side] / (double)steps;
 	}
-	return compare_sizes(ns[0], ns[1]) == VERDICT_SAME;
+	return compare_sizes(ns[0], ns[1]) == compare_sizes(change->shares[0], change->shares[1]);
 }
 
 static enum verdict judge_finding(const struct comparison *comparison,
 				  const struct finding_change *change)
 {
-	if (costs_a_step_the_same(comparison, change))
+	if (!steps_bear_out(comparison, change))
 		return VERDICT_SAME;
 	if (change->shares[1] < GONE_SHARE * change->shares[0])
 		return VERDICT_ONLY_BEFORE;

@@ -281,6 +281,34 @@ static void short_gaps_name_each_kernel_once(G_GNUC_UNUSED void **state)
 	assert_string_equal(first->place, "main() job.py:7");
 }
 
+static void short_gaps_between_copies_are_placed_at_the_copies(G_GNUC_UNUSED void **state)
+{
+	struct scenario *s = scenario_new();
+
+	EVENT(s, 0, PYTHON_FRAME, python_frame, 1, 0, 7, .function = "advance", .file = "job.py");
+	EVENT(s, 0, PYTHON_FRAME, python_frame, 2, 0, 9, .function = "read", .file = "job.py");
+	EVENT(s, 0, KERNEL, kernel, .id = 1, .name = "wave", .stack = 1);
+	for (int step = 0; step < 100; step++) {
+		s->now += 30 * US;
+		LAUNCH(s, .kernel = 1);
+		for (int i = 0; i < 30; i++) {
+			bool is_late = step == 50 && !i;
+
+			s->now += is_late ? MS : 30 * US;
+
+			struct acted copy = START(s, COPY, .run = US);
+
+			if (is_late)
+				EVENT(s, copy.exit, SITE, site, copy.enter, MAIN_THREAD, 2);
+		}
+	}
+
+	const struct finding *first = analyze_one(s)->findings;
+
+	assert_int_equal(first->kind, ACCOUNT_LAUNCH_BOUND);
+	assert_string_equal(first->place, "read() job.py:9");
+}
+
 /* More places than there are baselines. */
 static void a_loop_after_many_places_still_learns_its_usual(G_GNUC_UNUSED void **state)
 {
@@ -318,6 +346,7 @@ int main(void)
 		cmocka_unit_test(an_idle_process_does_not_excuse_anothers_hang),
 		cmocka_unit_test(a_hang_does_not_cost_a_gpus_earlier_rest),
 		cmocka_unit_test(short_gaps_name_each_kernel_once),
+		cmocka_unit_test(short_gaps_between_copies_are_placed_at_the_copies),
 		cmocka_unit_test(a_loop_after_many_places_still_learns_its_usual),
 	};
 

@@ -148,31 +148,21 @@ static void gather_neighbour(const struct log *log, struct stall_context *contex
 	}
 }
 
-static const struct stack *find_site(struct model *model, int32_t tid, int64_t enter_ns)
-{
-	struct log_cursor cursor = log_search(&model->evidence.sites, enter_ns, enter_ns);
-
-	for (const struct cudalat_site *site; (site = log_next(&cursor));)
-		if (site->tid == tid)
-			return catalog_stack(&model->catalog, site->stack);
-	return NULL;
-}
-
 static void gather_stack(struct stall_context *context)
 {
 	const struct call *call = &context->stall.call;
 	const struct hold *hold = &context->stall.hold;
 
 	if (is_behind_copy(&context->stall))
-		context->stack = find_site(context->model, hold->tid, hold->start_ns);
+		context->stack = model_site(context->model, hold->tid, hold->start_ns);
 	else if (hold->start_ns)
-		context->host_function = find_site(context->model, 0, hold->start_ns);
+		context->host_function = model_site(context->model, 0, hold->start_ns);
 	if (context->resumed.api)
-		context->stack = find_site(context->model, call->tid, context->resumed.enter_ns);
+		context->stack = model_site(context->model, call->tid, context->resumed.enter_ns);
 	context->stack_of_earlier_call = context->stack && context->resumed.api &&
 					 context->resumed.enter_ns != call->enter_ns;
 	if (!context->stack && !is_behind_copy(&context->stall))
-		context->stack = find_site(context->model, call->tid, call->enter_ns);
+		context->stack = model_site(context->model, call->tid, call->enter_ns);
 	if (!context->stack && call->kernel) {
 		context->stack = catalog_stack(&context->model->catalog, call->kernel->stack);
 		context->stack_of_first_launch =
@@ -240,7 +230,7 @@ void evidence_gather(struct stall_context *context, struct model *model)
 	const struct past_call *holder = &context->holder.call;
 
 	if (context->holder.process == &model->process)
-		context->holder.stack = find_site(model, holder->tid, holder->enter_ns);
+		context->holder.stack = model_site(model, holder->tid, holder->enter_ns);
 	if (model != context->model)
 		return;
 	context->refuted = is_refuted(context);

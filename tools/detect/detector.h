@@ -42,7 +42,7 @@ struct detector {
 
 	/* Of the call being measured. */
 	struct series_point *point;
-	const struct action *action; /* or NULL */
+	struct action *action; /* or NULL */
 	bool in_window, is_in_excerpt;
 	int64_t idle_ns;
 };

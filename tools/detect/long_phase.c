@@ -140,6 +140,8 @@ struct candidate *report_phase(struct detector *detector, const struct launch *l
 	struct repeats *repeats = NULL;
 
 	phase->was_idle = charge.ns > 0;
+	if (detector->action && !launch->thinned)
+		loop_note_slow(&detector->loop, detector->action, launch->call);
 	if (launch->thinned && !(phase->kept = find_kept(detector, launch, phase)))
 		return NULL;
 

@@ -245,6 +245,13 @@ static void describe(struct loop_finder *finder, struct action *action, const st
 	finder->last_place_worth = MAX(finder->last_place_worth, action->place_worth);
 }
 
+void loop_note_slow(struct loop_finder *finder, struct action *action, const struct call *call)
+{
+	if (!action->stack && !action->waits && action != &finder->others)
+		action->stack =
+			stack_ref(model_site(finder->order->model, call->tid, call->enter_ns));
+}
+
 static void settle(const struct loop_finder *finder, struct action *action)
 {
 	action->is_settled = true;

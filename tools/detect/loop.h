@@ -44,7 +44,8 @@ struct action {
 		struct warm_up warm_up;	    /* the last novelty before those */
 	} settling[NOVELTY_COUNT];
 	char *name;
-	const struct stack *stack; /* of its first launch, or NULL */
+	/* Of its first launch or, as a copy has none there, of its first slow one. May be NULL. */
+	const struct stack *stack;
 	struct step_boundary history[ACTION_HISTORY];
 };
 
@@ -125,6 +126,9 @@ static inline void loop_finish(struct loop_finder *finder, struct action *action
 	action->count++;
 	action->last = finder->count;
 }
+
+/* Between those two, for a launch that is slow or late, and so may have a stack of its own. */
+void loop_note_slow(struct loop_finder *finder, struct action *action, const struct call *call);
 
 /* In place of those two for a launch in an excerpt, which shows no order but may be a novelty. */
 void loop_pass_excerpt(struct loop_finder *finder, const struct launch *launch);

@@ -347,3 +347,13 @@ bool model_take(struct model *model, const struct cudalat_event *event)
 		return catalog_define(&model->catalog, event);
 	}
 }
+
+const struct stack *model_site(struct model *model, int32_t tid, int64_t enter_ns)
+{
+	struct log_cursor cursor = log_search(&model->evidence.sites, enter_ns, enter_ns);
+
+	for (const struct cudalat_site *site; (site = log_next(&cursor));)
+		if (site->tid == tid)
+			return catalog_stack(&model->catalog, site->stack);
+	return NULL;
+}

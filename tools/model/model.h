@@ -52,4 +52,7 @@ bool model_take_call(struct model *model, const struct cudalat_call *event);
 bool model_take_operation(struct model *model, const struct cudalat_operation *event);
 bool model_take(struct model *model, const struct cudalat_event *event);
 
+/* The stack that was taken at the call that this thread entered then, or NULL. */
+const struct stack *model_site(struct model *model, int32_t tid, int64_t enter_ns);
+
 #endif

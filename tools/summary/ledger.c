@@ -110,7 +110,7 @@ static const char *name_culprits(struct analysis *analysis, const GPtrArray *act
 	return count ? keep_text(analysis, g_strconcat("the launches of ", list, NULL)) : NULL;
 }
 
-/* Copies and sets have no stack. */
+/* A copy or set that was never slow has no stack. */
 static const struct stack *first_stack(const GPtrArray *actions)
 {
 	for (size_t i = 0; i < MIN(actions->len, LAUNCH_BOUND_CULPRITS); i++) {

@@ -34,6 +34,14 @@ def test_exit(scenario, folder, note):
         verdict.assert_complete(found["totals"])
 
 
+def test_threads_that_launch_seldom_crash_an_exit(folder, note):
+    """The runtime's own race crashes about one untraced exit in twenty."""
+    runs = [run_to_exit("launching", folder, jobs.traced(folder), f"run{n}") for n in range(16)]
+    crashes = sum(job.process.returncode != 7 for job, _ in runs)
+    note(f"{crashes} of {len(runs)} exits crashed while threads launched")
+    assert crashes <= 1
+
+
 def test_fork(folder):
     jobs.Job([LIFE, "forks"], folder, jobs.traced(folder)).wait(30)
     found = verdict.report(folder / "trace")

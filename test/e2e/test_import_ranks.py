@@ -70,5 +70,7 @@ def test_a_late_rank_whose_kernel_ran_longer(build, tmp_path):
 def test_a_trace_that_began_later_makes_no_rank_late(build, tmp_path):
     found = stragglers(build, tmp_path, began={3: 7000})
     assert (found["matched"], found["began_late"], found["late"]) == (STEPS, 1, [])
+    text = " ".join(report(build, tmp_path, began={3: 7000}).split())
+    assert "1 collective left out, since the trace of rank 3 began 7.00 ms later" in text
     found = stragglers(build, tmp_path, began={3: 7000}, longer={3: 2000})
     assert column(found, "times_late") == [0, 0, 0, STEPS - 1]

@@ -129,6 +129,17 @@ static bool began_late(const struct arrival *late, const struct arrival *on_time
 	       (trace_start(late) > on_time->start_ns || ABS(lag_ns - late_ns) < late_ns / 2);
 }
 
+static void note_late_beginning(struct stragglers *found, const struct arrival *late,
+				const struct arrival *on_time)
+{
+	int64_t lag_ns = trace_start(late) - trace_start(on_time);
+
+	if (!found->began_late++ || lag_ns > found->began_later_ns) {
+		found->last_to_begin = late->rank->row.process;
+		found->began_later_ns = lag_ns;
+	}
+}
+
 static void note_company(const struct arrival *late, size_t count, int64_t cost_ns)
 {
 	g_autoptr(GPtrArray) together = g_ptr_array_sized_new(count);
@@ -157,7 +168,7 @@ static void judge_arrivals(struct judge *judge, struct arrival *all, size_t coun
 		return;
 	for (size_t i = on_time; i < count; i++) {
 		if (began_late(&all[i], &all[on_time - 1])) {
-			judge->found->began_late++;
+			note_late_beginning(judge->found, &all[i], &all[on_time - 1]);
 			return;
 		}
 	}

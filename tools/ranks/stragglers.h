@@ -54,12 +54,14 @@ struct late_group {
 /* There are no rows unless at least two processes or GPUs ran collectives. */
 struct stragglers {
 	struct late_group group;
-	uint64_t whole_graphs;	/* launches by several ranks, which hide any collectives in them */
-	uint64_t matched;	/* collectives, each seen on two ranks or more */
-	uint64_t inferred;	/* those of them that were matched by their ends */
-	uint64_t unmatched;	/* kernels without a sure partner */
-	uint64_t left_out;	/* kernels that the temporary file could not take */
-	uint64_t began_late;	/* collectives not judged, since a rank's trace began too late */
+	uint64_t whole_graphs; /* launches by several ranks, which hide any collectives in them */
+	uint64_t matched;      /* collectives, each seen on two ranks or more */
+	uint64_t inferred;     /* those of them that were matched by their ends */
+	uint64_t unmatched;    /* kernels without a sure partner */
+	uint64_t left_out;     /* kernels that the temporary file could not take */
+	uint64_t began_late;   /* collectives not judged, since a rank's trace began too late */
+	const struct process *last_to_begin; /* of those ranks, or NULL */
+	int64_t began_later_ns;
 	int64_t clock_error_ns; /* the largest of the aligned rows' */
 	bool clock_assumed;	/* for any row */
 	struct rank_row *rows;

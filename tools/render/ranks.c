@@ -248,8 +248,10 @@ char *straggler_summary(const struct stragglers *stragglers)
 				       "CUDALAT_GRAPHS=nodes",
 				       counted(stragglers->whole_graphs, "graph").text);
 	if (stragglers->began_late)
-		g_string_append_printf(text, "; %s left out, since a rank's trace began later",
-				       counted(stragglers->began_late, "collective").text);
+		g_string_append_printf(text, "; %s left out, since the trace of %s began %s later",
+				       counted(stragglers->began_late, "collective").text,
+				       process_label(stragglers->last_to_begin).text,
+				       format_duration(stragglers->began_later_ns).text);
 	if (stragglers->inferred)
 		g_string_append_printf(text, "; %s inferred from their ends",
 				       stragglers->inferred == stragglers->matched

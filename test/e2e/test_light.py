@@ -135,10 +135,18 @@ def test_a_wait_in_an_event_counts_as_part_of_the_call_before_it(plain):
     assert graph["exit_ns"] - graph["enter_ns"] > 49 * MS
 
 
+@pytest.mark.parametrize("copies", [0, 1], ids=["kernel last", "blocking copy last"])
 @pytest.mark.parametrize("query", [0, 1], ids=["synchronize", "query"])
-def test_work_ends_before_the_job_sees_it_done(plain, query):
-    plain.run("job", "late_answer", query, CUDALAT_MODE="light")
-    plain.assert_complete(13)
+def test_work_ends_before_the_job_sees_it_done(plain, query, copies):
+    plain.run("job", "late_answer", query, copies, CUDALAT_MODE="light")
+    plain.assert_complete(13 + copies)
+    rows = sorted(plain.operations(), key=lambda row: row["enter_ns"])
+    assert rows[11]["name"] == "varying" and rows[11]["end_ns"] < rows[-1]["exit_ns"] + 20 * MS
+
+
+def test_queries_of_idle_streams_cost_a_busy_one_nothing(plain):
+    plain.run("job", "queries_idle_streams", 200, **LIGHT)
+    plain.assert_complete(1)
 
 
 def test_work_belongs_to_its_own_stream_and_gpu(plain):

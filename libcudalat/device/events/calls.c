@@ -337,8 +337,9 @@ enum noting event_call_end(const struct raw_call *call, const word words[MAX_WOR
 	bool tells =
 		self.enter_ns && !call->result && classify(call, exit_ns - self.enter_ns, &kind);
 
+	/* A query alone is no reason to wake our thread. */
 	if (USUALLY(tells && pass_on(call, words, kind, exit_ns)))
-		return NOTING_DONE;
+		return kind == ACTION_STREAM_DONE ? NOTING_NOTHING : NOTING_DONE;
 	stamp_free(self.before);
 	return tells ? NOTING_LOST : NOTING_NOTHING;
 }

@@ -7,7 +7,7 @@
 #include "record/words.h"
 
 enum noting {
-	NOTING_NOTHING, /* the call says nothing of any stream */
+	NOTING_NOTHING, /* the call leaves our thread nothing to follow */
 	NOTING_DONE,
 	NOTING_LOST, /* the queue was full */
 };

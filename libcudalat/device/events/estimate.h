@@ -24,6 +24,7 @@ struct work {
 	int64_t wake_ns;	  /* such a call may return this long after the end */
 	bool has_stamped_start;	  /* a stamp right before it was read */
 	bool is_stamped;	  /* `most_end_ns` is from a stamp right behind it */
+	bool is_seen_done;	  /* by a synchronize or query of the job's */
 	bool is_held;		  /* what the stream does after it need not be work */
 
 	int64_t usual_ns;

@@ -34,9 +34,10 @@ static bool run_round(bool last)
 
 	if (access_take_lost_ending())
 		event_streams_forget();
-	for (unsigned i = 0; i < QUEUE_SLOTS && queue_take(&action, &position);
-	     i++, had_work = true)
+	for (unsigned i = 0; i < QUEUE_SLOTS && queue_take(&action, &position); i++) {
 		event_streams_take(&action, correlation_at(position));
+		had_work |= action.kind != ACTION_STREAM_DONE;
+	}
 	had_work |= event_streams_advance(last);
 	/* This tells the drain thread that a record which has not come never will. */
 	if (!had_work) {

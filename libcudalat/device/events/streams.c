@@ -148,31 +148,38 @@ static bool is_stream_of(const struct stream *stream, const struct action *actio
 	       stream->tid == action->tid;
 }
 
-/* A new one takes the place of the one that was used longest ago. */
-static struct stream *stream_of(const struct action *action)
+static struct stream *find_stream(const struct action *action)
 {
 	static struct stream *last;
-	struct stream *oldest = streams;
 
 	if (last && is_stream_of(last, action))
 		return last;
-	for (last = streams; last < streams + stream_count; last++) {
-		if (is_stream_of(last, action))
-			return last;
-		if (last->used_ns < oldest->used_ns)
-			oldest = last;
+	for (struct stream *stream = streams; stream < streams + stream_count; stream++)
+		if (is_stream_of(stream, action))
+			return last = stream;
+	return NULL;
+}
+
+/* It takes the place of the one that was used longest ago. */
+static struct stream *add_stream(const struct action *action)
+{
+	struct stream *added = streams;
+
+	if (stream_count < MAX_STREAMS) {
+		added += stream_count++;
+	} else {
+		for (struct stream *stream = streams; stream < streams + stream_count; stream++)
+			if (stream->used_ns < added->used_ns)
+				added = stream;
+		give_up(added);
 	}
-	if (stream_count < MAX_STREAMS)
-		stream_count++;
-	else
-		give_up(last = oldest);
-	memset(last, 0, offsetof(struct stream, works));
-	last->context = action->context;
-	last->handle = action->stream;
-	last->tid = action->tid;
-	last->device = action->device;
-	last->number = ++last_number;
-	return last;
+	memset(added, 0, offsetof(struct stream, works));
+	added->context = action->context;
+	added->handle = action->stream;
+	added->tid = action->tid;
+	added->device = action->device;
+	added->number = ++last_number;
+	return added;
 }
 
 static struct work *last_work(struct stream *stream)
@@ -297,7 +304,10 @@ static void note_done(struct stream *stream, const struct action *action)
 {
 	struct work *last = last_work_before(stream, action);
 
-	for (struct work *work = stream->works; last && work <= last; work++)
+	if (!last || last->is_seen_done)
+		return;
+	last->is_seen_done = true;
+	for (struct work *work = stream->works; work <= last; work++)
 		if (work == last || work->most_end_ns)
 			bound_end(work, action->exit_ns);
 }
@@ -385,14 +395,19 @@ void event_streams_take(const struct action *action, uint32_t correlation)
 		return;
 	}
 
-	struct stream *stream = stream_of(action);
+	struct stream *stream = find_stream(action);
+
+	if (action->kind == ACTION_STREAM_DONE) {
+		if (stream)
+			note_done(stream, action);
+		return;
+	}
+	if (!stream)
+		stream = add_stream(action);
+
 	struct work *last = last_work(stream);
 
 	stream->used_ns = action->exit_ns;
-	if (action->kind == ACTION_STREAM_DONE) {
-		note_done(stream, action);
-		return;
-	}
 	note_follower(stream, action);
 	if (action->kind == ACTION_STREAM_SYNC) {
 		note_wait(stream, action, true);

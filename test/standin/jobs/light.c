@@ -280,15 +280,16 @@ SCENARIO(slow_event)
 	join_threads();
 }
 
-/* QUERY: a kernel of 30 ms is quick for once. The job sees that long before cudalat's poll does. */
+/* QUERY COPY: a kernel of 30 ms is quick for once. The job sees that long before cudalat does. */
 SCENARIO(late_answer)
 {
 	CUfunction varying;
-	CUstream stream;
+	CUdeviceptr word;
+	CUstream stream = NULL;
 
 	start_cuda();
-	stream = new_stream(CU_STREAM_NON_BLOCKING);
 	varying = kernel_named("varying");
+	CHECK(cuMemAlloc(&word, sizeof(int)));
 	for (int i = 0; i < 10; i++) {
 		LAUNCH(varying, stream, .run_ns = 30 * MS);
 		/* From then on, no event follows it. */
@@ -301,10 +302,25 @@ SCENARIO(late_answer)
 	LAUNCH(varying, stream, .run_ns = 10 * US);
 	standin_await_held_call();
 	launch_overlapping(tick, stream);
+	if (numbers[1])
+		CHECK(cuMemcpyDtoH(&(int){ 0 }, word, sizeof(int)));
 	if (numbers[0])
 		while (cuStreamQuery(stream))
 			;
 	else
 		CHECK(cuStreamSynchronize(stream));
 	release_after(50 * MS);
+}
+
+/* STREAMS: so many idle ones are queried while another works. */
+SCENARIO(queries_idle_streams)
+{
+	CUstream busy;
+
+	start_cuda();
+	busy = new_stream(CU_STREAM_NON_BLOCKING);
+	LAUNCH(tick, busy, .run_ns = 100 * MS);
+	for (long i = 0; i < numbers[0]; i++)
+		CHECK(cuStreamQuery(new_stream(CU_STREAM_NON_BLOCKING)));
+	CHECK(cuStreamSynchronize(busy));
 }

@@ -281,7 +281,8 @@ static void short_gaps_name_each_kernel_once(G_GNUC_UNUSED void **state)
 	assert_string_equal(first->place, "main() job.py:7");
 }
 
-static void short_gaps_between_copies_are_placed_at_the_copies(G_GNUC_UNUSED void **state)
+/* A loop of small copies. Those of its first steps include a late one now and then. */
+static const char *place_of_short_gaps(int steps_with_a_site)
 {
 	struct scenario *s = scenario_new();
 
@@ -292,7 +293,7 @@ static void short_gaps_between_copies_are_placed_at_the_copies(G_GNUC_UNUSED voi
 		s->now += 30 * US;
 		LAUNCH(s, .kernel = 1);
 		for (int i = 0; i < 30; i++) {
-			bool is_late = step == 50 && !i;
+			bool is_late = step < steps_with_a_site && step % 10 == 5 && !i;
 
 			s->now += is_late ? MS : 30 * US;
 
@@ -306,7 +307,17 @@ static void short_gaps_between_copies_are_placed_at_the_copies(G_GNUC_UNUSED voi
 	const struct finding *first = analyze_one(s)->findings;
 
 	assert_int_equal(first->kind, ACCOUNT_LAUNCH_BOUND);
-	assert_string_equal(first->place, "read() job.py:9");
+	return first->place;
+}
+
+static void short_gaps_between_copies_are_placed_at_the_copies(G_GNUC_UNUSED void **state)
+{
+	assert_string_equal(place_of_short_gaps(100), "read() job.py:9");
+}
+
+static void a_site_of_early_copies_does_not_stand_for_later_ones(G_GNUC_UNUSED void **state)
+{
+	assert_string_equal(place_of_short_gaps(30), "advance() job.py:7");
 }
 
 /* More places than there are baselines. */
@@ -347,6 +358,7 @@ int main(void)
 		cmocka_unit_test(a_hang_does_not_cost_a_gpus_earlier_rest),
 		cmocka_unit_test(short_gaps_name_each_kernel_once),
 		cmocka_unit_test(short_gaps_between_copies_are_placed_at_the_copies),
+		cmocka_unit_test(a_site_of_early_copies_does_not_stand_for_later_ones),
 		cmocka_unit_test(a_loop_after_many_places_still_learns_its_usual),
 	};
 

@@ -14,6 +14,7 @@ static void free_action(void *pointer)
 
 	g_free(action->name);
 	stack_unref(action->stack);
+	stack_unref(action->site);
 	g_free(action);
 }
 
@@ -247,9 +248,26 @@ static void describe(struct loop_finder *finder, struct action *action, const st
 
 void loop_note_slow(struct loop_finder *finder, struct action *action, const struct call *call)
 {
-	if (!action->stack && !action->waits && action != &finder->others)
-		action->stack =
-			stack_ref(model_site(finder->order->model, call->tid, call->enter_ns));
+	if (call->kernel || action->waits || action == &finder->others)
+		return;
+
+	const struct stack *site = model_site(finder->order->model, call->tid, call->enter_ns);
+
+	if (!site)
+		return;
+	if (site != action->site) {
+		stack_unref(action->site);
+		action->site = stack_ref(site);
+		action->site_since = action->count;
+	}
+	action->site_until = action->count;
+}
+
+/* All copies of one kind are one action, so a site that came only briefly may be start-up's. */
+const struct stack *action_stack(const struct action *action)
+{
+	return action->site_until - action->site_since > action->count / 2 ? action->site
+									   : action->stack;
 }
 
 static void settle(const struct loop_finder *finder, struct action *action)

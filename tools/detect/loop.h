@@ -44,8 +44,10 @@ struct action {
 		struct warm_up warm_up;	    /* the last novelty before those */
 	} settling[NOVELTY_COUNT];
 	char *name;
-	/* Of its first launch or, as a copy has none there, of its first slow one. May be NULL. */
-	const struct stack *stack;
+	const struct stack *stack; /* of its first launch, or NULL */
+	/* Copies have none there. This is what its latest slow launches had in common, or NULL. */
+	const struct stack *site;
+	uint64_t site_since, site_until; /* its counts at the first and the last of those */
 	struct step_boundary history[ACTION_HISTORY];
 };
 
@@ -129,6 +131,9 @@ static inline void loop_finish(struct loop_finder *finder, struct action *action
 
 /* Between those two, for a launch that is slow or late, and so may have a stack of its own. */
 void loop_note_slow(struct loop_finder *finder, struct action *action, const struct call *call);
+
+/* Where most of its launches come from, as far as that is known; or NULL. */
+const struct stack *action_stack(const struct action *action);
 
 /* In place of those two for a launch in an excerpt, which shows no order but may be a novelty. */
 void loop_pass_excerpt(struct loop_finder *finder, const struct launch *launch);

@@ -110,14 +110,14 @@ static const char *name_culprits(struct analysis *analysis, const GPtrArray *act
 	return count ? keep_text(analysis, g_strconcat("the launches of ", list, NULL)) : NULL;
 }
 
-/* A copy or set that was never slow has no stack. */
+/* Copies and sets may have none. */
 static const struct stack *first_stack(const GPtrArray *actions)
 {
 	for (size_t i = 0; i < MIN(actions->len, LAUNCH_BOUND_CULPRITS); i++) {
 		const struct action *action = actions->pdata[i];
 
-		if (action->stack && action->short_gaps_ns)
-			return action->stack;
+		if (action_stack(action) && action->short_gaps_ns)
+			return action_stack(action);
 	}
 	return NULL;
 }

@@ -122,7 +122,7 @@ def test_a_loss_that_shrank_is_not_more_for_its_share_of_a_shorter_run(tracer):
         for run, gap in [(5000, 1500), (500, 1200)]
     )
     (row,) = Changes(tracer, before, after).json["findings"]
-    assert row["b_share"] > 2 * row["a_share"] and row["verdict"] == "same"
+    assert row["b_share"] > 2 * row["a_share"] and row["verdict"] == "less"
 
 
 def test_steps_are_not_said_to_differ_without_grounds(tracer):

@@ -324,8 +324,9 @@ static bool accuses(const struct finding *finding)
 	return finding && finding->accuses;
 }
 
-/* Mending one loss shortens the run, and so raises the share of every other. */
-static bool steps_bear_out(const struct comparison *comparison, const struct finding_change *change)
+/* VERDICT_TOO_FEW unless both runs have steps enough. */
+static enum verdict compare_step_costs(const struct comparison *comparison,
+				       const struct finding_change *change)
 {
 	double ns[2];
 
@@ -333,24 +334,27 @@ static bool steps_bear_out(const struct comparison *comparison, const struct fin
 		uint64_t steps = counted_steps(&comparison->sides[side]->loop);
 
 		if (steps < LEAST_STEPS)
-			return true;
+			return VERDICT_TOO_FEW;
 		ns[side] = (double)change->cost_ns[side] / (double)steps;
 	}
-	return compare_sizes(ns[0], ns[1]) == compare_sizes(change->shares[0], change->shares[1]);
+	return compare_sizes(ns[0], ns[1]);
 }
 
 static enum verdict judge_finding(const struct comparison *comparison,
 				  const struct finding_change *change)
 {
-	if (!steps_bear_out(comparison, change))
-		return VERDICT_SAME;
+	enum verdict by_share = compare_sizes(change->shares[0], change->shares[1]);
+	enum verdict by_step = compare_step_costs(comparison, change);
+
+	/* Mending one loss shortens the run, and so raises the share of every other. */
+	if (by_share != VERDICT_SAME && by_step != VERDICT_TOO_FEW && by_step != by_share)
+		return by_step;
 	if (change->shares[1] < GONE_SHARE * change->shares[0])
 		return VERDICT_ONLY_BEFORE;
 	if (change->shares[0] < GONE_SHARE * change->shares[1])
 		return VERDICT_ONLY_AFTER;
-	if (fabs(change->shares[1] - change->shares[0]) < change->error)
-		return VERDICT_SAME;
-	return compare_sizes(change->shares[0], change->shares[1]);
+	return fabs(change->shares[1] - change->shares[0]) < change->error ? VERDICT_SAME
+									   : by_share;
 }
 
 static int by_change_in_share(const void *a, const void *b)

@@ -1,6 +1,6 @@
 /*
  * A shared runtime's destructor frees its state under any thread that still calls it. That can
- * crash an untraced exit too, but CUPTI makes it several times as likely. So those threads wait.
+ * crash an untraced exit too, but CUPTI can make it likelier. So those threads wait.
  */
 #ifndef HOOK_UNLOADING_H
 #define HOOK_UNLOADING_H

@@ -35,7 +35,7 @@ def test_exit(scenario, folder, note):
 
 
 def test_threads_that_launch_seldom_crash_an_exit(folder, note):
-    """The runtime's own race crashes about one untraced exit in twenty."""
+    """Untraced, the runtime's own race crashes from none to half of them, by the machine."""
     runs = [run_to_exit("launching", folder, jobs.traced(folder), f"run{n}") for n in range(16)]
     crashes = sum(job.process.returncode != 7 for job, _ in runs)
     note(f"{crashes} of {len(runs)} exits crashed while threads launched")

@@ -119,11 +119,16 @@ static size_t count_on_time(const struct judge *judge, const struct arrival *all
 	return on_time;
 }
 
+static int64_t trace_lag(const struct arrival *late, const struct arrival *on_time)
+{
+	return trace_start(late) - trace_start(on_time);
+}
+
 /* Start-up, or starting a profiler, holds up each rank differently until the ranks first meet. */
 static bool began_late(const struct arrival *late, const struct arrival *on_time)
 {
 	int64_t late_ns = late->start_ns - on_time->start_ns;
-	int64_t lag_ns = trace_start(late) - trace_start(on_time);
+	int64_t lag_ns = trace_lag(late, on_time);
 
 	return !late->since_ns &&
 	       (trace_start(late) > on_time->start_ns || ABS(lag_ns - late_ns) < late_ns / 2);
@@ -132,7 +137,7 @@ static bool began_late(const struct arrival *late, const struct arrival *on_time
 static void note_late_beginning(struct stragglers *found, const struct arrival *late,
 				const struct arrival *on_time)
 {
-	int64_t lag_ns = trace_start(late) - trace_start(on_time);
+	int64_t lag_ns = trace_lag(late, on_time);
 
 	if (!found->began_late++ || lag_ns > found->began_later_ns) {
 		found->last_to_begin = late->rank->row.process;

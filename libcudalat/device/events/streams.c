@@ -300,16 +300,14 @@ static struct work *last_work_before(struct stream *stream, const struct action 
 }
 
 /* Earlier work has a bound of its own if a poll saw it end, and a poll can be held up. */
-static void note_done(struct stream *stream, const struct action *action)
+static void note_done(struct stream *stream, struct work *last, int64_t by_ns)
 {
-	struct work *last = last_work_before(stream, action);
-
 	if (!last || last->is_seen_done)
 		return;
 	last->is_seen_done = true;
 	for (struct work *work = stream->works; work <= last; work++)
 		if (work == last || work->most_end_ns)
-			bound_end(work, action->exit_ns);
+			bound_end(work, by_ns);
 }
 
 static void note_wait(struct stream *stream, const struct action *wait, bool has_ended)
@@ -320,7 +318,7 @@ static void note_wait(struct stream *stream, const struct action *wait, bool has
 	    (!work->most_end_ns || work->most_end_ns > wait->enter_ns))
 		work->awaited_until_ns = wait->exit_ns - WAKE_NS;
 	if (has_ended)
-		note_done(stream, wait);
+		note_done(stream, work, wait->exit_ns);
 }
 
 static void note_follower(struct stream *stream, const struct action *action)
@@ -399,7 +397,7 @@ void event_streams_take(const struct action *action, uint32_t correlation)
 
 	if (action->kind == ACTION_STREAM_DONE) {
 		if (stream)
-			note_done(stream, action);
+			note_done(stream, last_work_before(stream, action), action->exit_ns);
 		return;
 	}
 	if (!stream)

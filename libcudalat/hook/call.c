@@ -14,6 +14,7 @@
 #include "base/state.h"
 #include "budget.h"
 #include "evidence/evidence.h"
+#include "forecast.h"
 #include "hold.h"
 #include "partition.h"
 #include "query.h"
@@ -39,6 +40,8 @@ struct thread_calls {
 	int64_t crowded_until_ns;
 	uint32_t graph_calls; /* since the last reading */
 	struct budget budget;
+	struct forecast forecast;
+	struct cudalat_site early_site; /* of the last call that was expected to wait */
 };
 
 static THREAD_LOCAL struct thread_calls calls;
@@ -149,6 +152,19 @@ COLD static int64_t wait_while_held(struct ring *ring, enum api_number number, i
 	return now;
 }
 
+static struct cudalat_site take_site(int64_t enter_ns)
+{
+	return (struct cudalat_site){ enter_ns, thread_id(), evidence_stack() };
+}
+
+COLD static void take_site_early(int64_t enter_ns)
+{
+	struct slow_path slow_path = slow_path_begin();
+
+	calls.early_site = take_site(enter_ns);
+	slow_path_end(slow_path, enter_ns);
+}
+
 static int64_t open_call(enum api_number number)
 {
 	int64_t now = not_before(calls.last_exit_ns);
@@ -164,6 +180,8 @@ static int64_t open_call(enum api_number number)
 		if (SELDOM(hold_is_on()) && session_state() == SESSION_HOOKED)
 			now = wait_while_held(ring, number, now);
 	}
+	if (SELDOM(forecast_expects_wait(&calls.forecast, number)))
+		take_site_early(now);
 	return now;
 }
 
@@ -207,10 +225,13 @@ COLD static void note_slow_call(const struct raw_call *call)
 	int64_t call_ns = call->exit_ns - call->enter_ns;
 	bool slow = call_ns >= SLOW_CALL_NS && budget_allows_stall(&calls.budget, call_ns);
 
+	forecast_learn(&calls.forecast, call->api, call_ns);
 	if (slow)
 		read_thread(now, true);
 	if (slow || calls.wants_stack) {
-		struct cudalat_site site = { call->enter_ns, thread_id(), evidence_stack() };
+		struct cudalat_site site = calls.early_site.enter_ns == call->enter_ns
+						   ? calls.early_site
+						   : take_site(call->enter_ns);
 
 		if (site.stack)
 			record_event(CUDALAT_EVENT_SITE, &site);

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -169,6 +170,27 @@ def test_stacks_name_the_caller(tracer):
     assert Path(module.path) == (tracer.standin / JOB).resolve()
     notes = subprocess.check_output(["readelf", "-n", module.path], text=True)
     assert f"Build ID: {module.build_id}\n" in notes
+
+
+@pytest.mark.parametrize("quick_calls", [0, 2])
+@pytest.mark.alone
+def test_a_wait_that_recurs_has_its_stack_taken_while_the_gpu_works(plain, quick_calls):
+    # Each stack then takes long enough to leave a span.
+    preload = f"{plain.preload} {plain.standin / 'slow-walk.so'}"
+    job = plain.run(JOB, "long_waits", quick_calls, LD_PRELOAD=preload)
+    findings = Findings(plain)
+    calls = findings.all("call")
+    waits = [after for call, after in pairwise(calls) if call.kernel]
+    waits = [call for call in waits if call.exit_ns - call.enter_ns >= MS]
+    spans = findings.all("span", kind=SPAN.tracer, tid=job.pid)
+    hidden = {span.start_ns for span in spans if span.end_ns - span.start_ns >= 200_000}
+    # It takes two waits to learn the loop, and as many after the machine has disturbed it.
+    assert sum(call.enter_ns in hidden for call in waits) > 20
+
+    sites = {site.enter_ns: site.stack for site in findings.all("site")}
+    (stack,) = {sites[call.enter_ns] for call in waits}
+    line = line_with(ROOT / "test/evidence/stalls.c", "the long wait")
+    assert places(findings, stack)[0][1] == f"stalls.c:{line}"
 
 
 @pytest.fixture

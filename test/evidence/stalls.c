@@ -143,6 +143,18 @@ SCENARIO(slow_calls)
 		launch_slowly();
 }
 
+/* In each step one long wait, behind so many calls of the same function that find nothing to do. */
+SCENARIO(long_waits)
+{
+	start_cuda();
+	for (int step = 0; step < 40; step++) {
+		for (long i = 0; i < numbers[0]; i++)
+			CHECK(cuStreamSynchronize(NULL));
+		LAUNCH(tick, NULL, .run_ns = 10 * MS);
+		CHECK(cuStreamSynchronize(NULL)); /* the long wait */
+	}
+}
+
 /* Quick calls that copy so many bytes each. The stand-in moves none between peers. */
 SCENARIO(quick_copies)
 {

@@ -113,6 +113,14 @@ def test_pytorch(name, table, folder, seed):
     assert all(finding.has_culprit for finding in findings)
 
 
+@pytest.mark.parametrize("loading", ["LAZY", "EAGER"])
+def test_eager_loading_is_advised_only_where_it_is_not_set(loading, folder):
+    environment = {**jobs.traced(folder), "CUDA_MODULE_LOADING": loading}
+    jobs.Job([jobs.EXAMPLES / "causes/lazy_loading", "-n", 5], folder, environment).wait(45)
+    advice = [row["advice"] or "" for row in verdict.report(folder / "trace")["findings"]]
+    assert any("EAGER" in words for words in advice) == (loading == "LAZY")
+
+
 def test_launch_bound(folder):
     jobs.Job([jobs.EXAMPLES / "causes/launch_bound"], folder, jobs.traced(folder)).wait(45)
     assert verdict.report(folder / "trace")["findings"][0]["cause"] == "launch-bound"

@@ -41,7 +41,11 @@ struct thread_calls {
 	uint32_t graph_calls; /* since the last reading */
 	struct budget budget;
 	struct forecast forecast;
-	struct cudalat_site early_site; /* of the last call that was expected to wait */
+	/* Of the last call that was expected to wait. */
+	struct {
+		int64_t enter_ns, taken_ns;
+		uint32_t id;
+	} early_stack;
 };
 
 static THREAD_LOCAL struct thread_calls calls;
@@ -152,17 +156,13 @@ COLD static int64_t wait_while_held(struct ring *ring, enum api_number number, i
 	return now;
 }
 
-static struct cudalat_site take_site(int64_t enter_ns)
-{
-	return (struct cudalat_site){ enter_ns, thread_id(), evidence_stack() };
-}
-
-COLD static void take_site_early(int64_t enter_ns)
+COLD static void take_stack_early(int64_t enter_ns)
 {
 	struct slow_path slow_path = slow_path_begin();
 
-	calls.early_site = take_site(enter_ns);
-	slow_path_end(slow_path, enter_ns);
+	calls.early_stack.enter_ns = enter_ns;
+	calls.early_stack.id = evidence_stack();
+	calls.early_stack.taken_ns = slow_path_end(slow_path, enter_ns);
 }
 
 static int64_t open_call(enum api_number number)
@@ -177,11 +177,13 @@ static int64_t open_call(enum api_number number)
 	if (USUALLY(ring)) {
 		atomic_store_explicit(&ring->open_api, number, memory_order_relaxed);
 		atomic_store_explicit(&ring->open_ns, now, memory_order_release);
+		/* Not in CUPTI's callback, where no hold would see this thread before a detach. */
+		if (SELDOM(forecast_expects_wait(&calls.forecast, number)) &&
+		    session_state() == SESSION_HOOKED)
+			take_stack_early(now);
 		if (SELDOM(hold_is_on()) && session_state() == SESSION_HOOKED)
 			now = wait_while_held(ring, number, now);
 	}
-	if (SELDOM(forecast_expects_wait(&calls.forecast, number)))
-		take_site_early(now);
 	return now;
 }
 
@@ -224,14 +226,16 @@ COLD static void note_slow_call(const struct raw_call *call)
 	struct slow_path slow_path = slow_path_begin();
 	int64_t call_ns = call->exit_ns - call->enter_ns;
 	bool slow = call_ns >= SLOW_CALL_NS && budget_allows_stall(&calls.budget, call_ns);
+	bool has_stack = calls.early_stack.enter_ns == call->enter_ns;
 
-	forecast_learn(&calls.forecast, call->api, call_ns);
+	/* A slow stack must not pass for a wait, and so call for the next one. */
+	forecast_learn(&calls.forecast, call->api,
+		       has_stack ? call->exit_ns - calls.early_stack.taken_ns : call_ns);
 	if (slow)
 		read_thread(now, true);
 	if (slow || calls.wants_stack) {
-		struct cudalat_site site = calls.early_site.enter_ns == call->enter_ns
-						   ? calls.early_site
-						   : take_site(call->enter_ns);
+		struct cudalat_site site = { call->enter_ns, thread_id(),
+					     has_stack ? calls.early_stack.id : evidence_stack() };
 
 		if (site.stack)
 			record_event(CUDALAT_EVENT_SITE, &site);

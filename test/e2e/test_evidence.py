@@ -172,25 +172,35 @@ def test_stacks_name_the_caller(tracer):
     assert f"Build ID: {module.build_id}\n" in notes
 
 
-@pytest.mark.parametrize("quick_calls", [0, 2])
-@pytest.mark.alone
-def test_a_wait_that_recurs_has_its_stack_taken_while_the_gpu_works(plain, quick_calls):
-    # Each stack then takes long enough to leave a span.
-    preload = f"{plain.preload} {plain.standin / 'slow-walk.so'}"
-    job = plain.run(JOB, "long_waits", quick_calls, LD_PRELOAD=preload)
-    findings = Findings(plain)
-    calls = findings.all("call")
-    waits = [after for call, after in pairwise(calls) if call.kernel]
-    waits = [call for call in waits if call.exit_ns - call.enter_ns >= MS]
+def record_waits(tracer, long_ones, quick_ones):
+    """The findings, the long waits, and when each stack was begun, which takes a millisecond."""
+    preload = f"{tracer.preload} {tracer.standin / 'slow-walk.so'}"
+    job = tracer.run(JOB, "long_waits", long_ones, quick_ones, LD_PRELOAD=preload)
+    findings = Findings(tracer)
+    waits = [after for call, after in pairwise(findings.all("call")) if call.kernel]
     spans = findings.all("span", kind=SPAN.tracer, tid=job.pid)
-    hidden = {span.start_ns for span in spans if span.end_ns - span.start_ns >= 200_000}
-    # It takes two waits to learn the loop, and as many after the machine has disturbed it.
-    assert sum(call.enter_ns in hidden for call in waits) > 20
+    return findings, waits, {span.start_ns for span in spans if span.end_ns - span.start_ns >= MS}
+
+
+@pytest.mark.parametrize("quick_ones", [0, 2])
+@pytest.mark.alone
+def test_a_wait_that_recurs_has_its_stack_taken_while_the_gpu_works(plain, quick_ones):
+    findings, waits, begun = record_waits(plain, 1, quick_ones)
+    # It takes three waits to learn the loop, and as many after the machine has disturbed it.
+    assert sum(call.enter_ns in begun for call in waits) > 20
+    assert len(begun) < 60
 
     sites = {site.enter_ns: site.stack for site in findings.all("site")}
-    (stack,) = {sites[call.enter_ns] for call in waits}
+    (stack,) = {sites[call.enter_ns] for call in waits if call.exit_ns - call.enter_ns >= MS}
     line = line_with(ROOT / "test/evidence/stalls.c", "the long wait")
     assert places(findings, stack)[0][1] == f"stalls.c:{line}"
+
+
+@pytest.mark.alone
+def test_waits_at_uneven_points_cost_quick_calls_no_stacks(plain):
+    findings, waits, begun = record_waits(plain, 2, 1)
+    quick = {call.enter_ns for call in findings.all("call")} - {call.enter_ns for call in waits}
+    assert len(waits) == 80 and len(quick & begun) < 10
 
 
 @pytest.fixture

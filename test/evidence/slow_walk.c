@@ -1,4 +1,5 @@
-/* A preload that makes each walk of the loader's list hold its lock long enough to meet a fork. */
+/* A preload that makes each walk of the loader's list, and so each stack, hold its lock for long.
+ */
 #include <dlfcn.h>
 #include <link.h>
 #include <unistd.h>
@@ -8,7 +9,7 @@ static int linger(struct dl_phdr_info *object, size_t size, void *unused)
 	(void)object;
 	(void)size;
 	(void)unused;
-	usleep(200);
+	usleep(1000);
 	return 1;
 }
 

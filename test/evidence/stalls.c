@@ -143,16 +143,20 @@ SCENARIO(slow_calls)
 		launch_slowly();
 }
 
-/* In each step one long wait, behind so many calls of the same function that find nothing to do. */
+/* Each step has so many long waits, and so many that find nothing to do. Then those alone go on. */
 SCENARIO(long_waits)
 {
 	start_cuda();
 	for (int step = 0; step < 40; step++) {
-		for (long i = 0; i < numbers[0]; i++)
+		for (long i = 0; i < numbers[0]; i++) {
+			LAUNCH(tick, NULL, .run_ns = 10 * MS);
+			CHECK(cuStreamSynchronize(NULL)); /* the long wait */
+		}
+		for (long i = 0; i < numbers[1]; i++)
 			CHECK(cuStreamSynchronize(NULL));
-		LAUNCH(tick, NULL, .run_ns = 10 * MS);
-		CHECK(cuStreamSynchronize(NULL)); /* the long wait */
 	}
+	for (int i = 0; i < 100; i++)
+		CHECK(cuStreamSynchronize(NULL));
 }
 
 /* Quick calls that copy so many bytes each. The stand-in moves none between peers. */

@@ -4,6 +4,7 @@ CUDALAT_BRACKET_SECONDS lengthens the first test, so that the clocks drift furth
 """
 
 import contextlib
+import operator
 import os
 import re
 import signal
@@ -75,26 +76,40 @@ def test_graphs_lie_in_the_bracket(folder, note):
 
 
 def record_example(cause, mode, folder, seed):
-    """Returns the first finding's cause, and the ledger."""
+    """Returns the first finding's cause, the ledger, and its stalls' time by its own clock."""
     folder.mkdir()
     with cgroup.cpu_quota() if cause == "cpu_throttled" else contextlib.nullcontext([]) as prefix:
         command = [*prefix, jobs.EXAMPLES / "causes" / cause, "-s", seed, "-n", 4]
-        jobs.Job(command, folder, jobs.traced(folder, mode=mode)).wait(45)
+        job = jobs.Job(command, folder, jobs.traced(folder, mode=mode)).wait(45)
     found = verdict.report(folder / "trace")
     # One example needs a slow kernel, whose cause lies on the GPU.
     means = verdict.PROVOKED_BY.get(cause.replace("_", "-"))
     first = next(row["cause"] for row in found["findings"] if row["cause"] != means)
-    return first, found["ledger"]
+    return (
+        first,
+        found["ledger"],
+        sum(it["end_ns"] - it["start_ns"] for it in job.facts("injected")),
+    )
 
 
 @dataclass
 class Runs:
     firsts: list = field(default_factory=list)
     ledgers: list = field(default_factory=list)
+    injected_ns: list = field(default_factory=list)
 
-    def add(self, first, ledger):
+    def add(self, first, ledger, injected_ns):
         self.firsts.append(first)
         self.ledgers.append(ledger)
+        self.injected_ns.append(injected_ns)
+
+    def with_stalls_of(self, ns):
+        """As if the injected stalls had taken that long in each run."""
+        ledgers = [
+            ledger | {key: ledger[key] + ns - own_ns for key in ("stall_ns", "span_ns")}
+            for ledger, own_ns in zip(self.ledgers, self.injected_ns, strict=True)
+        ]
+        return Runs(self.firsts, ledgers)
 
     def shares(self):
         return [
@@ -110,6 +125,14 @@ class Runs:
         return f"{'/'.join(Counter(self.firsts))}, busy {busy / 1e6:.1f} of {span / 1e6:.1f} ms"
 
 
+def points_apart(these, those):
+    return dict(zip(ACCOUNTS, map(operator.sub, these.shares(), those.shares()), strict=True))
+
+
+def furthest(points):
+    return max(map(abs, points.values()))
+
+
 @pytest.mark.parametrize("cause", CAUSES)
 def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed, note):
     """Even two runs in full differ, so where one pair disagrees, the medians of three decide."""
@@ -118,12 +141,18 @@ def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed,
         full.add(*record_example(cause, "full", folder / f"full{number}", seed))
         estimated.add(*record_example(cause, "light", folder / f"light{number}", seed))
         first = statistics.mode(estimated.firsts)
-        points = [a - b for a, b in zip(estimated.shares(), full.shares(), strict=True)]
-        agrees = first in full.firsts and max(map(abs, points)) <= POINTS
+        points = points_apart(estimated, full)
+        agrees = first in full.firsts and furthest(points) <= POINTS
         if agrees and number == 0:
             break
-    apart = {name: round(it, 1) for name, it in zip(ACCOUNTS, points, strict=True) if round(it)}
+    apart = {name: round(it, 1) for name, it in points.items() if round(it)}
     note(f"{cause}: full {full}; light {estimated}; points {apart}")
+    if not agrees:
+        # A real munmap or allocation takes up to half as long again in one run as in another.
+        ns = median(full.injected_ns)
+        evened = furthest(points_apart(estimated.with_stalls_of(ns), full.with_stalls_of(ns)))
+        note(f"  {evened:.1f} points apart with stalls of equal length, by the job's own clock")
+        agrees = first in full.firsts and evened <= POINTS
     (busy, span), (light_busy, light_span) = full.busy_and_span(), estimated.busy_and_span()
     slack_ns = span * POINTS / 100
     is_right = first in full.firsts and abs(busy - light_busy) <= slack_ns

@@ -133,6 +133,13 @@ def furthest(points):
     return max(map(abs, points.values()))
 
 
+def ties_with_first(cause, folder):
+    """Findings that are closer than the ledgers need to be can come in either order."""
+    found = verdict.report(folder / "trace")
+    least_ns = found["findings"][0]["cost_ns"] - found["ledger"]["span_ns"] * POINTS / 100
+    return any(row["cause"] == cause and row["cost_ns"] >= least_ns for row in found["findings"])
+
+
 @pytest.mark.parametrize("cause", CAUSES)
 def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed, note):
     """Even two runs in full differ, so where one pair disagrees, the medians of three decide."""
@@ -158,6 +165,8 @@ def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed,
     is_right = first in full.firsts and abs(busy - light_busy) <= slack_ns
     if not agrees and is_right and span - light_span > slack_ns:
         pytest.xfail(f"busy time agrees, but CUPTI itself makes the run longer: {apart}")
+    if not agrees and furthest(points) <= POINTS and ties_with_first(first, folder / "full0"):
+        pytest.xfail(f"the ledgers agree, but {first} is level with {full.firsts[0]} in full")
     assert agrees, (full.firsts, estimated.firsts, apart)
 
 

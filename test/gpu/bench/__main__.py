@@ -35,11 +35,11 @@ PYTORCH = {
     "train-large": ("PyTorch, GPT-2 training step in fp32, 16 x 512 tokens", 90),
 }
 LLAMA = {
-    "generate": ("transformers, a token of a 1B Llama by generate(), eager and with a cache", 40),
-    "piecewise": ("one token of it as 16 graphs among eager launches", 25),
-    "graph-step": ("one token of it as one graph", 20),
+    "generate": ("transformers, a token of a 1B Llama by generate(), eager and with a cache", 170),
+    "piecewise": ("one token of it as 16 graphs among eager launches", 50),
+    "graph-step": ("one token of it as one graph", 45),
 }
-RESNET = {"resnet": ("PyTorch, a step of ResNet-50 in bf16 with a DataLoader, 128 images", 50)}
+RESNET = {"resnet": ("PyTorch, a step of ResNet-50 in bf16 with a DataLoader, 256 images", 120)}
 WORKLOADS = CUDA_C | PYTORCH | LLAMA | RESNET
 
 

@@ -4,7 +4,8 @@ import torch
 import torchvision
 from bench_turns import microseconds, serve
 
-BATCH = 128
+# With half as many, a slow CPU cannot keep the GPU busy.
+BATCH = 256
 
 
 class Batches(torch.utils.data.IterableDataset):

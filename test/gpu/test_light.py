@@ -4,7 +4,6 @@ CUDALAT_BRACKET_SECONDS lengthens the first test, so that the clocks drift furth
 """
 
 import contextlib
-import operator
 import os
 import re
 import signal
@@ -46,7 +45,7 @@ CAUSES = [
     "tracer",
 ]
 POINTS = 5
-RUNS = 3
+RUNS = 7
 
 
 def light(folder):
@@ -76,98 +75,51 @@ def test_graphs_lie_in_the_bracket(folder, note):
 
 
 def record_example(cause, mode, folder, seed):
-    """Returns the first finding's cause, the ledger, and its stalls' time by its own clock."""
+    """Returns the first finding's cause, and the ledger."""
     folder.mkdir()
     with cgroup.cpu_quota() if cause == "cpu_throttled" else contextlib.nullcontext([]) as prefix:
         command = [*prefix, jobs.EXAMPLES / "causes" / cause, "-s", seed, "-n", 4]
-        job = jobs.Job(command, folder, jobs.traced(folder, mode=mode)).wait(45)
+        jobs.Job(command, folder, jobs.traced(folder, mode=mode)).wait(45)
     found = verdict.report(folder / "trace")
     # One example needs a slow kernel, whose cause lies on the GPU.
     means = verdict.PROVOKED_BY.get(cause.replace("_", "-"))
-    first = next(row["cause"] for row in found["findings"] if row["cause"] != means)
-    return (
-        first,
-        found["ledger"],
-        sum(it["end_ns"] - it["start_ns"] for it in job.facts("injected")),
-    )
+    return next(row["cause"] for row in found["findings"] if row["cause"] != means), found["ledger"]
 
 
 @dataclass
 class Runs:
-    firsts: list = field(default_factory=list)
+    firsts: Counter = field(default_factory=Counter)
     ledgers: list = field(default_factory=list)
-    injected_ns: list = field(default_factory=list)
 
-    def add(self, first, ledger, injected_ns):
-        self.firsts.append(first)
+    def add(self, first, ledger):
+        self.firsts[first] += 1
         self.ledgers.append(ledger)
-        self.injected_ns.append(injected_ns)
 
-    def with_stalls_of(self, ns):
-        """As if the injected stalls had taken that long in each run."""
-        ledgers = [
-            ledger | {key: ledger[key] + ns - own_ns for key in ("stall_ns", "span_ns")}
-            for ledger, own_ns in zip(self.ledgers, self.injected_ns, strict=True)
-        ]
-        return Runs(self.firsts, ledgers)
+    def ms(self, name):
+        return median(ledger[f"{name}_ns"] for ledger in self.ledgers) / 1e6
 
-    def shares(self):
-        return [
-            median(100 * ledger[f"{name}_ns"] / ledger["span_ns"] for ledger in self.ledgers)
-            for name in ACCOUNTS
-        ]
-
-    def busy_and_span(self):
-        return [median(it[key] for it in self.ledgers) for key in ("busy_ns", "span_ns")]
+    def share(self, name):
+        return median(100 * ledger[f"{name}_ns"] / ledger["span_ns"] for ledger in self.ledgers)
 
     def __str__(self):
-        busy, span = self.busy_and_span()
-        return f"{'/'.join(Counter(self.firsts))}, busy {busy / 1e6:.1f} of {span / 1e6:.1f} ms"
-
-
-def points_apart(these, those):
-    return dict(zip(ACCOUNTS, map(operator.sub, these.shares(), those.shares()), strict=True))
-
-
-def furthest(points):
-    return max(map(abs, points.values()))
-
-
-def ties_with_first(cause, folder):
-    """Findings that are closer than the ledgers need to be can come in either order."""
-    found = verdict.report(folder / "trace")
-    least_ns = found["findings"][0]["cost_ns"] - found["ledger"]["span_ns"] * POINTS / 100
-    return any(row["cause"] == cause and row["cost_ns"] >= least_ns for row in found["findings"])
+        return f"{dict(self.firsts)}, busy {self.ms('busy'):.1f} of {self.ms('span'):.1f} ms"
 
 
 @pytest.mark.parametrize("cause", CAUSES)
 def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed, note):
-    """Even two runs in full differ, so where one pair disagrees, the medians of three decide."""
+    """Two runs in full can be 15 points apart, or swap level findings, so the modes take turns."""
     full, estimated = Runs(), Runs()
     for number in range(RUNS):
         full.add(*record_example(cause, "full", folder / f"full{number}", seed))
         estimated.add(*record_example(cause, "light", folder / f"light{number}", seed))
-        first = statistics.mode(estimated.firsts)
-        points = points_apart(estimated, full)
-        agrees = first in full.firsts and furthest(points) <= POINTS
-        if agrees and number == 0:
-            break
-    apart = {name: round(it, 1) for name, it in points.items() if round(it)}
-    note(f"{cause}: full {full}; light {estimated}; points {apart}")
-    if not agrees:
-        # A real munmap or allocation takes up to half as long again in one run as in another.
-        ns = median(full.injected_ns)
-        evened = furthest(points_apart(estimated.with_stalls_of(ns), full.with_stalls_of(ns)))
-        note(f"  {evened:.1f} points apart with stalls of equal length, by the job's own clock")
-        agrees = first in full.firsts and evened <= POINTS
-    (busy, span), (light_busy, light_span) = full.busy_and_span(), estimated.busy_and_span()
-    slack_ns = span * POINTS / 100
-    is_right = first in full.firsts and abs(busy - light_busy) <= slack_ns
-    if not agrees and is_right and span - light_span > slack_ns:
-        pytest.xfail(f"busy time agrees, but CUPTI itself makes the run longer: {apart}")
-    if not agrees and furthest(points) <= POINTS and ties_with_first(first, folder / "full0"):
-        pytest.xfail(f"the ledgers agree, but {first} is level with {full.firsts[0]} in full")
-    assert agrees, (full.firsts, estimated.firsts, apart)
+    points, account = max((abs(estimated.share(it) - full.share(it)), it) for it in ACCOUNTS)
+    note(f"{cause}: full {full}; light {estimated}; {account} is {points:.1f} points apart")
+    assert statistics.mode(estimated.firsts.elements()) in full.firsts
+    slack_ms = full.ms("span") * POINTS / 100
+    is_busy_right = abs(full.ms("busy") - estimated.ms("busy")) <= slack_ms
+    if points > POINTS and is_busy_right and full.ms("span") - estimated.ms("span") > slack_ms:
+        pytest.xfail("busy time agrees, but CUPTI itself makes the run longer")
+    assert points <= POINTS, account
 
 
 @pytest.mark.parametrize("program", ["counts", "counts-static", "counts-per-thread"])

@@ -32,18 +32,37 @@ static void a_synchronize_tells_the_end_unless_a_poll_saw_it_sooner(void **state
 	assert_int_equal(estimated(work).end_ns, READY + 10 * US);
 }
 
+/* How long it ran, if a synchronize returned `late_ns` after its usual end. */
+static int64_t run_ns(int64_t wake_ns, int64_t late_ns)
+{
+	int64_t awaited_ns = READY + 10 * US + late_ns;
+	struct work work = { .wake_ns = wake_ns,
+			     .awaited_until_ns = awaited_ns,
+			     .most_end_ns = awaited_ns + 3 * US };
+
+	return estimated(work).end_ns - READY;
+}
+
 static void the_time_to_wake_is_no_part_of_the_run(void **state)
 {
-	struct work work = { .wake_ns = 30 * US,
-			     .awaited_until_ns = READY + 35 * US,
-			     .most_end_ns = READY + 38 * US };
-
 	(void)state;
-	assert_int_equal(estimated(work).end_ns, READY + 10 * US);
-	work.wake_ns = 15 * US;
-	assert_int_equal(estimated(work).end_ns, READY + 20 * US);
-	work.awaited_until_ns = READY + 5 * US;
-	assert_int_equal(estimated(work).end_ns, READY + 5 * US);
+	assert_int_equal(run_ns(30 * US, 25 * US), 10 * US);
+	assert_int_equal(run_ns(5 * US, 25 * US), 30 * US);
+	assert_int_equal(run_ns(15 * US, -5 * US), 5 * US);
+}
+
+static void only_a_thread_that_sleeps_may_wake_later_than_usual(void **state)
+{
+	(void)state;
+	assert_int_equal(run_ns(20 * US, 50 * US), 10 * US);
+	assert_int_equal(run_ns(5 * US, 10 * US), 15 * US);
+}
+
+static void a_run_that_is_clearly_longer_is_no_slow_wake(void **state)
+{
+	(void)state;
+	assert_int_equal(run_ns(20 * US, 70 * US), 60 * US);
+	assert_int_equal(run_ns(60 * US, 110 * US), 60 * US);
 }
 
 static void each_shape_has_its_own_usual_time(void **state)
@@ -73,6 +92,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_synchronize_tells_the_end_unless_a_poll_saw_it_sooner),
 		cmocka_unit_test(the_time_to_wake_is_no_part_of_the_run),
+		cmocka_unit_test(only_a_thread_that_sleeps_may_wake_later_than_usual),
+		cmocka_unit_test(a_run_that_is_clearly_longer_is_no_slow_wake),
 		cmocka_unit_test(each_shape_has_its_own_usual_time),
 	};
 

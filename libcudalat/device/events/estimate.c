@@ -8,6 +8,9 @@
 #define TURN_NS 1000
 /* Polls place an end no more exactly, and a call that waited is then the better witness. */
 #define UNSURE_NS (5 * POLL_NS / 2)
+/* A thread that needs longer to wake has slept, and its next wake may take several times that. */
+#define SPINNING_WAKE_NS 10000
+#define WAKE_SPREAD 3
 
 static bool stretches(const struct work *work, bool only_guessed)
 {
@@ -52,6 +55,13 @@ static double scale_for(const struct work *works, size_t count, int64_t end_ns, 
 	return scale > 0 && scale < INFINITY ? scale : 0;
 }
 
+/* Whether a call that returned this long after the expected end says nothing of the work. */
+static bool is_slow_wake(const struct work *work, int64_t late_ns)
+{
+	return work->wake_ns > SPINNING_WAKE_NS &&
+	       late_ns < earlier(WAKE_SPREAD * work->wake_ns, SURPRISE_NS);
+}
+
 static int64_t bounded_end(const struct work *work, int64_t most_ns)
 {
 	int64_t end_ns = earlier(later(work->end_ns, work->least_end_ns), most_ns);
@@ -62,7 +72,8 @@ static int64_t bounded_end(const struct work *work, int64_t most_ns)
 
 	if (!awaited_ns || work->is_stamped || outlasted_work || awaited_ns - end_ns > UNSURE_NS)
 		return end_ns;
-	end_ns = later(end_ns, awaited_ns - work->wake_ns);
+	if (!is_slow_wake(work, awaited_ns - end_ns))
+		end_ns = later(end_ns, awaited_ns - work->wake_ns);
 	return has_ended ? earlier(end_ns, awaited_ns) : end_ns;
 }
 

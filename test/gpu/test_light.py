@@ -7,7 +7,6 @@ import contextlib
 import os
 import re
 import signal
-import statistics
 from collections import Counter
 from dataclasses import dataclass, field
 from statistics import median
@@ -114,7 +113,8 @@ def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed,
         estimated.add(*record_example(cause, "light", folder / f"light{number}", seed))
     points, account = max((abs(estimated.share(it) - full.share(it)), it) for it in ACCOUNTS)
     note(f"{cause}: full {full}; light {estimated}; {account} is {points:.1f} points apart")
-    assert statistics.mode(estimated.firsts.elements()) in full.firsts
+    ((commonest, _),) = estimated.firsts.most_common(1)
+    assert commonest in full.firsts
     slack_ms = full.ms("span") * POINTS / 100
     is_busy_right = abs(full.ms("busy") - estimated.ms("busy")) <= slack_ms
     if points > POINTS and is_busy_right and full.ms("span") - estimated.ms("span") > slack_ms:

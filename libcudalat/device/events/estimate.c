@@ -8,7 +8,10 @@
 #define TURN_NS 1000
 /* Polls place an end no more exactly, and a call that waited is then the better witness. */
 #define UNSURE_NS (5 * POLL_NS / 2)
-/* A thread that needs longer to wake has slept, and its next wake may take several times that. */
+/*
+ * A thread that needs longer to wake is taken to sleep, and its next wake may take several times
+ * that. Early stamps can put one that spins just past this too.
+ */
 #define SPINNING_WAKE_NS 10000
 #define WAKE_SPREAD 3
 

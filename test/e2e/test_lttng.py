@@ -107,7 +107,11 @@ def test_daemon_that_stops_midway_costs_only_events_which_are_counted(tracer, ho
     host.end()
     found, written = read(tracer.build, host.trace), read(tracer.build, tracer.trace)
     losses = found.of("loss", kind=reading.LOSS_OUTPUT)
-    assert len(found) - len(losses) + sum(losses.column("count")) == len(written) > len(found)
+    # If every watermark was discarded, the reader closes the trace with one of its own.
+    added = [event for event in found.of("progress") if event not in written]
+    assert not added or added == found.of("progress") == [found[-1]]
+    kept = len(found) - len(losses) - len(added)
+    assert kept + sum(losses.column("count")) == len(written) > len(found)
     assert report(tracer, host.trace)["totals"]["dropped"] > 5000
     tracer.assert_complete(5000)
 

@@ -33,7 +33,8 @@ static void cupti_is_priced_by_the_call_within_measured_limits(G_GNUC_UNUSED voi
 		{ CUDALAT_OPERATION_KERNEL, 0, 50 * MS, 2300 },
 		{ CUDALAT_OPERATION_GRAPH, 0, 4 * US, 3800 },
 		{ CUDALAT_OPERATION_GRAPH, 0, 76 * US, 72900 },
-		{ CUDALAT_OPERATION_GRAPH, 0, 50 * MS, 106 * US },
+		{ CUDALAT_OPERATION_GRAPH, 0, 231 * US, 227900 },
+		{ CUDALAT_OPERATION_GRAPH, 0, 50 * MS, 252 * US },
 		{ CUDALAT_OPERATION_KERNEL, CUDALAT_OPERATION_GRAPH_NODE, 500 * US, 800 },
 	};
 
@@ -78,6 +79,27 @@ static void an_attach_brings_cuptis_cost_to_mode_light(G_GNUC_UNUSED void **stat
 	for (int i = 0; i < 10; i++)
 		LAUNCH(s);
 	assert_int_equal(estimate_of(s).cupti_ns, 10 * 900);
+}
+
+static int64_t cupti_with_a_build(struct scenario *s)
+{
+	CALL(s, GRAPH_BUILD, .call = 20 * MS);
+	return estimate_of(s).cupti_ns;
+}
+
+static void cupti_takes_a_share_of_building_graphs_where_it_ran(G_GNUC_UNUSED void **state)
+{
+	struct scenario *attached = launches("light", estimated);
+	struct scenario *no_cupti = scenario_new();
+
+	assert_int_equal(cupti_with_a_build(launches("full", usual)), LAUNCHES * 900 + 5 * MS);
+	assert_int_equal(cupti_with_a_build(launches("light", estimated)), 0);
+	LAUNCH(attached);
+	assert_int_equal(cupti_with_a_build(attached), 900);
+	no_cupti->process.call_cost_ns = HOOK_NS;
+	no_cupti->calls_only = true;
+	LAUNCH(no_cupti);
+	assert_int_equal(cupti_with_a_build(no_cupti), 0);
 }
 
 static void check_overwritten(struct act act, int64_t each_ns)
@@ -128,6 +150,7 @@ int main(void)
 		cmocka_unit_test(cupti_is_priced_by_the_call_within_measured_limits),
 		cmocka_unit_test(mode_light_pays_for_events_and_not_for_cupti),
 		cmocka_unit_test(an_attach_brings_cuptis_cost_to_mode_light),
+		cmocka_unit_test(cupti_takes_a_share_of_building_graphs_where_it_ran),
 		cmocka_unit_test(overwritten_chunks_count_in_both_cost_and_span),
 		cmocka_unit_test(the_process_that_paid_most_stands_for_the_job),
 	};

@@ -11,8 +11,9 @@
 #define CUPTI_LAUNCH_LEAST_NS 900
 #define CUPTI_LAUNCH_MOST_NS 2300
 #define CUPTI_GRAPH_LEAST_NS 3800
-#define CUPTI_GRAPH_MOST_NS 106000
+#define CUPTI_GRAPH_MOST_NS 252000
 #define CUPTI_NODE_NS 800
+#define CUPTI_GRAPH_BUILD_SHARE 0.25
 
 /*
  * For one operation, whose call took `call_ns`. CUPTI works inside the call, and for longer when

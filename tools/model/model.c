@@ -133,6 +133,8 @@ bool model_take_call(struct model *model, const struct cudalat_call *event)
 		end_start_up(model);
 	if (!call_waits(call))
 		histogram_add(&model->calls, call->exit_ns - call->enter_ns);
+	if (call_is(call, CLASS_BIT(GRAPH_BUILD)))
+		accumulate(&model->process.graph_build_ns, call->exit_ns - call->enter_ns);
 	if (model->job->times_each_api)
 		histogram_add(&api->call, call->exit_ns - call->enter_ns);
 	return true;

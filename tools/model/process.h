@@ -153,6 +153,7 @@ struct process {
 	/* CUPTI's estimated cost, in all, for the operations that the trace still has one by one.
 	 */
 	int64_t cupti_ns;
+	int64_t graph_build_ns; /* of the calls that the trace still has */
 	uint64_t kept_operations;
 	uint64_t estimated_graphs;
 	int64_t recording_began_ns; /* before first_ns if old chunks are gone; 0 if unknown */

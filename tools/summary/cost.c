@@ -1,6 +1,8 @@
 #include <math.h>
+#include <string.h>
 
 #include "analysis.h"
+#include "model/cupti_cost.h"
 
 /* Profilers have been seen to add tens of microseconds between a result and the next launch. */
 #define SHORT_TURN_NS 100000
@@ -65,6 +67,18 @@ static int64_t events_ns(const struct process *process, int64_t span_ns)
 	       times(process->totals.estimated, factor * NOTING_NS);
 }
 
+/*
+ * Graphs are mostly built at the start, so those in overwritten chunks are not guessed at. In mode
+ * light they are mostly built before any attach.
+ */
+static int64_t cupti_ns(const struct process *process)
+{
+	double share = strcmp(process->mode, "full") == 0 ? CUPTI_GRAPH_BUILD_SHARE : 0;
+
+	return times(process->cupti_ns, whole_run_factor(process)) +
+	       times(process->graph_build_ns, share);
+}
+
 static struct cost_estimate estimate(const struct process *process)
 {
 	bool began_earlier = process->tallied && process->recording_began_ns > 0 &&
@@ -79,7 +93,7 @@ static struct cost_estimate estimate(const struct process *process)
 
 	cost.calls_ns = MIN(cost.calls_ns + events_ns(process, cost.span_ns), MOST_PART_NS);
 	if (used_cupti(process))
-		cost.cupti_ns = times(process->cupti_ns, whole_run_factor(process));
+		cost.cupti_ns = cupti_ns(process);
 	cost.host_ns = cost.calls_ns + cost.slow_paths_ns + cost.cupti_ns;
 	return cost;
 }

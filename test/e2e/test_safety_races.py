@@ -37,6 +37,16 @@ def test_no_race_in_mode_light(plain, scenario):
     assert_no_race(plain, scenario, 0, CUDALAT_MODE="light")
 
 
+def test_no_library_has_dynamic_tls():
+    """glibc frees it on whichever thread trims the cache of stacks, which looks like a race."""
+    libraries = list((BUILD / "tsan").glob("**/*.so*"))
+    assert BUILD / "tsan/test/standin/cupti/libcupti.so.13" in libraries
+    for library in libraries:
+        if library.suffix != ".map":
+            imports = subprocess.check_output(["nm", "-D", "--undefined-only", library], text=True)
+            assert "__tls_get_addr" not in imports, library
+
+
 def assert_no_race(plain, scenario, status, **settings):
     fixed = subprocess.run([*FIXED_ADDRESSES, "true"], capture_output=True).returncode == 0
     racing = Tracer(BUILD / "tsan", plain.folder)

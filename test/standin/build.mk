@@ -17,15 +17,20 @@ $(STANDIN_DRIVER): $(call objects,$(wildcard test/standin/driver/*.c))
 	@mkdir -p $(@D)
 	$(LINK) $^ $(STANDIN_SHARED) -o $@
 
+# Any thread may free an ended thread's dynamic TLS, under a lock that ThreadSanitizer cannot see.
+# Other builds keep it, as a library that is loaded with dlopen usually does.
+STANDIN_TLS := $(if $(filter thread,$(SANITIZE)),-ftls-model=initial-exec)
+
 # A library whose symbols that match $(2) have the version $(1).so.MAJOR, as NVIDIA's do.
 define standin_versioned
 	@mkdir -p $(@D)
 	echo '$(1).so.$* { global: $(2); local: *; };' >$@.map
-	$(COMPILE) $(LDFLAGS) -fPIC -DSTANDIN_CUDA=$* $(filter %.c,$^) $(STANDIN_SHARED) \
-		-Wl,--version-script,$@.map -o $@
+	$(COMPILE) $(LDFLAGS) -fPIC $(STANDIN_TLS) -DSTANDIN_CUDA=$* $(filter %.c,$^) \
+		$(STANDIN_SHARED) -Wl,--version-script,$@.map -o $@
 endef
 
-$(STANDIN)/cupti/libcupti.so.%: $(wildcard test/standin/cupti/*.c) $(STANDIN_HEADERS) | setup-dev
+$(STANDIN)/cupti/libcupti.so.%: $(wildcard test/standin/cupti/*.c) $(STANDIN_HEADERS) \
+	test/standin/build.mk | setup-dev
 	$(call standin_versioned,libcupti,cupti*)
 
 $(STANDIN)/libcudart.so.%: test/standin/runtime/runtime.c $(STANDIN_HEADERS) | setup-dev

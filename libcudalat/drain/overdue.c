@@ -88,8 +88,7 @@ static void emit_unfinished(struct overdue *overdue, const struct launch *launch
 
 static void note_silence(struct overdue *overdue, int64_t since_ns)
 {
-	static const char reason[] =
-		"CUPTI stopped giving records; another profiler may have taken them";
+	const char *reason = device_source->silence_reason;
 
 	overdue->silent = true;
 	emit_capability(overdue, since_ns, reason);

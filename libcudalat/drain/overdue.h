@@ -1,4 +1,4 @@
-/* Tells of the records that have not come: work that is unfinished, or a CUPTI fallen silent. */
+/* Tells of the records that have not come: work that is unfinished, or a source fallen silent. */
 #ifndef DRAIN_OVERDUE_H
 #define DRAIN_OVERDUE_H
 
@@ -31,14 +31,14 @@ struct overdue {
 void overdue_note_call(struct overdue *overdue, const struct cudalat_call *call);
 void overdue_note_time(struct overdue *overdue, int64_t at_ns);
 
-/* For each launch that CUPTI owes a record, and each record that it gives. */
+/* For each launch that the source owes a record, and each record that it gives. */
 void overdue_note_launch(struct overdue *overdue, const struct cudalat_call *call);
 void overdue_note_record(struct overdue *overdue);
 
 /* Whether the record of a launch that returned at `exit_ns` is still worth waiting for. */
 bool overdue_may_yet_come(struct overdue *overdue, int64_t exit_ns);
 
-/* Emits each stream's oldest unfinished launch, and notices if CUPTI has fallen silent. */
+/* Emits each stream's oldest unfinished launch, and notices if the source has fallen silent. */
 void overdue_check(struct overdue *overdue, int64_t now, bool last);
 
 #endif

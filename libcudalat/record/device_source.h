@@ -23,6 +23,8 @@ typedef void call_observer(const struct raw_call *call, const word words[MAX_WOR
 struct device_source {
 	bool is_estimated; /* so an attach replaces it for a while */
 	bool needs_calls;  /* it must stop while calls are still recorded */
+	/* What is said if launches go on and their records stop. */
+	const char *silence_reason;
 
 	/* Returns NULL, or why it failed and what would help. */
 	const char *(*start)(const struct device_request *request);

@@ -1,5 +1,6 @@
 """Mode light: device times from CUDA events, on a stand-in that crashes where they would harm."""
 
+import signal
 from pathlib import Path
 from statistics import median
 
@@ -125,8 +126,20 @@ def test_a_green_context_is_left_to_the_jobs_thread(plain):
 
 
 def test_nothing_is_asked_once_the_jobs_calls_go_unseen(plain):
-    plain.run("job", "question_outlasts_recording", **LIGHT)
+    plain.run("job", "question_outlasts_recording", 0, **LIGHT)
     assert plain.driver_counts()["cuStreamQuery"] <= 1
+
+
+def test_times_that_its_own_thread_did_not_give_are_not_put_down_to_cupti(plain):
+    job = plain.run("job", "question_outlasts_recording", 20, **LIGHT)
+    reason = "cudalat's thread did not read its CUDA events in time"
+    assert job.stderr == f"cudalat: no device times: {reason}\n"
+    assert reason in plain.text() and "CUPTI" not in plain.text()
+
+
+def test_times_that_a_sudden_death_cut_off_are_not_put_down_to_cupti(plain):
+    plain.run("job", "die", signal.SIGKILL.value, status=-signal.SIGKILL, **LIGHT)
+    assert "1 device record had not come" in plain.text() and "CUPTI" not in plain.text()
 
 
 def test_a_wait_in_an_event_counts_as_part_of_the_call_before_it(plain):

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import time
@@ -65,7 +66,7 @@ def test_a_sudden_death_loses_at_most_a_second_and_counts_what_cupti_held(plain,
     assert plain.apis()["cuLaunchKernel"] == 1001
     held = report["processes"][0]["awaited"]
     assert held and held + report["totals"]["paired"] == 1001
-    assert f"CUPTI still held {held:,} device record" in plain.text()
+    assert re.search(f"; {held:,} device records? had not come", plain.text())
     assert report["totals"]["missing"] == 0 and "never came" not in plain.text()
     assert "the job was killed" in plain.text()
 

@@ -136,7 +136,7 @@ struct process {
 	int64_t lost_ns;
 
 	struct totals totals;
-	uint32_t awaited; /* device records that CUPTI still held at the end */
+	uint32_t awaited; /* device records that had not come by the end */
 	struct loss losses[LOSS_KINDS];
 	struct blind_spot *blind_spots;
 	size_t blind_spot_count;

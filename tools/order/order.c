@@ -254,7 +254,7 @@ static void follow(struct order *order, struct launch *launch)
 		launch->gpu->drained_ns = MAX(launch->gpu->drained_ns, launch->call->exit_ns);
 }
 
-/* Whether the recording broke off while a working CUPTI still held the launch's record. */
+/* Whether the recording broke off while a working source still owed the launch's record. */
 static bool was_awaited(const struct order *order, int64_t exit_ns)
 {
 	const struct capability_state *last = trust_capability(

@@ -111,8 +111,9 @@ static char *warning_text(const struct analysis *analysis, const struct warning 
 		return g_strdup_printf("%zu more, which --json lists", (size_t)count);
 	case WARNING_NO_END:
 		return g_strconcat("the job was killed or still runs, or its trace was cut short",
-				   whose.text, count ? "; CUPTI still held " : "",
-				   count ? counted(count, "device record").text : "", NULL);
+				   whose.text, count ? "; " : "",
+				   count ? counted(count, "device record").text : "",
+				   count ? " had not come" : "", NULL);
 	case WARNING_UNTRACED_ON_GPU:
 	case WARNING_UNTRACED_DRIVER:
 		return untraced_text(analysis->untraced, analysis->untraced_count,

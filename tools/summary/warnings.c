@@ -39,8 +39,7 @@ static void add_no_end(GArray *warnings, const struct analysis *analysis)
 		 */
 		if (!analysis->processes[i]->clean_end && !analysis->processes[i]->imported) {
 			affected_add(&warning.affected, analysis->processes[i]);
-			if (!analysis->processes[i]->totals.estimated)
-				warning.count += analysis->processes[i]->awaited;
+			warning.count += analysis->processes[i]->awaited;
 		}
 	}
 	if (warning.affected.count)

@@ -8,7 +8,7 @@
 enum warning_kind {
 	WARNING_UNFINISHED,	 /* `unfinished` */
 	WARNING_MORE_UNFINISHED, /* `count` more than are listed */
-	WARNING_NO_END,		 /* CUPTI still held `count` records */
+	WARNING_NO_END,		 /* `count` device records had not come */
 	WARNING_UNTRACED_ON_GPU, /* `count` children; see analysis.untraced */
 	WARNING_UNTRACED_DRIVER,
 	WARNING_REMOVED, /* `count` recordings */

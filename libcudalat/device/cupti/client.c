@@ -343,6 +343,7 @@ static const char *cupti_detach(int64_t patience_ns)
 }
 
 const struct device_source cupti_source = {
+	.silence_reason = "CUPTI stopped giving records; another profiler may have taken them",
 	.start = cupti_start,
 	.stop = cupti_stop,
 	.detach = cupti_detach,

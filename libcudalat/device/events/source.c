@@ -159,6 +159,7 @@ const struct device_source events_source = {
 	.is_estimated = true,
 	/* Only they keep its thread away from the handles that they destroy. */
 	.needs_calls = true,
+	.silence_reason = "cudalat's thread did not read its CUDA events in time",
 	.start = start,
 	.stop = stop,
 	.detach = detach,

@@ -254,7 +254,7 @@ static void release_at_exit(void)
 	standin_sleep(50 * MS);
 }
 
-/* The first question about its endless work returns only after the recording has ended. */
+/* LAUNCHES: so many follow a question about endless work that outlasts the recording. */
 SCENARIO(question_outlasts_recording)
 {
 	CHECK(atexit(release_at_exit));
@@ -262,6 +262,8 @@ SCENARIO(question_outlasts_recording)
 	standin_hold_call("cuStreamQuery", 0);
 	LAUNCH(tick, NULL, .run_ns = STANDIN_NEVER);
 	standin_await_held_call();
+	for (long i = 0; i < numbers[0]; i++)
+		LAUNCH(tick, NULL, 0);
 }
 
 /* The driver takes 50 ms over the event that follows a graph. */

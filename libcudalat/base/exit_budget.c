@@ -2,7 +2,14 @@
 
 #include "clock.h"
 
-static _Atomic int64_t budget_ns = EXIT_BUDGET_NS;
+/* ThreadSanitizer slows our threads, and takes one that we stopped waiting for as a leak. */
+#ifdef __SANITIZE_THREAD__
+#define SLOWDOWN INT64_C(20)
+#else
+#define SLOWDOWN INT64_C(1)
+#endif
+
+static _Atomic int64_t budget_ns = EXIT_BUDGET_NS * SLOWDOWN;
 static _Atomic bool has_begun;
 
 bool exit_has_begun(void)
@@ -23,7 +30,7 @@ void exit_wait_end(int64_t deadline_ns)
 
 int64_t exit_patience(int64_t deadline_ns, int64_t wanted_ns, int64_t reserve_ns)
 {
-	int64_t left_ns = deadline_ns - now_ns() - reserve_ns;
+	int64_t left_ns = deadline_ns - now_ns() - reserve_ns * SLOWDOWN;
 
-	return left_ns < 0 ? 0 : left_ns < wanted_ns ? left_ns : wanted_ns;
+	return later(earlier(left_ns, wanted_ns * SLOWDOWN), 0);
 }

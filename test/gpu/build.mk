@@ -27,7 +27,7 @@ $(BARE_CUPTI): $(call objects,test/gpu/bare_cupti.c)
 	@mkdir -p $(@D)
 	$(LINK) -shared $^ -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/extras/CUPTI/lib64 -lcupti -o $@
 
-.PHONY: gpu-programs test-gpu bench-gpu
+.PHONY: gpu-programs test-gpu bench-gpu bench-light
 gpu-programs: all $(if $(NVCC),$(EXAMPLES) $(GPU_PROGRAMS))
 
 GPU_ENVIRONMENT = CUDALAT_BUILD=$(BUILD) CUDA_HOME=$(CUDA_HOME) GPU_PYTHON=$(GPU_PYTHON)
@@ -37,3 +37,6 @@ test-gpu: gpu-programs setup-dev
 
 bench-gpu: gpu-programs
 	$(GPU_ENVIRONMENT) PYTHONPATH=test python3 -m gpu.bench $(BENCH_FLAGS)
+
+bench-light: gpu-programs
+	$(GPU_ENVIRONMENT) PYTHONPATH=test python3 -m gpu.bench.agreement $(BENCH_FLAGS)

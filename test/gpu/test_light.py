@@ -16,7 +16,6 @@ import pytest
 from gpu import cgroup, jobs, verdict
 
 SECONDS = int(os.environ.get("CUDALAT_BRACKET_SECONDS", 4))
-ACCOUNTS = ["busy", "stall", "recurring", "launch_bound", "waiting", "warm_up", "unknown"]
 # Those that docs/causes.md has under "In the driver" and "On the host", and a host function.
 CAUSES = [
     "allocation",
@@ -80,9 +79,9 @@ def record_example(cause, mode, folder, seed):
         command = [*prefix, jobs.EXAMPLES / "causes" / cause, "-s", seed, "-n", 4]
         jobs.Job(command, folder, jobs.traced(folder, mode=mode)).wait(45)
     found = verdict.report(folder / "trace")
-    # One example needs a slow kernel, whose cause lies on the GPU.
-    means = verdict.PROVOKED_BY.get(cause.replace("_", "-"))
-    return next(row["cause"] for row in found["findings"] if row["cause"] != means), found["ledger"]
+    first = verdict.first_cause(found, cause)
+    assert first, found["findings"]
+    return first, found["ledger"]
 
 
 @dataclass
@@ -98,7 +97,7 @@ class Runs:
         return median(ledger[f"{name}_ns"] for ledger in self.ledgers) / 1e6
 
     def share(self, name):
-        return median(100 * ledger[f"{name}_ns"] / ledger["span_ns"] for ledger in self.ledgers)
+        return median(verdict.share(ledger, name) for ledger in self.ledgers)
 
     def __str__(self):
         return f"{dict(self.firsts)}, busy {self.ms('busy'):.1f} of {self.ms('span'):.1f} ms"
@@ -111,7 +110,9 @@ def test_the_first_finding_and_the_ledger_are_those_of_full(cause, folder, seed,
     for number in range(RUNS):
         full.add(*record_example(cause, "full", folder / f"full{number}", seed))
         estimated.add(*record_example(cause, "light", folder / f"light{number}", seed))
-    points, account = max((abs(estimated.share(it) - full.share(it)), it) for it in ACCOUNTS)
+    points, account = max(
+        (abs(estimated.share(it) - full.share(it)), it) for it in verdict.ACCOUNTS
+    )
     note(f"{cause}: full {full}; light {estimated}; {account} is {points:.1f} points apart")
     ((commonest, _),) = estimated.firsts.most_common(1)
     assert commonest in full.firsts

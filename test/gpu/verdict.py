@@ -18,6 +18,7 @@ TOOL = BUILD / "bin/cudalat"
 AMBIENT_CAUSES = {"cpu-preempted", "page-faults", "host-code", "tracer", "unexplained"}
 # To put its thread to sleep, that example runs a kernel that really is slow.
 PROVOKED_BY = {"blocking-sync": "slow-kernel"}
+ACCOUNTS = ["busy", "stall", "recurring", "launch_bound", "waiting", "warm_up", "unknown"]
 
 
 def run_tool(*arguments, tool=TOOL):
@@ -29,6 +30,16 @@ def run_tool(*arguments, tool=TOOL):
 
 def report(trace, *options, tool=TOOL):
     return json.loads(run_tool("report", "--json", "--top", "0", *options, trace, tool=tool))
+
+
+def first_cause(found, example):
+    """That of the first finding, leaving aside what the example needs to provoke its own."""
+    means = PROVOKED_BY.get(example.replace("_", "-"))
+    return next((row["cause"] for row in found["findings"] if row["cause"] != means), None)
+
+
+def share(ledger, account):
+    return 100 * ledger[f"{account}_ns"] / ledger["span_ns"]
 
 
 def operations(trace):
@@ -141,6 +152,6 @@ def assert_healthy(truth, found):
     invented = [describe(outlier) for outlier in during if outlier["cause"] not in possible]
     assert not invented, f"{len(invented)} invented causes: {invented[:5]}"
     lost_ns = sum(min(outlier["lost_ns"] or 0, overlap_ns(outlier, loop)) for outlier in during)
-    share = lost_ns / (loop["end_ns"] - loop["start_ns"])
-    assert share < 0.01, f"{share:.1%} lost: {[describe(outlier) for outlier in during[:5]]}"
-    return share
+    lost = lost_ns / (loop["end_ns"] - loop["start_ns"])
+    assert lost < 0.01, f"{lost:.1%} lost: {[describe(outlier) for outlier in during[:5]]}"
+    return lost

@@ -52,25 +52,14 @@ def parse_options():
     add("-s", "--seconds", type=float, help="for each workload")
     add("--shared-runtime", action="store_true", help="use the worker built with -cudart shared")
     add("--json", type=Path, help="receives the time of every turn")
-    add(
-        "extras",
-        nargs="*",
-        metavar="NAME=VARIABLE=VALUE,...",
-        help="one more contender: full, or the one that LIKE names, with these variables set",
-    )
+    contenders.add_extras(parser)
     options = parser.parse_args()
     options.workloads = options.workloads.split(",")
     options.contenders = options.contenders.split(",")
     unknown = {*options.workloads} - {*WORKLOADS} | {*options.contenders} - {*contenders.STANDARD}
     if unknown:
         parser.error(f"unknown: {', '.join(sorted(unknown))}")
-    try:
-        options.extras = {
-            name: dict(setting.split("=", 1) for setting in settings.split(","))
-            for name, settings in (extra.split("=", 1) for extra in options.extras)
-        }
-    except ValueError:
-        parser.error("an extra contender is written NAME=VARIABLE=VALUE,...")
+    options.extras = dict(options.extras)
     return options
 
 

@@ -11,6 +11,10 @@ from statistics import mean, median, variance
 T_95 = {1: 12.71, 2: 4.3, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45, 8: 2.31, 10: 2.23, 15: 2.13, 30: 2.04}
 
 
+def t_95(freedom):
+    return T_95[max(known for known in T_95 if known <= max(freedom, 1))]
+
+
 def paired_levels(series):
     """One figure for each process's series of turns, less what each round did to all alike."""
     usual = [median(turns) for turns in series]
@@ -37,8 +41,15 @@ def difference(these, those):
     errors = [variance(group) / len(group) for group in groups]
     weight = sum(e**2 / (len(group) - 1) for e, group in zip(errors, groups, strict=True))
     freedom = sum(errors) ** 2 / weight if weight else 1
-    t = T_95[max(known for known in T_95 if known <= max(freedom, 1))]
-    return mean(these) - mean(those), t * math.sqrt(sum(errors))
+    return mean(these) - mean(those), t_95(freedom) * math.sqrt(sum(errors))
+
+
+def mean_of_pairs(differences):
+    """Their mean, and half the width of its 95% interval."""
+    count = len(differences)
+    if count < 2:
+        return mean(differences), math.inf
+    return mean(differences), t_95(count - 1) * math.sqrt(variance(differences) / count)
 
 
 def print_table(levels):

@@ -1,5 +1,6 @@
 """Live worker processes, each under one tracer."""
 
+import argparse
 import os
 import select
 from pathlib import Path
@@ -26,6 +27,24 @@ MUST_MAP = {
     "cupti": "libbare_cupti",
     "nsys": "libToolsInjection",
 }
+
+
+def parse_extra(text):
+    try:
+        name, settings = text.split("=", 1)
+        return name, dict(setting.split("=", 1) for setting in settings.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} does not have that form") from None
+
+
+def add_extras(parser):
+    parser.add_argument(
+        "extras",
+        nargs="*",
+        type=parse_extra,
+        metavar="NAME=VARIABLE=VALUE,...",
+        help="one more contender: full, or the one that LIKE names, with these variables set",
+    )
 
 
 def environment_of(name, extras, folder):

@@ -25,7 +25,7 @@ def parse_options(arguments):
     parser = argparse.ArgumentParser(prog="bench-light", description=__doc__)
     add = parser.add_argument
     add("-w", "--workloads", type=commas, default=[], help="of the names in examples/causes")
-    add("-j", "--job", action="append", default=[], help="a command, run in an empty folder")
+    add("-j", "--job", type=command, action="append", default=[], help="run in an empty folder")
     add("-c", "--contenders", type=commas, default=STANDARD, help=f"of {','.join(STANDARD)}")
     add("-n", "--rounds", type=int, default=7, help="default: %(default)s")
     add("--json", type=Path, help="receives the ledger of every run")
@@ -43,16 +43,22 @@ def commas(text):
     return text.split(",")
 
 
+def command(text):
+    if not shlex.split(text):
+        raise ValueError
+    return text
+
+
 def environment_of(name, extras, folder):
     if name == "light+cupti":
         return jobs.traced(folder, mode="light") | jobs.bare_cupti()
     return contenders.environment_of("full" if name == "control" else name, extras, folder)
 
 
-def record(command, name, extras, example):
+def record(words, name, extras, example):
     with tempfile.TemporaryDirectory() as path:
         folder = Path(path)
-        with jobs.Job(command, folder, environment_of(name, extras, folder)) as job:
+        with jobs.Job(words, folder, environment_of(name, extras, folder)) as job:
             job.wait(LONGEST_RUN_SECONDS)
         # A client that failed to load would put all of CUPTI's effect down to cudalat.
         if name == "light+cupti":
@@ -71,13 +77,13 @@ def take_turns(workload, options):
     runs = {name: [] for name in ["full", *options.contenders, *options.extras]}
     is_example = workload in options.workloads
     for _ in range(options.rounds):
-        command = (
+        words = (
             [jobs.EXAMPLES / "causes" / workload, "-s", random.randrange(1_000_000), "-n", 4]
             if is_example
             else shlex.split(workload)
         )
         for name in random.sample(list(runs), len(runs)):
-            runs[name].append(record(command, name, options.extras, workload))
+            runs[name].append(record(words, name, options.extras, workload))
     return runs
 
 

@@ -88,7 +88,7 @@ static void emit_unfinished(struct overdue *overdue, const struct launch *launch
 
 static void note_silence(struct overdue *overdue, int64_t since_ns)
 {
-	const char *reason = device_source->silence_reason;
+	const char *reason = device_source->reason_for_silence();
 
 	overdue->silent = true;
 	emit_capability(overdue, since_ns, reason);

@@ -23,8 +23,6 @@ typedef void call_observer(const struct raw_call *call, const word words[MAX_WOR
 struct device_source {
 	bool is_estimated; /* so an attach replaces it for a while */
 	bool needs_calls;  /* it must stop while calls are still recorded */
-	/* What is said if launches go on and their records stop. */
-	const char *silence_reason;
 
 	/* Returns NULL, or why it failed and what would help. */
 	const char *(*start)(const struct device_request *request);
@@ -39,6 +37,8 @@ struct device_source {
 	const char *(*reason_to_detach)(void);
 
 	bool (*gives_times)(void);
+	/* What is said once its records have stopped while launches went on. */
+	const char *(*reason_for_silence)(void);
 	/* Where it puts its operations and spans; NULL until it has first started. */
 	struct ring *(*ring)(void);
 	/* Collects the records that are complete. */

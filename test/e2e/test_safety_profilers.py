@@ -169,3 +169,10 @@ def test_records_that_stop_coming_are_noticed_between_long_steps(plain):
 def test_records_that_stop_just_before_the_exit_are_counted(tracer):
     tracer.run("job", "ticks", 1000, STANDIN_CUPTI_SILENT_AFTER=500)
     assert "500 device records never came" in tracer.text()
+
+
+def test_a_flush_that_outlasts_the_exit_is_not_put_down_to_a_profiler(plain):
+    job = plain.run("job", "ticks", 100, STANDIN_CUPTI_FLUSH_NS=3_600_000 * MS)
+    reason = "the last flush of CUPTI's records did not end in time"
+    assert job.stderr == f"cudalat: no device times: {reason}\n"
+    assert [spot["reason"] for spot in blind_spots(plain.report())] == [reason]

@@ -30,6 +30,7 @@ struct client client = { .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP };
 static struct {
 	pthread_t thread;
 	_Atomic bool running;
+	_Atomic bool is_overdue; /* it did not stop in time */
 	_Atomic enum {
 		KEEP_ON,
 		STOP_FOR_DETACH,
@@ -317,7 +318,15 @@ static bool stop_flusher(int order, int64_t patience_ns)
 	flusher.order = order;
 	bell_ring(&flusher.bell);
 	flusher.running = !guest_thread_join(flusher.thread, patience_ns);
+	flusher.is_overdue = flusher.running;
 	return !flusher.running;
+}
+
+static const char *reason_for_silence(void)
+{
+	if (flusher.is_overdue)
+		return "the last flush of CUPTI's records did not end in time";
+	return "CUPTI stopped giving records; another profiler may have taken them";
 }
 
 static void cupti_stop(int64_t patience_ns)
@@ -343,12 +352,12 @@ static const char *cupti_detach(int64_t patience_ns)
 }
 
 const struct device_source cupti_source = {
-	.silence_reason = "CUPTI stopped giving records; another profiler may have taken them",
 	.start = cupti_start,
 	.stop = cupti_stop,
 	.detach = cupti_detach,
 	.reason_to_detach = cupti_reason_to_detach,
 	.gives_times = cupti_gives_device_times,
+	.reason_for_silence = reason_for_silence,
 	.ring = records_ring,
 	.flush = cupti_flush,
 	.expect_peer_copies = cupti_expect_peer_copies,

@@ -144,6 +144,11 @@ static bool gives_times(void)
 	return is_on;
 }
 
+static const char *reason_for_silence(void)
+{
+	return "cudalat's thread did not read its CUDA events in time";
+}
+
 static struct ring *operations(void)
 {
 	return ring;
@@ -159,12 +164,12 @@ const struct device_source events_source = {
 	.is_estimated = true,
 	/* Only they keep its thread away from the handles that they destroy. */
 	.needs_calls = true,
-	.silence_reason = "cudalat's thread did not read its CUDA events in time",
 	.start = start,
 	.stop = stop,
 	.detach = detach,
 	.reason_to_detach = no_reason,
 	.gives_times = gives_times,
+	.reason_for_silence = reason_for_silence,
 	.ring = operations,
 	.flush = flush,
 	.begin_call = begin_call,

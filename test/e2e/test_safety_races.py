@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from paths import BUILD
-from tracing import TIMEOUT, Tracer
+from tracing import Tracer
 
 # Its runtime cannot cope with the wider address randomization of newer kernels.
 FIXED_ADDRESSES = ["setarch", platform.machine(), "-R"]
@@ -50,21 +50,17 @@ def test_no_library_has_dynamic_tls():
 def assert_no_race(plain, scenario, status, **settings):
     fixed = subprocess.run([*FIXED_ADDRESSES, "true"], capture_output=True).returncode == 0
     racing = Tracer(BUILD / "tsan", plain.folder)
-    with racing.start(
+    job = racing.run(
         *(FIXED_ADDRESSES if fixed else []),
         *("env", f"LD_PRELOAD={racing.preload}", racing.standin / "job", *scenario.split()),
+        status=status,
         LD_PRELOAD=None,
         CUDALAT_MAX_SIZE="4M",
         CUDALAT_GRAPHS="auto" if "replays" in scenario else "nodes",
         PROFILER=racing.standin / "profiler_dlopen.so",
         PROFILER_CUPTI=racing.standin / "cupti/libcupti.so.13",
         PROFILER_HABITS="subscribes clock",
-        # A thread with descriptors of its own has no stderr to report on.
-        TSAN_OPTIONS=f"atexit_sleep_ms=0 log_path={plain.folder}/races",
         **settings,
-    ) as job:
-        _, stderr = job.communicate(timeout=TIMEOUT)
-    reports = "".join(log.read_text() for log in plain.folder.glob("races.*"))
-    assert not reports, reports
-    assert (job.returncode, stderr) == (status, "")
+    )
+    assert job.stderr == ""
     assert plain.report()["totals"]["paired"]

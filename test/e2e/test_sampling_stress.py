@@ -55,7 +55,6 @@ def run_round(tracer, command):
         *(*prefix, "env", f"LD_PRELOAD={preload}", program, *command[1:]),
         LD_PRELOAD=None,
         CUDALAT_MODE="calls",
-        TSAN_OPTIONS="atexit_sleep_ms=0",
     ) as job:
         tracer.await_ready(job)
         time.sleep(ROUND_S)

@@ -119,6 +119,8 @@ class Tracer:
             "STANDIN_COUNTS": self.counts_folder,
             # Jobs leave their CUDA objects to the end of the process, as real ones do.
             "ASAN_OPTIONS": "detect_leaks=0",
+            # A thread with descriptors of its own has no stderr to report on.
+            "TSAN_OPTIONS": f"atexit_sleep_ms=0 log_path={self.folder}/races",
         }
         merged = inherited | ours | changes
         return {name: str(value) for name, value in merged.items() if value is not None}
@@ -147,6 +149,8 @@ class Tracer:
     def finish(self, job, status=0):
         """Closes a started job's input and waits for it to end with `status`."""
         stdout, stderr = job.communicate(timeout=TIMEOUT)
+        races = "".join(log.read_text() for log in self.folder.glob("races.*"))
+        assert not races, races
         assert job.returncode == status, f"status {job.returncode}\n{stdout}{stderr}"
         result = subprocess.CompletedProcess(job.args, job.returncode, stdout, stderr)
         result.pid = job.pid

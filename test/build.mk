@@ -12,7 +12,7 @@ $(BUILD)/test/unit/test_drain: $(TRANSLATOR_OBJECTS)
 $(BUILD)/test/unit/test_cupti_buffers: $(call objects,libcudalat/device/cupti/buffers.c)
 $(BUILD)/test/unit/test_stop: $(call objects,libcudalat/sample/stop.c)
 $(BUILD)/test/unit/test_estimate: $(call objects,libcudalat/device/events/estimate.c \
-	libcudalat/device/events/kernels.c)
+	libcudalat/device/events/graph_starts.c libcudalat/device/events/kernels.c)
 
 $(UNIT_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(UNIT_HELPERS) $(TOOL_ARCHIVE) | setup-dev
 	@mkdir -p $(@D)

@@ -93,6 +93,14 @@ def test_each_graph_is_timed_on_the_hosts_clock(plain, drift):
     assert plain.report()["tracing_cost"]["estimate"]["cupti_ns"] == 0
 
 
+@pytest.mark.parametrize("sleeps_us", [(200, 0), (0, 200)], ids=["at its end", "at its beginning"])
+def test_a_graph_is_timed_from_where_its_call_hands_it_over(plain, sleeps_us):
+    plain.run("job", "slow_graph_launches", *sleeps_us, **LIGHT)
+    rows = plain.operations()[20:]
+    assert median(row["exit_ns"] - row["enter_ns"] for row in rows) > 200 * US
+    assert median(map(duration, rows)) == pytest.approx(2 * MS, abs=25 * US)
+
+
 def test_no_event_comes_between_kernels_that_may_overlap(plain):
     plain.run("job", "overlapping", 1000, **LIGHT)
     plain.assert_complete(2500)

@@ -72,6 +72,20 @@ def test_graphs_lie_in_the_bracket(folder, note):
     assert max(early) <= error_ns
 
 
+@pytest.mark.parametrize("shape", ["memsets", "diamonds"])
+def test_a_graph_starts_where_its_long_launch_call_hands_it_over(shape, folder, note):
+    starts = jobs.Job([jobs.PROGRAMS / "graph_starts", shape], folder, light(folder)).wait()
+    rows = [row for row in verdict.operations(folder / "trace") if row["name"] == "graph"]
+    pairs = list(zip(rows, starts.facts("start"), strict=True))
+    early = [it["written_ns"] - row["start_ns"] for row, it in pairs]
+    call_ns = median(row["exit_ns"] - row["enter_ns"] for row in rows)
+    late = {number: -ns for number, ns in enumerate(early) if ns < 0}
+    note(f"light, {len(rows)} graphs of {shape}, in calls of {call_ns:.0f} ns")
+    note(f"  ns start before the first write: median {median(early):.0f}; late, by launch: {late}")
+    assert 0 <= median(early) < call_ns / 2
+    assert len(late) <= len(rows) / 20
+
+
 def record_example(cause, mode, folder, seed):
     """Returns the first finding's cause, and the ledger."""
     folder.mkdir()

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "libcudalat/device/events/estimate.h"
+#include "libcudalat/device/events/graph_starts.h"
 #include "libcudalat/device/events/kernels.h"
 
 #define US 1000L
@@ -87,6 +88,59 @@ static void each_shape_has_its_own_usual_time(void **state)
 	assert_int_equal(kernel_usual_ns(KERNEL, NEW), 12 * US);
 }
 
+/* How far into a launch call of this length the graph is taken to start. */
+static int64_t start_in_call(uintptr_t graph, int64_t call_ns)
+{
+	struct action launch = { .kernel = graph, .enter_ns = READY, .exit_ns = READY + call_ns };
+
+	return graph_ready_ns(&launch) - READY;
+}
+
+/* Calls of 280 to 298 us, and runs that differ by up to 4 us, and now and then by 1 ms. */
+static void launch_often(uintptr_t graph, bool starts_at_exit)
+{
+	for (int i = 0; i < 40; i++) {
+		struct action launch = { .kernel = graph,
+					 .enter_ns = READY,
+					 .exit_ns = READY + (280 + i * i % 19) * US };
+		int64_t start_ns = starts_at_exit ? launch.exit_ns : launch.enter_ns;
+
+		graph_note_end(&launch, start_ns + (i % 9 ? MS : 2 * MS) + i * 3L % 5 * US);
+	}
+}
+
+static void each_graph_starts_at_the_side_of_the_call_that_its_end_follows(void **state)
+{
+	enum {
+		EARLY = 4096,
+		LATE = 8192
+	};
+
+	(void)state;
+	launch_often(EARLY, false);
+	launch_often(LATE, true);
+	assert_int_equal(start_in_call(EARLY, 300 * US), 0);
+	assert_int_equal(start_in_call(LATE, 300 * US), 300 * US);
+	assert_int_equal(start_in_call(LATE, 30 * US), 30 * US);
+	/* As after an update, or when another graph gets the handle. */
+	launch_often(LATE, false);
+	assert_int_equal(start_in_call(LATE, 300 * US), 0);
+}
+
+static void a_launch_that_is_held_up_is_no_time_on_the_gpu(void **state)
+{
+	enum {
+		NEW = 512,
+		EARLY = 1024
+	};
+
+	(void)state;
+	assert_int_equal(start_in_call(NEW, 30 * US), 0);
+	assert_in_range(start_in_call(NEW, 20 * MS), 20 * MS - 50 * US, 20 * MS);
+	launch_often(EARLY, false);
+	assert_in_range(start_in_call(EARLY, 20 * MS), 20 * MS - 350 * US, 20 * MS - 280 * US);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -95,6 +149,8 @@ int main(void)
 		cmocka_unit_test(only_a_thread_that_sleeps_may_wake_later_than_usual),
 		cmocka_unit_test(a_run_that_is_clearly_longer_is_no_slow_wake),
 		cmocka_unit_test(each_shape_has_its_own_usual_time),
+		cmocka_unit_test(each_graph_starts_at_the_side_of_the_call_that_its_end_follows),
+		cmocka_unit_test(a_launch_that_is_held_up_is_no_time_on_the_gpu),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 #include "estimate.h"
 #include "evidence/evidence.h"
 #include "gpu_clock.h"
+#include "graph_starts.h"
 #include "hook/idle.h"
 #include "hook/query.h"
 #include "kernels.h"
@@ -137,6 +138,9 @@ static void give_out(struct stream *stream, struct work *works, size_t count)
 	if (last->is_stamped && (count == 1 || last->start_ns == last->ready_ns))
 		kernel_note_run(last->action.kernel, last->action.shape,
 				last->end_ns - last->start_ns);
+	if (last->is_stamped && last->action.operation_kind == CUDALAT_OPERATION_GRAPH &&
+	    (count > 1 ? last[-1].end_ns : stream->free_ns) < last->action.enter_ns)
+		graph_note_end(&last->action, last->end_ns);
 	for (const struct work *work = works; work <= last; work++)
 		put_operation(stream, work);
 	stream->free_ns = last->end_ns;
@@ -345,15 +349,13 @@ static void add_work(struct stream *stream, const struct action *action, uint32_
 {
 	struct work work = { .action = *action, .correlation = correlation };
 	int64_t call_ns = action->exit_ns - action->enter_ns;
-	bool is_slow = call_ns > SLOW_NS;
 
 	kernel_note_launch(action->kernel, action->shape, action->exit_ns);
-	work.ready_ns =
-		plus_lag(&work, action->exit_ns, later(LAUNCH_NS - call_ns / LAUNCH_TAIL_PARTS, 0));
-	/* A graph may begin inside its call. In a slow one, it is taken to begin at the end. */
-	if (action->operation_kind == CUDALAT_OPERATION_GRAPH && !is_slow)
-		work.ready_ns = action->enter_ns;
-	if (action->has_ended || (action->may_block && is_slow))
+	if (action->operation_kind == CUDALAT_OPERATION_GRAPH)
+		work.ready_ns = graph_ready_ns(action);
+	else
+		work.ready_ns = action->exit_ns + later(LAUNCH_NS - call_ns / LAUNCH_TAIL_PARTS, 0);
+	if (action->has_ended || (action->may_block && call_ns > SLOW_NS))
 		place_in_call(stream, &work);
 	if (stream->count == MAX_WORKS)
 		give_out_ended(stream, 0);

@@ -99,6 +99,12 @@ static CUresult launch(CUgraph graph, CUstream stream)
 		return BAD_HANDLE;
 	tell_launch(graph->has_copies ? STANDIN_GRAPH_WITH_COPIES : STANDIN_GRAPH);
 
+	/* The first node's sleeps are the launch call's too. */
+	struct standin_kernel first =
+		graph->count ? graph->nodes[0].kernel : (struct standin_kernel){ 0 };
+
+	standin_sleep(first.call_ns);
+
 	CUresult result =
 		submit(stream, &(struct work){ .activity.kind = CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
 					       .activity.graph = graph->id,
@@ -110,6 +116,7 @@ static CUresult launch(CUgraph graph, CUstream stream)
 		if (is_value_operation(&node))
 			result = submit(stream, &node);
 	}
+	standin_sleep(first.linger_ns);
 	return result;
 }
 

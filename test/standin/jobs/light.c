@@ -65,6 +65,30 @@ SCENARIO(timed_graphs)
 	}
 }
 
+/* BEFORE AFTER: a launch sleeps one to two times these us around handing over a graph of 2 ms. */
+SCENARIO(slow_graph_launches)
+{
+	CUgraphExec executable = NULL;
+	CUstream stream;
+	CUgraph graph;
+
+	start_cuda();
+	stream = new_stream(CU_STREAM_NON_BLOCKING);
+	for (long i = 0; i < 60; i++) {
+		int64_t scale = US + i % 10 * US / 10;
+
+		CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+		LAUNCH(tick, stream, .run_ns = 2 * MS, .call_ns = numbers[0] * scale,
+		       .linger_ns = numbers[1] * scale);
+		CHECK(cuStreamEndCapture(stream, &graph));
+		CHECK(executable ? cuGraphExecUpdate(executable, graph, NULL)
+				 : cuGraphInstantiate(&executable, graph, 0));
+		CHECK(cuGraphDestroy(graph));
+		CHECK(cuGraphLaunch(executable, stream));
+		CHECK(cuStreamSynchronize(stream));
+	}
+}
+
 static void launch_overlapping(CUfunction function, CUstream stream)
 {
 	CUlaunchAttribute overlap = { .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,

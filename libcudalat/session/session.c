@@ -34,7 +34,7 @@
 #include "sink/output_folder.h"
 #include "sink/writer.h"
 
-#define EXIT_STEP_NS (300 * MILLISECOND)
+#define EXIT_LOCK_NS (600 * MILLISECOND)
 #define EXIT_SOURCE_NS SECOND
 #define EXIT_RESERVE_NS (200 * MILLISECOND)
 #define NOT_EXITING 0
@@ -147,8 +147,8 @@ static void stop_recording(int64_t exit_deadline_ns)
 	stop_source(exit_deadline_ns);
 	is_recording = false;
 
-	bool stopped = drain_stop(drain, patience(exit_deadline_ns, 2 * EXIT_STEP_NS, 1)) &&
-		       writer_stop(patience(exit_deadline_ns, EXIT_STEP_NS, 0));
+	bool stopped = drain_stop(drain, patience(exit_deadline_ns, EXIT_BUDGET_NS, 1)) &&
+		       writer_stop(patience(exit_deadline_ns, EXIT_BUDGET_NS, 0));
 
 	writer_complain();
 	current_session_state = stopped && !exiting ? SESSION_DORMANT : SESSION_OVER;
@@ -158,7 +158,7 @@ static void end_by(int64_t deadline_ns)
 {
 	int cancel_state;
 
-	if (!guest_lock(&lock, exit_patience(deadline_ns, 2 * EXIT_STEP_NS, 0)))
+	if (!guest_lock(&lock, exit_patience(deadline_ns, EXIT_LOCK_NS, 0)))
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (is_recording)

@@ -1,6 +1,8 @@
 """The disk, CUPTI or the clock fails: the job runs on, and the report counts what was lost."""
 
+import fcntl
 import os
+import signal
 import subprocess
 
 import pytest
@@ -89,12 +91,16 @@ def test_recording_resumes_when_the_folder_was_removed(plain):
     assert plain.report()["totals"]["paired"] == 2000
 
 
-def stall_disk(tracer, job, launches):
-    """After the first stage, the next chunk is a pipe. Opening it hangs as on a dead server."""
+def next_chunk_after_a_stage(tracer, job, launches):
     tracer.await_ready(job)
     tracer.await_paired(launches)
     last = max(chunks_in(tracer.trace))
-    pipe = last.with_name(f"chunk-{int(last.name.removeprefix('chunk-')) + 1:08}")
+    return last.with_name(f"chunk-{int(last.name.removeprefix('chunk-')) + 1:08}")
+
+
+def stall_disk(tracer, job, launches):
+    """The next chunk is a pipe. Opening it hangs as on a dead server."""
+    pipe = next_chunk_after_a_stage(tracer, job, launches)
     os.mkfifo(pipe)
     return pipe
 
@@ -107,6 +113,24 @@ def test_a_stalled_disk_blocks_neither_the_job_nor_its_exit(plain):
     pipe.unlink()
     assert plain.driver_counts()["operations"] == 120_000
     assert "cut short" in assert_lossy(plain)
+
+
+@pytest.mark.alone
+def test_an_exit_waits_for_a_disk_that_is_only_slow(plain):
+    with plain.start("job", "stages", 1, 40_000, 2, CUDALAT_MAX_SIZE="16M") as job:
+        chunk = next_chunk_after_a_stage(plain, job, 40_000)
+        chunk.touch()
+        # Opening a file for writing waits while another process has a lease on it.
+        with chunk.open() as leased:
+            fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            plain.resume(job)
+            plain.await_ready(job)
+            plain.resume(job)
+            with pytest.raises(subprocess.TimeoutExpired):
+                job.wait(0.7)
+        assert plain.finish(job).stderr == ""
+    plain.assert_complete(80_000)
 
 
 @pytest.mark.alone

@@ -94,9 +94,10 @@ def test_each_graph_is_timed_on_the_hosts_clock(plain, drift):
 
 
 @pytest.mark.parametrize("sleeps_us", [(200, 0), (0, 200)], ids=["at its end", "at its beginning"])
-def test_a_graph_is_timed_from_where_its_call_hands_it_over(plain, sleeps_us):
-    plain.run("job", "slow_graph_launches", *sleeps_us, **LIGHT)
-    rows = plain.operations()[20:]
+@pytest.mark.parametrize("ahead_us", [0, 60], ids=["idle", "behind a short kernel"])
+def test_a_graph_is_timed_from_where_its_call_hands_it_over(plain, sleeps_us, ahead_us):
+    plain.run("job", "slow_graph_launches", *sleeps_us, ahead_us, **LIGHT)
+    rows = [row for row in plain.operations() if row["name"] == "graph"][20:]
     assert median(row["exit_ns"] - row["enter_ns"] for row in rows) > 200 * US
     assert median(map(duration, rows)) == pytest.approx(2 * MS, abs=25 * US)
 

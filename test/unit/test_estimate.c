@@ -96,16 +96,21 @@ static int64_t start_in_call(uintptr_t graph, int64_t call_ns)
 	return graph_ready_ns(&launch) - READY;
 }
 
+static void launch_once(uintptr_t graph, int64_t call_ns, int64_t end_after_entry_ns)
+{
+	struct action launch = { .kernel = graph, .enter_ns = READY, .exit_ns = READY + call_ns };
+
+	graph_note_end(&launch, READY + end_after_entry_ns);
+}
+
 /* Calls of 280 to 298 us, and runs that differ by up to 4 us, and now and then by 1 ms. */
 static void launch_often(uintptr_t graph, bool starts_at_exit)
 {
-	for (int i = 0; i < 40; i++) {
-		struct action launch = { .kernel = graph,
-					 .enter_ns = READY,
-					 .exit_ns = READY + (280 + i * i % 19) * US };
-		int64_t start_ns = starts_at_exit ? launch.exit_ns : launch.enter_ns;
+	for (long i = 0; i < 200; i++) {
+		int64_t call_ns = (280 + i * i % 19) * US;
+		int64_t run_ns = (i % 9 ? MS : 2 * MS) + i * 3 % 5 * US;
 
-		graph_note_end(&launch, start_ns + (i % 9 ? MS : 2 * MS) + i * 3L % 5 * US);
+		launch_once(graph, call_ns, starts_at_exit ? call_ns + run_ns : run_ns);
 	}
 }
 
@@ -139,6 +144,24 @@ static void a_launch_that_is_held_up_is_no_time_on_the_gpu(void **state)
 	assert_in_range(start_in_call(NEW, 20 * MS), 20 * MS - 50 * US, 20 * MS);
 	launch_often(EARLY, false);
 	assert_in_range(start_in_call(EARLY, 20 * MS), 20 * MS - 350 * US, 20 * MS - 280 * US);
+	launch_once(EARLY, 20 * MS, 21 * MS);
+	assert_in_range(start_in_call(EARLY, 20 * MS), 20 * MS - 400 * US, 20 * MS - 280 * US);
+	assert_int_equal(start_in_call(EARLY, 300 * US), 0);
+}
+
+static void no_graph_inherits_what_was_learnt_of_another(void **state)
+{
+	enum {
+		LATE = 1 << 20
+	};
+
+	(void)state;
+	for (uintptr_t other = LATE + 1; other < LATE + 5000; other++) {
+		launch_often(LATE, true);
+		assert_int_equal(start_in_call(other, 30 * US), 0);
+		launch_once(other, 30 * US, MS);
+		assert_int_equal(start_in_call(other, 30 * US), 0);
+	}
 }
 
 int main(void)
@@ -151,6 +174,7 @@ int main(void)
 		cmocka_unit_test(each_shape_has_its_own_usual_time),
 		cmocka_unit_test(each_graph_starts_at_the_side_of_the_call_that_its_end_follows),
 		cmocka_unit_test(a_launch_that_is_held_up_is_no_time_on_the_gpu),
+		cmocka_unit_test(no_graph_inherits_what_was_learnt_of_another),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -22,7 +22,7 @@ struct work {
 	int64_t least_end_ns, most_end_ns;
 	int64_t awaited_until_ns; /* a call that seems to have waited for it returned then */
 	int64_t wake_ns;	  /* such a call may return this long after the end */
-	bool has_stamped_start;	  /* a stamp right before it was read */
+	int64_t turn_ns;	  /* when a stamp right before it was reached */
 	bool is_stamped;	  /* `most_end_ns` is from a stamp right behind it */
 	bool is_seen_done;	  /* by a synchronize or query of the job's */
 	bool is_held;		  /* what the stream does after it need not be work */

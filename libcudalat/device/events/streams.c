@@ -26,7 +26,7 @@
 /*
  * As measured against CUPTI on Hopper: from telling the GPU to the start of work, from the end of
  * work to a synchronize's return, and from a stamp's earliest time to the end before it and the
- * start after it. A graph gets none of these, so that its times stay the earliest that can be.
+ * start after it. A graph gets none of these, so that they make no time of its late.
  */
 #define LAUNCH_NS 3000
 #define WAKE_NS 2500
@@ -72,8 +72,8 @@ static void put_operation(const struct stream *stream, const struct work *work)
 {
 	uint32_t bytes = raw_bytes(sizeof(struct raw_operation));
 	struct raw_operation *record = ring_reserve(ring, bytes);
-	bool is_measured = work->end_ns && work->has_stamped_start &&
-			   (work->is_stamped || work->action.has_ended);
+	bool is_measured =
+		work->end_ns && work->turn_ns && (work->is_stamped || work->action.has_ended);
 
 	if (!record) {
 		ring->lost[CUDALAT_LOSS_OPERATIONS]++;
@@ -139,7 +139,7 @@ static void give_out(struct stream *stream, struct work *works, size_t count)
 		kernel_note_run(last->action.kernel, last->action.shape,
 				last->end_ns - last->start_ns);
 	if (last->is_stamped && last->action.operation_kind == CUDALAT_OPERATION_GRAPH &&
-	    (count > 1 ? last[-1].end_ns : stream->free_ns) < last->action.enter_ns)
+	    last->turn_ns && last->turn_ns < last->action.exit_ns)
 		graph_note_end(&last->action, last->end_ns);
 	for (const struct work *work = works; work <= last; work++)
 		put_operation(stream, work);
@@ -240,7 +240,7 @@ static bool read_stamp_before(struct stream *stream, struct work *work, struct w
 		return false;
 	if (!at_ns)
 		return true;
-	work->has_stamped_start = true;
+	work->turn_ns = at_ns;
 	work->ready_ns = later(work->ready_ns, plus_lag(work, at_ns, STAMP_START_NS));
 	if (previous)
 		bound_end(previous, plus_lag(work, at_ns, STAMP_END_NS));

@@ -65,7 +65,10 @@ SCENARIO(timed_graphs)
 	}
 }
 
-/* BEFORE AFTER: a launch sleeps one to two times these us around handing over a graph of 2 ms. */
+/*
+ * BEFORE AFTER AHEAD: a launch sleeps one to two times those us around handing over a graph of 2
+ * ms. A kernel of AHEAD us comes first.
+ */
 SCENARIO(slow_graph_launches)
 {
 	CUgraphExec executable = NULL;
@@ -84,6 +87,8 @@ SCENARIO(slow_graph_launches)
 		CHECK(executable ? cuGraphExecUpdate(executable, graph, NULL)
 				 : cuGraphInstantiate(&executable, graph, 0));
 		CHECK(cuGraphDestroy(graph));
+		if (numbers[2])
+			LAUNCH(tick, stream, .run_ns = numbers[2] * US);
 		CHECK(cuGraphLaunch(executable, stream));
 		CHECK(cuStreamSynchronize(stream));
 	}

@@ -26,7 +26,7 @@
 /*
  * As measured against CUPTI on Hopper: from telling the GPU to the start of work, from the end of
  * work to a synchronize's return, and from a stamp's earliest time to the end before it and the
- * start after it. A graph gets none of these, so that they make no time of its late.
+ * start after it. A graph gets none of these, since they could make its times late.
  */
 #define LAUNCH_NS 3000
 #define WAKE_NS 2500

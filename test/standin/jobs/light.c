@@ -66,8 +66,8 @@ SCENARIO(timed_graphs)
 }
 
 /*
- * BEFORE AFTER AHEAD: a launch sleeps one to two times those us around handing over a graph of 2
- * ms. A kernel of AHEAD us comes first.
+ * BEFORE AFTER AHEAD, in us: each launch of a 2 ms graph sleeps for one to two times BEFORE, hands
+ * it over, and then sleeps for as many times AFTER. A kernel that runs for AHEAD comes first.
  */
 SCENARIO(slow_graph_launches)
 {
